@@ -1,0 +1,1 @@
+//! The network, clock, randomness and tasks that a Kampa node runs on.

@@ -1,0 +1,2 @@
+//! Apache Kafka rebuilt in Rust, as one small binary.
+fn main() {}

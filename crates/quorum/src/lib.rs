@@ -1,0 +1,1 @@
+//! The Raft quorum that keeps a Kampa cluster's metadata.

@@ -1,0 +1,1 @@
+//! Live partitions: leadership, high watermarks, waiters and fetch sessions.

@@ -1,0 +1,1 @@
+//! A durable directory of Kafka partition logs.
