@@ -1,0 +1,85 @@
+//! The real machine, through tokio.
+
+#![expect(clippy::disallowed_methods, reason = "this is the Host that everything else must go through")]
+
+mod tcp;
+
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::{Instant, SystemTime};
+
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::oneshot;
+
+use crate::{BoxFuture, Host, ListenOptions, Listener, Timer};
+
+/// The operating system's network, clock and threads.
+pub struct OsHost {
+    runtime: Handle,
+    control: Handle,
+    /// Dropping this ends the control thread.
+    _alive: oneshot::Sender<()>,
+}
+
+impl OsHost {
+    /// A host whose tasks run on the caller's tokio runtime, and its control tasks on a thread of their own.
+    ///
+    /// # Panics
+    /// Outside a tokio runtime.
+    pub fn new() -> io::Result<Self> {
+        let control_runtime = Builder::new_current_thread().enable_all().build()?;
+        let control = control_runtime.handle().clone();
+        let (alive, dropped) = oneshot::channel();
+        std::thread::Builder::new().name("control".into()).spawn(move || control_runtime.block_on(dropped))?;
+        Ok(Self { runtime: Handle::current(), control, _alive: alive })
+    }
+}
+
+impl Host for OsHost {
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
+
+    fn unix_millis(&self) -> i64 {
+        let since_epoch = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        i64::try_from(since_epoch.as_millis()).unwrap_or(i64::MAX)
+    }
+
+    fn random(&self) -> u128 {
+        let mut bytes = [0; 16];
+        getrandom::fill(&mut bytes).expect("the operating system supplies random bytes");
+        u128::from_ne_bytes(bytes)
+    }
+
+    fn timer(&self, deadline: Instant) -> Box<dyn Timer> {
+        Box::new(Box::pin(tokio::time::sleep_until(deadline.into())))
+    }
+
+    fn spawn(&self, task: BoxFuture<'static, ()>) {
+        self.runtime.spawn(task);
+    }
+
+    fn spawn_control(&self, task: BoxFuture<'static, ()>) {
+        self.control.spawn(task);
+    }
+
+    fn spawn_blocking(&self, job: Box<dyn FnOnce() + Send>) {
+        self.runtime.spawn_blocking(job);
+    }
+
+    fn listen<'a>(
+        &'a self,
+        host: &'a str,
+        port: u16,
+        options: ListenOptions,
+    ) -> BoxFuture<'a, io::Result<Box<dyn Listener>>> {
+        Box::pin(tcp::listen(host, port, options))
+    }
+}
+
+impl Timer for Pin<Box<tokio::time::Sleep>> {
+    fn poll_fired(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.as_mut().poll(cx)
+    }
+}
