@@ -1,0 +1,442 @@
+//! A disk in memory that crashes as badly as the contract of [`Disk`] allows.
+//!
+//! Every file and folder has a durable state, and a list of the changes made since. A power cut applies a random
+//! subset of each list, sector by sector. The same seed and the same calls always give the same result.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, ErrorKind, IoSlice};
+use std::path::{Component, Path};
+use std::sync::Arc;
+use std::{fmt, mem};
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::{Access, Disk, DiskFile, DiskLock, Entry, Space};
+
+/// The unit that a power cut never tears.
+const SECTOR: usize = 512;
+const CAPACITY: u64 = 1 << 40;
+const ROOT: Inode = 0;
+
+/// A seeded, simulated disk, as one process sees it. Clones belong to the same process.
+///
+/// [`reboot`](Self::reboot) and [`restart`](Self::restart) end that process: its files fail from then on, its locks
+/// are released, and the next process uses the disk that they return.
+#[derive(Clone)]
+pub struct SimDisk {
+    machine: Arc<Mutex<Machine>>,
+    process: u64,
+}
+
+/// What can go wrong at a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// This call and all later ones fail, until the disk is rebooted or restarted.
+    Halt,
+    /// This one call fails with an I/O error.
+    Io,
+}
+
+impl SimDisk {
+    /// An empty disk, with only its root folder. Relative paths start there too.
+    pub fn new(seed: u64) -> Self {
+        let machine = Machine { nodes: vec![Node::Dir(Dir::default())], random: Random(seed), ..Machine::default() };
+        Self { machine: Arc::new(Mutex::new(machine)), process: 0 }
+    }
+
+    /// Lets `calls` more calls succeed, and strikes the next. This replaces any fault that has yet to strike.
+    pub fn fail_after(&self, calls: u64, fault: Fault) {
+        let mut machine = self.machine.lock();
+        machine.fault = Some((machine.calls + calls, fault));
+    }
+
+    /// How many calls have been made, by all processes.
+    pub fn calls(&self) -> u64 {
+        self.machine.lock().calls
+    }
+
+    /// From now on, syncs of files whose name ends in `suffix` do nothing: for proving that a test would notice.
+    pub fn ignore_syncs_of(&self, suffix: &str) {
+        self.machine.lock().unsynced_suffix = Some(suffix.to_owned());
+    }
+
+    /// Cuts the power, which loses, tears and reorders whatever was not synced, and starts a new process.
+    #[must_use = "the old handle is dead"]
+    pub fn reboot(&self) -> Self {
+        let machine = &mut *self.machine.lock();
+        for node in &mut machine.nodes {
+            match node {
+                Node::File(file) => file.lose_power(&mut machine.random),
+                Node::Dir(dir) => dir.lose_power(&mut machine.random),
+            }
+        }
+        self.next_process(machine)
+    }
+
+    /// Kills the process and starts a new one. Unsynced writes stay visible, and stay at risk.
+    #[must_use = "the old handle is dead"]
+    pub fn restart(&self) -> Self {
+        self.next_process(&mut self.machine.lock())
+    }
+
+    fn next_process(&self, machine: &mut Machine) -> Self {
+        machine.process += 1;
+        machine.fault = None;
+        machine.locks.clear();
+        Self { machine: Arc::clone(&self.machine), process: machine.process }
+    }
+
+    /// Begins a call, unless a fault strikes it.
+    fn call(&self) -> io::Result<MutexGuard<'_, Machine>> {
+        let mut machine = self.machine.lock();
+        if machine.process != self.process {
+            return Err(io::Error::other("the simulated process has ended"));
+        }
+        let call = machine.calls;
+        machine.calls += 1;
+        match machine.fault {
+            Some((at, Fault::Halt)) if call >= at => Err(io::Error::other("the simulated machine has halted")),
+            Some((at, Fault::Io)) if call == at => Err(io::Error::other("simulated I/O error")),
+            _ => Ok(machine),
+        }
+    }
+}
+
+impl fmt::Debug for SimDisk {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SimDisk").field("process", &self.process).finish_non_exhaustive()
+    }
+}
+
+impl Disk for SimDisk {
+    fn open(&self, path: &Path, access: Access) -> io::Result<Arc<dyn DiskFile>> {
+        let mut machine = self.call()?;
+        let inode = match access {
+            Access::Read | Access::Write | Access::Direct => machine.find(path)?,
+            Access::Create | Access::Truncate => machine.find_or_create(path, Node::File(File::default()))?,
+        };
+        let file = machine.file(inode)?;
+        if access == Access::Truncate {
+            file.change(Change::SetLen(0));
+        }
+        let syncs = !machine.unsynced_suffix.as_ref().is_some_and(|suffix| path.to_string_lossy().ends_with(suffix));
+        Ok(Arc::new(SimFile { disk: self.clone(), inode, writable: access != Access::Read, syncs }))
+    }
+
+    fn create_dir(&self, path: &Path) -> io::Result<()> {
+        let mut machine = self.call()?;
+        let inode = machine.find_or_create(path, Node::Dir(Dir::default()))?;
+        machine.dir(inode).map(drop)
+    }
+
+    fn list(&self, path: &Path) -> io::Result<Vec<Entry>> {
+        let mut machine = self.call()?;
+        let inode = machine.find(path)?;
+        let names = machine.dir(inode)?.visible.clone();
+        let entry = |(name, inode): (_, Inode)| Entry { name, is_dir: matches!(machine.nodes[inode], Node::Dir(_)) };
+        Ok(names.into_iter().map(entry).collect())
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let mut machine = self.call()?;
+        let inode = machine.find(from)?;
+        if from.parent() != to.parent() {
+            return Err(ErrorKind::CrossesDevices.into());
+        }
+        if machine.find(to).is_ok_and(|target| matches!(machine.nodes[target], Node::Dir(_))) {
+            return Err(ErrorKind::AlreadyExists.into());
+        }
+        machine.parent(from)?.change(Relink { inode, from: Some(name_of(from)?), to: Some(name_of(to)?) });
+        Ok(())
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        let mut machine = self.call()?;
+        let inode = machine.find(path)?;
+        // A real folder is emptied one file at a time, so a crash can leave a part of it.
+        if let Ok(dir) = machine.dir(inode) {
+            for (name, inode) in dir.visible.clone() {
+                dir.change(Relink { inode, from: Some(name), to: None });
+            }
+        }
+        machine.parent(path)?.change(Relink { inode, from: Some(name_of(path)?), to: None });
+        Ok(())
+    }
+
+    fn sync_dir(&self, path: &Path) -> io::Result<()> {
+        let mut machine = self.call()?;
+        let inode = machine.find(path)?;
+        let dir = machine.dir(inode)?;
+        dir.pending.drain(..).for_each(|relink| relink.apply(&mut dir.durable));
+        Ok(())
+    }
+
+    fn lock(&self, path: &Path) -> io::Result<Box<dyn DiskLock>> {
+        let mut machine = self.call()?;
+        let inode = machine.find_or_create(path, Node::File(File::default()))?;
+        if !machine.locks.insert(inode) {
+            return Err(ErrorKind::WouldBlock.into());
+        }
+        Ok(Box::new(SimLock { disk: self.clone(), inode }))
+    }
+
+    fn is_locked(&self, path: &Path) -> io::Result<bool> {
+        let mut machine = self.call()?;
+        Ok(machine.find(path).is_ok_and(|inode| machine.locks.contains(&inode)))
+    }
+
+    fn space(&self, _: &Path) -> io::Result<Space> {
+        Ok(Space { total: CAPACITY, usable: CAPACITY - self.call()?.bytes_under(ROOT) })
+    }
+}
+
+#[derive(Debug)]
+struct SimLock {
+    disk: SimDisk,
+    inode: Inode,
+}
+
+impl DiskLock for SimLock {}
+
+impl Drop for SimLock {
+    fn drop(&mut self) {
+        let mut machine = self.disk.machine.lock();
+        if machine.process == self.disk.process {
+            machine.locks.remove(&self.inode);
+        }
+    }
+}
+
+#[derive(Debug)]
+struct SimFile {
+    disk: SimDisk,
+    inode: Inode,
+    writable: bool,
+    syncs: bool,
+}
+
+impl SimFile {
+    fn change(&self, change: Change) -> io::Result<()> {
+        if !self.writable {
+            return Err(ErrorKind::PermissionDenied.into());
+        }
+        self.disk.call()?.file(self.inode)?.change(change);
+        Ok(())
+    }
+}
+
+impl DiskFile for SimFile {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.disk.call()?.file(self.inode)?.visible.len() as u64)
+    }
+
+    fn read_at(&self, buffer: &mut [u8], position: u64) -> io::Result<()> {
+        let mut machine = self.disk.call()?;
+        let rest = machine.file(self.inode)?.visible.get(position as usize..).unwrap_or_default();
+        buffer.copy_from_slice(rest.get(..buffer.len()).ok_or(ErrorKind::UnexpectedEof)?);
+        Ok(())
+    }
+
+    fn write_at(&self, slices: &[IoSlice<'_>], position: u64) -> io::Result<()> {
+        let mut bytes = Vec::new();
+        slices.iter().for_each(|slice| bytes.extend_from_slice(slice));
+        self.change(Change::Write { position: position as usize, bytes })
+    }
+
+    fn set_len(&self, len: u64) -> io::Result<()> {
+        self.change(Change::SetLen(len as usize))
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        let mut machine = self.disk.call()?;
+        let file = machine.file(self.inode)?;
+        if self.syncs {
+            file.pending.drain(..).for_each(|change| change.apply(&mut file.durable));
+        }
+        Ok(())
+    }
+}
+
+type Inode = usize;
+
+#[derive(Default)]
+struct Machine {
+    nodes: Vec<Node>,
+    locks: BTreeSet<Inode>,
+    random: Random,
+    process: u64,
+    calls: u64,
+    fault: Option<(u64, Fault)>,
+    unsynced_suffix: Option<String>,
+}
+
+enum Node {
+    File(File),
+    Dir(Dir),
+}
+
+impl Machine {
+    fn find(&mut self, path: &Path) -> io::Result<Inode> {
+        path.components().try_fold(ROOT, |inode, component| match component {
+            Component::Normal(name) => {
+                Ok(*self.dir(inode)?.visible.get(&*name.to_string_lossy()).ok_or(ErrorKind::NotFound)?)
+            }
+            Component::RootDir | Component::CurDir => Ok(inode),
+            Component::ParentDir | Component::Prefix(_) => Err(ErrorKind::Unsupported.into()),
+        })
+    }
+
+    fn find_or_create(&mut self, path: &Path, node: Node) -> io::Result<Inode> {
+        self.find(path).or_else(|_| {
+            let inode = self.nodes.len();
+            self.parent(path)?.change(Relink { inode, from: None, to: Some(name_of(path)?) });
+            self.nodes.push(node);
+            Ok(inode)
+        })
+    }
+
+    fn parent(&mut self, path: &Path) -> io::Result<&mut Dir> {
+        let inode = self.find(path.parent().ok_or(ErrorKind::InvalidInput)?)?;
+        self.dir(inode)
+    }
+
+    fn file(&mut self, inode: Inode) -> io::Result<&mut File> {
+        let Node::File(file) = &mut self.nodes[inode] else { return Err(ErrorKind::IsADirectory.into()) };
+        Ok(file)
+    }
+
+    fn dir(&mut self, inode: Inode) -> io::Result<&mut Dir> {
+        let Node::Dir(dir) = &mut self.nodes[inode] else { return Err(ErrorKind::NotADirectory.into()) };
+        Ok(dir)
+    }
+
+    fn bytes_under(&self, inode: Inode) -> u64 {
+        match &self.nodes[inode] {
+            Node::File(file) => file.visible.len() as u64,
+            Node::Dir(dir) => dir.visible.values().map(|&child| self.bytes_under(child)).sum(),
+        }
+    }
+}
+
+fn name_of(path: &Path) -> io::Result<String> {
+    Ok(path.file_name().ok_or(ErrorKind::InvalidInput)?.to_string_lossy().into_owned())
+}
+
+#[derive(Default)]
+struct File {
+    visible: Vec<u8>,
+    durable: Vec<u8>,
+    pending: Vec<Change>,
+}
+
+enum Change {
+    Write { position: usize, bytes: Vec<u8> },
+    SetLen(usize),
+}
+
+impl File {
+    fn change(&mut self, change: Change) {
+        change.apply(&mut self.visible);
+        self.pending.push(change);
+    }
+
+    fn lose_power(&mut self, random: &mut Random) {
+        if self.pending.is_empty() {
+            return;
+        }
+        let odds = random.odds();
+        for change in mem::take(&mut self.pending) {
+            match change {
+                Change::SetLen(len) if random.within(odds) => self.durable.resize(len, 0),
+                Change::SetLen(_) => {}
+                Change::Write { mut position, bytes } => {
+                    let (head, rest) = bytes.split_at(bytes.len().min(SECTOR - position % SECTOR));
+                    for sector in [head].into_iter().chain(rest.chunks(SECTOR)) {
+                        if random.within(odds) {
+                            overwrite(&mut self.durable, position, sector);
+                        }
+                        position += sector.len();
+                    }
+                }
+            }
+        }
+        self.visible.clone_from(&self.durable);
+    }
+}
+
+impl Change {
+    fn apply(&self, contents: &mut Vec<u8>) {
+        match self {
+            Self::Write { position, bytes } => overwrite(contents, *position, bytes),
+            Self::SetLen(len) => contents.resize(*len, 0),
+        }
+    }
+}
+
+fn overwrite(contents: &mut Vec<u8>, position: usize, bytes: &[u8]) {
+    let end = position + bytes.len();
+    contents.resize(contents.len().max(end), 0);
+    contents[position..end].copy_from_slice(bytes);
+}
+
+#[derive(Default)]
+struct Dir {
+    visible: BTreeMap<String, Inode>,
+    durable: BTreeMap<String, Inode>,
+    pending: Vec<Relink>,
+}
+
+/// A creation, a rename or a removal.
+struct Relink {
+    inode: Inode,
+    from: Option<String>,
+    to: Option<String>,
+}
+
+impl Dir {
+    fn change(&mut self, relink: Relink) {
+        relink.apply(&mut self.visible);
+        self.pending.push(relink);
+    }
+
+    fn lose_power(&mut self, random: &mut Random) {
+        if self.pending.is_empty() {
+            return;
+        }
+        let odds = random.odds();
+        self.pending.drain(..).filter(|_| random.within(odds)).for_each(|relink| relink.apply(&mut self.durable));
+        self.visible.clone_from(&self.durable);
+    }
+}
+
+impl Relink {
+    fn apply(&self, names: &mut BTreeMap<String, Inode>) {
+        if self.from.is_some() {
+            // By inode, since the rename that gave it this name may have been lost.
+            names.retain(|_, inode| *inode != self.inode);
+        }
+        names.extend(self.to.clone().map(|name| (name, self.inode)));
+    }
+}
+
+/// SplitMix64.
+#[derive(Default)]
+struct Random(u64);
+
+impl Random {
+    fn next(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ (mixed >> 31)
+    }
+
+    /// The percentage of a node's changes that survive. The extremes find bugs that even odds would miss.
+    fn odds(&mut self) -> u64 {
+        [0, 50, 90, 100][self.next() as usize % 4]
+    }
+
+    fn within(&mut self, percent: u64) -> bool {
+        self.next() % 100 < percent
+    }
+}
