@@ -6,6 +6,8 @@
 use std::fmt;
 use std::ops::{Add, Sub};
 
+use crate::Uuid;
+
 macro_rules! numbers {
     ($($(#[$doc:meta])* $name:ident($wire:ty);)*) => {$(
         $(#[$doc])*
@@ -60,10 +62,6 @@ impl Sub for Offset {
         self.0.saturating_sub(earlier.0)
     }
 }
-
-/// Kafka's 128-bit id of a topic, a cluster or a log directory.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Uuid(pub u128);
 
 /// Names a partition by its topic's id, so that a topic created again inherits nothing from its namesake.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
