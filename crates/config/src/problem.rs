@@ -1,0 +1,121 @@
+//! What can be wrong with a setting, in the words that the user reads.
+//!
+//! Only values of settings in the table are ever quoted. None of those is a secret, so no message can leak one.
+
+use std::fmt;
+
+use crate::properties::Origin;
+
+/// Something wrong with a key or its value.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "each variant's message is its description")]
+pub enum Problem {
+    #[error(r"\u must be followed by four hex digits; write \\ for a backslash, or use / in a path")]
+    BadEscape,
+    #[error("{key:?} has no value; write KEY=VALUE")]
+    NoAssignment { key: String },
+    #[error("unknown setting {}{}", .key.escape_debug(), did_you_mean(*.nearest))]
+    Unknown { key: String, nearest: Option<&'static str> },
+    #[error("{key} is not a setting, since letter case matters in keys; write {}", .key.to_lowercase())]
+    WrongCase { key: String },
+    #[error("{key} cannot be {value:?}; it must be {allowed}")]
+    BadValue { key: &'static str, value: String, allowed: String },
+    /// The value is well-formed, but cannot work, or cannot work together with another.
+    #[error("{key}: {reason}")]
+    Unworkable { key: &'static str, reason: String },
+    #[error("{key}: {found}, but this build runs one combined node, both broker and controller; {cure}")]
+    NotOneNode { key: &'static str, found: String, cure: &'static str },
+    #[error("{key} has no effect: this build has no {feature}")]
+    NoFeature { key: String, feature: &'static str },
+    #[error("{key} is accepted, but has no effect yet")]
+    Inert { key: &'static str },
+    #[error("{key} asks for {feature}, which this build lacks; remove the setting to run without")]
+    Unsafe { key: String, feature: &'static str },
+    #[error("{key} is an old setting that Kampa does not read; remove it and use {successor}")]
+    Superseded { key: String, successor: &'static str },
+    #[error("{key} cannot be changed while the broker runs")]
+    ReadOnly { key: String },
+    #[error("{key} appears twice in the request; name each setting once")]
+    Duplicate { key: String },
+    #[error("{key} has a null value; give it a value, or delete it")]
+    Null { key: String },
+    #[error("{key} is not a list, so nothing can be appended or subtracted; set it instead")]
+    NotAList { key: &'static str },
+}
+
+fn did_you_mean(nearest: Option<&str>) -> String {
+    nearest.map(|name| format!("; did you mean {name}?")).unwrap_or_default()
+}
+
+impl Problem {
+    /// Suggests for `key` the closest of `names`, unless even that one shares too little with it to be what was meant.
+    pub(crate) fn unknown(key: &str, names: impl Iterator<Item = &'static str>) -> Self {
+        // Comparing is quadratic, and a client chooses the length of the key.
+        const COMPARED_CHARS_MAX: usize = 100;
+        const SIMILARITY_MIN: f64 = 0.6;
+
+        let typed = key.chars().take(COMPARED_CHARS_MAX).collect::<String>().to_lowercase();
+        let nearest = names
+            .map(|name| (strsim::normalized_damerau_levenshtein(&typed, name), name))
+            .filter(|&(similarity, _)| similarity >= SIMILARITY_MIN)
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+            .map(|(_, name)| name);
+        Self::Unknown { key: key.to_owned(), nearest }
+    }
+
+    /// The key to look at in order to cure the problem.
+    pub fn key(&self) -> Option<&str> {
+        match self {
+            Self::BadEscape => None,
+            Self::BadValue { key, .. }
+            | Self::Unworkable { key, .. }
+            | Self::NotOneNode { key, .. }
+            | Self::Inert { key }
+            | Self::NotAList { key } => Some(key),
+            Self::NoAssignment { key }
+            | Self::Unknown { key, .. }
+            | Self::WrongCase { key }
+            | Self::NoFeature { key, .. }
+            | Self::Unsafe { key, .. }
+            | Self::Superseded { key, .. }
+            | Self::ReadOnly { key }
+            | Self::Duplicate { key }
+            | Self::Null { key } => Some(key),
+        }
+    }
+}
+
+/// A problem, and the place where it was written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    /// `None` if the trouble is a key that was left unset.
+    pub origin: Option<Origin>,
+    /// What is wrong there.
+    pub problem: Problem,
+}
+
+/// A [`Diagnostic`] that does not stop the start.
+pub type Warning = Diagnostic;
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.origin {
+            Some(origin) => write!(f, "{origin}: {}", self.problem),
+            None => self.problem.fmt(f),
+        }
+    }
+}
+
+/// Everything that stops the start. It prints as one line for each error.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}", .errors.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n"))]
+pub struct LoadError {
+    /// At least one, in the order of the file.
+    pub errors: Vec<Diagnostic>,
+}
+
+impl LoadError {
+    pub(crate) fn unless_empty(errors: Vec<Diagnostic>) -> Result<(), Self> {
+        if errors.is_empty() { Ok(()) } else { Err(Self { errors }) }
+    }
+}

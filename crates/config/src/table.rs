@@ -1,0 +1,256 @@
+//! The table of settings. Validation, the typed fields, DescribeConfigs and `docs/configuration.md` all come from it.
+//!
+//! Names, types, units and defaults are Kafka 4.4's. A range is narrower than Kafka's only where the rest is nonsense,
+//! such as a negative timeout. When an inert setting gains an effect, its row moves into one of the two structs.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::field::{CleanupPolicy, CompressionType, Field, TimestampType, config};
+use crate::listener::Listener;
+use crate::setting::{Setting, int_between, int_from, long_from, setting, short_from};
+use crate::value::Kind::{AnyOf, Boolean, GzipLevel, List, Off, OneOf, Ratio, Replicas, Text};
+use crate::value::Value;
+
+const INT_MAX: &str = "2147483647";
+pub(crate) const LONG_MAX: &str = "9223372036854775807";
+
+/// The settings that say what a node is and where it listens. They only make sense together, so loading checks them
+/// as a whole.
+pub(crate) const NODE: &[Setting] = &[
+    setting("broker.id", int_from(-1))
+        .default("1")
+        .doc("The older name of `node.id`. If both are set, they must agree."),
+    setting("process.roles", AnyOf(&["broker", "controller"]))
+        .default("broker,controller")
+        .doc("What this node does. This build needs both roles."),
+    setting("controller.quorum.voters", List).default("").doc("The controllers, as `ID@HOST:PORT`: only this node."),
+    setting("controller.quorum.bootstrap.servers", List)
+        .default("")
+        .doc("Where to find the controllers, as `HOST:PORT`: at most one, which is taken to be this node."),
+    setting("listeners", List)
+        .default("PLAINTEXT://:9092")
+        .doc("Where to listen, as `NAME://HOST:PORT`. No host means every interface, and port 0 any free port."),
+    setting("advertised.listeners", List)
+        .doc("The address that clients are told for each listener. Unset: the address that the client reached."),
+    setting("listener.security.protocol.map", Text)
+        .default("SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT")
+        .doc("Each listener's protocol, as `NAME:PROTOCOL`. Listeners in use must be `PLAINTEXT`."),
+    setting("controller.listener.names", List).doc("The listeners that belong to the controller, not to clients."),
+    setting("inter.broker.listener.name", Text).doc("The listener meant for traffic between brokers."),
+];
+
+config! {
+    /// A broker's settings, with every layer applied.
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct BrokerConfig {
+        /// This node's id in the cluster.
+        node_id: i32 = setting("node.id", int_from(0)).default("1"),
+        /// The rack or zone that this broker reports to clients.
+        rack: Option<String> = setting("broker.rack", Text),
+        /// The folders that hold partitions.
+        log_dirs: Vec<PathBuf> = setting("log.dirs", List).or_else(&[setting("log.dir", List).default("./kampa-data")]),
+        /// The folder that holds the metadata log. Unset: the first of `log.dirs`.
+        metadata_log_dir: Option<PathBuf> = setting("metadata.log.dir", Text),
+
+        /// Partitions of a topic that is created without a count.
+        num_partitions: i32 = setting("num.partitions", int_from(1)).default("1"),
+        /// Replicas of a topic that is created without a count.
+        default_replication_factor: i16 = setting("default.replication.factor", int_between(1, 32767)).default("1"),
+        /// Whether a client may create a topic by asking for its metadata.
+        auto_create_topics: bool = setting("auto.create.topics.enable", Boolean).default("true"),
+        /// Whether topics may be deleted.
+        delete_topic_enable: bool = setting("delete.topic.enable", Boolean).default("true"),
+
+        /// The largest request. A larger one closes its connection.
+        socket_request_max_bytes: usize = setting("socket.request.max.bytes", int_from(1)).default("104857600"),
+        /// Connections that may wait to be accepted on each listener.
+        socket_listen_backlog: u32 = setting("socket.listen.backlog.size", int_from(1)).default("50"),
+        /// Each connection's send buffer. Unset or -1: the kernel tunes it.
+        socket_send_buffer_bytes: Option<usize> = setting("socket.send.buffer.bytes", int_from(-1)),
+        /// Each connection's receive buffer. Unset or -1: the kernel tunes it.
+        socket_receive_buffer_bytes: Option<usize> = setting("socket.receive.buffer.bytes", int_from(-1)),
+        /// How long a connection may stay silent before it is closed. -1: for ever.
+        connections_max_idle: Option<Duration> = setting("connections.max.idle.ms", long_from(-1)).default("600000"),
+        /// Connections that may be open at once.
+        max_connections: usize = setting("max.connections", int_from(0)).default(INT_MAX).cluster_wide(),
+
+        /// The most record data in one Fetch response, though a first batch of any size is sent.
+        fetch_max_bytes: usize = setting("fetch.max.bytes", int_from(1024)).default("57671680"),
+        /// Fetch sessions that the broker remembers.
+        fetch_session_slots: usize = setting("max.incremental.fetch.session.cache.slots", int_from(0)).default("1000"),
+        /// Partitions in one page of a DescribeTopicPartitions response.
+        max_request_partitions: usize = setting("max.request.partition.size.limit", int_from(1)).default("2000"),
+        /// How often to look for segments that are past their retention.
+        retention_check_interval: Duration = setting("log.retention.check.interval.ms", long_from(1)).default("300000"),
+        /// How long a partition remembers an idempotent producer that has stopped writing.
+        producer_id_expiration: Duration =
+            setting("producer.id.expiration.ms", int_from(1)).default("86400000").cluster_wide(),
+
+        /// Partitions of `__consumer_offsets`, fixed when it is created.
+        offsets_topic_num_partitions: i32 = setting("offsets.topic.num.partitions", int_from(1)).default("50"),
+        /// Replicas wanted for `__consumer_offsets`. Having fewer brokers is no error.
+        offsets_topic_replication_factor: i16 = setting("offsets.topic.replication.factor", short_from(1)).default("3"),
+        /// The segment size of `__consumer_offsets`.
+        offsets_topic_segment_bytes: u32 = setting("offsets.topic.segment.bytes", int_from(1)).default("104857600"),
+        /// How long committed offsets outlive their use by a group.
+        offsets_retention: Duration = setting("offsets.retention.minutes", int_from(1)).default("10080").in_minutes(),
+        /// How often to look for expired offsets.
+        offsets_retention_check_interval: Duration =
+            setting("offsets.retention.check.interval.ms", long_from(1)).default("600000"),
+        /// How long a commit may wait to become durable.
+        offsets_commit_timeout: Duration = setting("offsets.commit.timeout.ms", int_from(1)).default("5000"),
+        /// The longest note that a commit may carry.
+        offset_metadata_max_bytes: usize = setting("offset.metadata.max.bytes", int_from(0)).default("4096"),
+
+        /// How long an empty group waits for more members before its first assignment.
+        group_initial_rebalance_delay: Duration =
+            setting("group.initial.rebalance.delay.ms", int_from(0)).default("3000"),
+        /// The shortest session timeout that a member may ask for.
+        group_min_session_timeout: Duration = setting("group.min.session.timeout.ms", int_from(0)).default("6000"),
+        /// The longest session timeout that a member may ask for.
+        group_max_session_timeout: Duration = setting("group.max.session.timeout.ms", int_from(0)).default("1800000"),
+        /// Members that one group may have.
+        group_max_size: usize = setting("group.max.size", int_from(1)).default(INT_MAX),
+    }
+    given {
+        /// Every listener, in the order written. At least one is not the controller's.
+        listeners: Vec<Listener>,
+    }
+}
+
+config! {
+    /// A topic's settings, with every layer applied. `None` means "no limit".
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct TopicConfig {
+        /// Retention applies only with `delete`. `compact` is accepted, but nothing is compacted yet.
+        cleanup_policy: CleanupPolicy =
+            setting("cleanup.policy", AnyOf(&["compact", "delete"])).default("delete").on_broker("log.cleanup.policy"),
+        /// How long a segment is kept after its newest record. -1: for ever.
+        retention: Option<Duration> = setting("retention.ms", long_from(-1)).on_broker("log.retention.ms").or_else(&[
+            setting("log.retention.minutes", int_from(-1)).in_minutes(),
+            setting("log.retention.hours", int_from(-1)).in_hours().default("168"),
+        ]),
+        /// The size to which a partition is cut back, in whole segments. -1: no limit.
+        retention_bytes: Option<u64> =
+            setting("retention.bytes", long_from(i64::MIN)).default("-1").on_broker("log.retention.bytes"),
+
+        /// Whether writes are acknowledged from the page cache, as in Kafka, instead of from disk. Kampa's own.
+        write_caching: bool = setting("write.caching", Boolean).default("false").on_broker("log.write.caching"),
+        /// With `write.caching`, sync after this many records.
+        flush_messages: Option<u64> =
+            setting("flush.messages", long_from(1)).default(LONG_MAX).on_broker("log.flush.interval.messages"),
+        /// With `write.caching`, sync after this long.
+        flush_interval: Option<Duration> = setting("flush.ms", long_from(0))
+            .on_broker("log.flush.interval.ms")
+            .or_else(&[setting("log.flush.scheduler.interval.ms", long_from(0)).default(LONG_MAX)]),
+        /// In-sync replicas that an `acks=all` write needs. Unset: 2 for a topic with three or more replicas.
+        min_insync_replicas: usize = setting("min.insync.replicas", int_from(1)).default("1").cluster_wide(),
+
+        /// The largest record batch, after compression.
+        max_message_bytes: usize =
+            setting("max.message.bytes", int_from(0)).default("1048588").on_broker("message.max.bytes"),
+        /// The codec in which batches are stored. `producer` keeps them as they arrive.
+        compression_type: CompressionType =
+            setting("compression.type", OneOf(&["producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"]))
+                .default("producer")
+                .cluster_wide(),
+        /// The level at which the broker compresses to gzip. -1: the codec's default.
+        gzip_level: i32 = setting("compression.gzip.level", GzipLevel).default("-1").cluster_wide(),
+        /// The level at which the broker compresses to LZ4.
+        lz4_level: i32 = setting("compression.lz4.level", int_between(1, 17)).default("9").cluster_wide(),
+        /// The level at which the broker compresses to Zstandard.
+        zstd_level: i32 = setting("compression.zstd.level", int_between(-131_072, 22)).default("3").cluster_wide(),
+
+        /// Whether records keep the producer's timestamp or get the broker's.
+        timestamp_type: TimestampType = setting("message.timestamp.type", OneOf(&["CreateTime", "LogAppendTime"]))
+            .default("CreateTime")
+            .on_broker("log.message.timestamp.type"),
+        /// How far a producer's timestamp may lie behind the broker's clock.
+        timestamp_before_max: Option<Duration> = setting("message.timestamp.before.max.ms", long_from(0))
+            .default(LONG_MAX)
+            .on_broker("log.message.timestamp.before.max.ms"),
+        /// How far a producer's timestamp may lie ahead of the broker's clock.
+        timestamp_after_max: Option<Duration> = setting("message.timestamp.after.max.ms", long_from(0))
+            .default("3600000")
+            .on_broker("log.message.timestamp.after.max.ms"),
+
+        /// The size at which a new segment is started.
+        segment_bytes: u32 =
+            setting("segment.bytes", int_from(1_048_576)).default("1073741824").on_broker("log.segment.bytes"),
+        /// The age at which a new segment is started.
+        segment_age: Duration = setting("segment.ms", long_from(1))
+            .on_broker("log.roll.ms")
+            .or_else(&[setting("log.roll.hours", int_from(1)).in_hours().default("168")]),
+        /// Up to this much is taken off `segment.ms` at random, so that partitions do not all roll at once.
+        segment_jitter: Duration = setting("segment.jitter.ms", long_from(0))
+            .on_broker("log.roll.jitter.ms")
+            .or_else(&[setting("log.roll.jitter.hours", int_from(0)).in_hours().default("0")]),
+        /// The size of an index at which a new segment is started.
+        segment_index_bytes: u32 =
+            setting("segment.index.bytes", int_from(4)).default("10485760").on_broker("log.index.size.max.bytes"),
+        /// Bytes of records between two index entries.
+        index_interval_bytes: u32 =
+            setting("index.interval.bytes", int_from(0)).default("4096").on_broker("log.index.interval.bytes"),
+    }
+}
+
+/// Applications create topics with these, so they are checked and stored, though nothing reads them yet.
+pub(crate) const INERT_TOPIC: &[Setting] = &[
+    setting("delete.retention.ms", long_from(0)).on_broker("log.cleaner.delete.retention.ms"),
+    setting("min.compaction.lag.ms", long_from(0)).on_broker("log.cleaner.min.compaction.lag.ms"),
+    setting("max.compaction.lag.ms", long_from(1)).on_broker("log.cleaner.max.compaction.lag.ms"),
+    setting("min.cleanable.dirty.ratio", Ratio).on_broker("log.cleaner.min.cleanable.ratio"),
+    setting("file.delete.delay.ms", long_from(0)).on_broker("log.segment.delete.delay.ms"),
+    setting("preallocate", Boolean).on_broker("log.preallocate"),
+    setting("max.decompressed.message.bytes", int_between(1, 2_147_483_639)).cluster_wide(),
+    setting("unclean.leader.election.enable", Boolean).cluster_wide(),
+    setting("leader.replication.throttled.replicas", Replicas).topic_only(),
+    setting("follower.replication.throttled.replicas", Replicas).topic_only(),
+    setting("local.retention.ms", long_from(-2)).on_broker("log.local.retention.ms"),
+    setting("local.retention.bytes", long_from(-2)).on_broker("log.local.retention.bytes"),
+    setting("remote.copy.lag.ms", long_from(-1)).on_broker("log.remote.copy.lag.ms"),
+    setting("remote.copy.lag.bytes", long_from(-1)).on_broker("log.remote.copy.lag.bytes"),
+    setting("remote.log.copy.disable", Boolean).topic_only(),
+    setting("remote.log.delete.on.disable", Boolean).topic_only(),
+    setting("remote.storage.enable", Off("tiered storage")).topic_only(),
+    setting("errors.deadletterqueue.group.enable", Boolean).topic_only(),
+    setting("internal.segment.bytes", int_from(1)).topic_only(),
+    // Kafka 4 dropped these two, but older applications still send them.
+    setting("message.format.version", Text).topic_only(),
+    setting("message.downconversion.enable", Boolean).topic_only(),
+];
+
+/// Tuning that Kampa has no use for, but that scripts change on a running Kafka and expect to read back.
+pub(crate) const INERT_TUNING: &[Setting] = &[
+    setting("background.threads", int_from(1)).cluster_wide(),
+    setting("num.io.threads", int_from(1)).cluster_wide(),
+    setting("num.network.threads", int_from(1)).cluster_wide(),
+    setting("num.recovery.threads.per.data.dir", int_from(1)).cluster_wide(),
+    setting("num.replica.fetchers", int_from(1)).cluster_wide(),
+    setting("log.cleaner.threads", int_from(0)).cluster_wide(),
+    setting("leader.replication.throttled.rate", long_from(0)).cluster_wide(),
+    setting("follower.replication.throttled.rate", long_from(0)).cluster_wide(),
+    setting("replica.alter.log.dirs.io.max.bytes.per.second", long_from(0)).cluster_wide(),
+];
+
+pub(crate) fn topic_settings() -> impl Iterator<Item = &'static Setting> {
+    TopicConfig::SETTINGS.iter().chain(INERT_TOPIC)
+}
+
+/// Every row, since even a topic's has keys on the broker.
+pub(crate) fn rows() -> impl Iterator<Item = &'static Setting> {
+    [NODE, BrokerConfig::SETTINGS, INERT_TUNING].into_iter().flatten().chain(topic_settings())
+}
+
+pub(crate) fn broker_keys() -> impl Iterator<Item = Setting> {
+    rows().flat_map(Setting::broker_keys)
+}
+
+pub(crate) fn broker_key(name: &str) -> Option<Setting> {
+    broker_keys().find(|key| key.name == name)
+}
+
+pub(crate) fn topic_key(name: &str) -> Option<Setting> {
+    topic_settings().find(|setting| setting.name == name).copied()
+}
