@@ -134,14 +134,13 @@ fn edit_list(setting: &Setting, layer: &Overrides, operation: Operation, operand
         return Err(AlterError::InvalidConfig(Problem::NotAList { key: setting.name }));
     }
     let before = layer.get(setting.name).map(String::as_str).or(setting.default).unwrap_or_default();
-    let mut list: Vec<_> = items(before).collect();
-    for item in items(operand) {
-        if operation == Operation::Subtract {
-            list.retain(|kept| !kept.eq_ignore_ascii_case(item));
-        } else if !list.contains(&item) {
-            list.push(item);
-        }
-    }
+    let list: Vec<_> = if operation == Operation::Subtract {
+        let unwanted: BTreeSet<_> = items(operand).map(str::to_ascii_lowercase).collect();
+        items(before).filter(|item| !unwanted.contains(&item.to_ascii_lowercase())).collect()
+    } else {
+        let mut seen = BTreeSet::new();
+        items(before).chain(items(operand)).filter(|&item| seen.insert(item)).collect()
+    };
     Ok(list.join(","))
 }
 

@@ -60,7 +60,7 @@ impl Config {
         let describe = |setting: &Setting| {
             let (value, source) = self.topic_value(setting, overrides, replicas);
             let value = (value != Value::Unset).then(|| value.to_string())?;
-            let mut synonyms: Vec<_> = self.layers.candidates(setting).map(Synonym::from).collect();
+            let mut synonyms = self.synonyms(setting, |_| true);
             match (source, synonyms.first_mut()) {
                 (ConfigSource::DynamicTopic, _) => {
                     synonyms.insert(0, Synonym { name: setting.name, value: value.clone(), source });
@@ -76,12 +76,17 @@ impl Config {
         table::topic_settings().filter_map(describe).collect()
     }
 
+    /// Kafka's list starts at the setting's own broker key. So a `retention.ms` that comes from `log.retention.hours`
+    /// has no synonyms and counts as a default, and tools that compare sources rely on that.
+    fn synonyms(&self, setting: &Setting, shows: impl Fn(ConfigSource) -> bool) -> Vec<Synonym> {
+        let shown = self.layers.candidates(setting).filter(|candidate| shows(candidate.source));
+        shown.skip_while(|candidate| Some(candidate.key.name) != setting.broker_name).map(Synonym::from).collect()
+    }
+
     fn broker_entries(&self, shows: impl Fn(ConfigSource) -> bool) -> impl Iterator<Item = ConfigEntry> {
         table::broker_keys().filter_map(move |key| {
-            let candidates = self.layers.candidates(&key).filter(|candidate| shows(candidate.source));
-            let synonyms: Vec<_> = candidates.map(Synonym::from).collect();
-            // A fallback's value is in another unit, so Kafka reports null rather than borrow it.
-            let value = synonyms.iter().find(|synonym| synonym.name == key.name).map(|own| own.value.clone());
+            let synonyms = self.synonyms(&key, &shows);
+            let value = synonyms.first().map(|own| own.value.clone());
             (value.is_some() || !key.is_inert()).then(|| entry(&key, value, synonyms))
         })
     }

@@ -34,6 +34,8 @@ mod foreign;
 mod layers;
 mod listener;
 mod load;
+#[cfg(test)]
+mod manual;
 mod problem;
 mod properties;
 mod quorum;

@@ -41,7 +41,8 @@ impl Settings {
         });
         let settings = Self { layer, listeners };
         let broker = settings.resolve(&Overrides::new(), &Overrides::new()).broker;
-        errors.extend(quorum::problems(&settings.layer, broker.node_id));
+        let id_is_sound = !errors.iter().any(|error| matches!(error.key(), Some("node.id" | "broker.id")));
+        errors.extend(quorum::problems(&settings.layer, id_is_sound.then_some(broker.node_id)));
         errors.extend(conflicts(&settings.layer, &broker));
         errors.extend(alter::zero_retention(&settings.layer.0));
 

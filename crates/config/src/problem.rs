@@ -14,11 +14,11 @@ pub enum Problem {
     BadEscape,
     #[error("{key:?} has no value; write KEY=VALUE")]
     NoAssignment { key: String },
-    #[error("unknown setting {}{}", .key.escape_debug(), did_you_mean(*.nearest))]
+    #[error("unknown setting {}{}", clip(.key).escape_debug(), did_you_mean(*.nearest))]
     Unknown { key: String, nearest: Option<&'static str> },
     #[error("{key} is not a setting, since letter case matters in keys; write {}", .key.to_lowercase())]
     WrongCase { key: String },
-    #[error("{key} cannot be {value:?}; it must be {allowed}")]
+    #[error("{key} cannot be {:?}; it must be {allowed}", clip(.value))]
     BadValue { key: &'static str, value: String, allowed: String },
     /// The value is well-formed, but cannot work, or cannot work together with another.
     #[error("{key}: {reason}")]
@@ -33,14 +33,20 @@ pub enum Problem {
     Unsafe { key: String, feature: &'static str },
     #[error("{key} is an old setting that Kampa does not read; remove it and use {successor}")]
     Superseded { key: String, successor: &'static str },
-    #[error("{key} cannot be changed while the broker runs")]
+    #[error("{} cannot be changed while the broker runs", clip(.key))]
     ReadOnly { key: String },
-    #[error("{key} appears twice in the request; name each setting once")]
+    #[error("{} appears twice in the request; name each setting once", clip(.key))]
     Duplicate { key: String },
-    #[error("{key} has a null value; give it a value, or delete it")]
+    #[error("{} has a null value; give it a value, or delete it", clip(.key))]
     Null { key: String },
     #[error("{key} is not a list, so nothing can be appended or subtracted; set it instead")]
     NotAList { key: &'static str },
+}
+
+/// A client chooses the length of its keys and values, but a message must fit in a response.
+fn clip(text: &str) -> &str {
+    const QUOTED_BYTES_MAX: usize = 200;
+    &text[..text.floor_char_boundary(QUOTED_BYTES_MAX)]
 }
 
 fn did_you_mean(nearest: Option<&str>) -> String {
@@ -50,11 +56,9 @@ fn did_you_mean(nearest: Option<&str>) -> String {
 impl Problem {
     /// Suggests for `key` the closest of `names`, unless even that one shares too little with it to be what was meant.
     pub(crate) fn unknown(key: &str, names: impl Iterator<Item = &'static str>) -> Self {
-        // Comparing is quadratic, and a client chooses the length of the key.
-        const COMPARED_CHARS_MAX: usize = 100;
         const SIMILARITY_MIN: f64 = 0.6;
 
-        let typed = key.chars().take(COMPARED_CHARS_MAX).collect::<String>().to_lowercase();
+        let typed = clip(key).to_lowercase();
         let nearest = names
             .map(|name| (strsim::normalized_damerau_levenshtein(&typed, name), name))
             .filter(|&(similarity, _)| similarity >= SIMILARITY_MIN)

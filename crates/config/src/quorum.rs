@@ -11,7 +11,8 @@ const ROLES: &str = "process.roles";
 const VOTERS: &str = "controller.quorum.voters";
 const BOOTSTRAP_SERVERS: &str = "controller.quorum.bootstrap.servers";
 
-pub(crate) fn problems(layer: &StaticLayer, node_id: i32) -> impl Iterator<Item = Problem> {
+/// `node_id` is `None` if that setting is itself in error.
+pub(crate) fn problems(layer: &StaticLayer, node_id: Option<i32>) -> impl Iterator<Item = Problem> {
     [roles(layer), voters(layer, node_id), bootstrap_servers(layer)].into_iter().filter_map(Result::err)
 }
 
@@ -28,16 +29,15 @@ fn roles(layer: &StaticLayer) -> Result<(), Problem> {
     Err(Problem::NotOneNode { key: ROLES, found: format!("it is {roles:?}"), cure: "write broker,controller" })
 }
 
-fn voters(layer: &StaticLayer, node_id: i32) -> Result<(), Problem> {
+fn voters(layer: &StaticLayer, node_id: Option<i32>) -> Result<(), Problem> {
     let voter_id = |voter: &str| {
         let (id, endpoint) = voter.split_once('@')?;
         Endpoint::parse(endpoint).and(id.parse::<i32>().ok())
     };
-    let found = match parse_list(layer, VOTERS, "ID@HOST:PORT", voter_id)?[..] {
-        [] => return Ok(()),
-        [id] if id == node_id => return Ok(()),
-        [id] => format!("the voter is node {id} while this is node {node_id}"),
-        ref several => format!("it lists {} voters", several.len()),
+    let found = match (&parse_list(layer, VOTERS, "ID@HOST:PORT", voter_id)?[..], node_id) {
+        (&[id], Some(own)) if id != own => format!("the voter is node {id} while this is node {own}"),
+        ([] | [_], _) => return Ok(()),
+        (several, _) => format!("it lists {} voters", several.len()),
     };
     Err(Problem::NotOneNode { key: VOTERS, found, cure: "list only this node" })
 }

@@ -104,9 +104,10 @@ impl Setting {
 
     /// The keys that set this on a broker, the strongest first, each as a setting in its own right.
     pub(crate) fn broker_keys(&self) -> impl Iterator<Item = Setting> + Clone + use<> {
-        let doc = self.doc;
+        let Self { doc, fallbacks, .. } = *self;
         let first = self.broker_name.map(|name| Self { name, ..*self });
-        iter::chain(first, self.fallbacks.iter().map(move |fallback| Self { doc, ..*fallback }))
+        let fallback = move |at: usize| Self { doc, fallbacks: &fallbacks[at + 1..], ..fallbacks[at] };
+        iter::chain(first, (0..fallbacks.len()).map(fallback))
     }
 
     /// The value of `text`, with times in milliseconds.

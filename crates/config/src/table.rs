@@ -254,3 +254,47 @@ pub(crate) fn broker_key(name: &str) -> Option<Setting> {
 pub(crate) fn topic_key(name: &str) -> Option<Setting> {
     topic_settings().find(|setting| setting.name == name).copied()
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn no_key_has_two_rows() {
+        for keys in [broker_keys().collect::<Vec<_>>(), topic_settings().copied().collect()] {
+            let mut seen = BTreeSet::new();
+            for key in keys {
+                assert!(seen.insert(key.name), "{}", key.name);
+            }
+        }
+    }
+
+    #[test]
+    fn every_default_is_allowed_and_normalized() {
+        for key in broker_keys() {
+            assert_eq!(key.default.and_then(|text| key.normalize(text).ok()).as_deref(), key.default, "{}", key.name);
+        }
+    }
+
+    /// Otherwise a value that passed validation could panic when it is read.
+    #[test]
+    fn each_field_holds_the_extremes_of_its_row() {
+        use crate::value::Kind;
+
+        let extreme = |pick: usize| {
+            move |setting: &Setting| {
+                let text = match setting.kind {
+                    Kind::Number { min, max, .. } => [min, max][pick % 2].to_string(),
+                    OneOf(words) | AnyOf(words) => words[pick % words.len()].to_owned(),
+                    _ => setting.default.unwrap_or_default().to_owned(),
+                };
+                setting.read(&text).unwrap()
+            }
+        };
+        let read =
+            |pick| (BrokerConfig::read(extreme(pick), vec![]).node_id, TopicConfig::read(extreme(pick)).lz4_level);
+        assert_eq!(Vec::from_iter((0..6).map(read)), [(0, 1), (i32::MAX, 17)].repeat(3));
+    }
+}
