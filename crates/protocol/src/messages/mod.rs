@@ -1,0 +1,36 @@
+//! The request and response of each API, from version 0 to the newest stable one in Kafka 4.4.
+//!
+//! Structs and fields have Kafka's names and defaults. A field that a version lacks is skipped when writing, and reads
+//! as its default. [`messages!`](crate::messages!) explains the declarations, which are the reference for what each
+//! version holds.
+
+pub mod alter_configs;
+pub mod api_versions;
+pub mod consumer_protocol;
+pub mod create_partitions;
+pub mod create_topics;
+pub mod delete_groups;
+pub mod delete_records;
+pub mod delete_topics;
+pub mod describe_cluster;
+pub mod describe_configs;
+pub mod describe_groups;
+pub mod describe_log_dirs;
+pub mod describe_topic_partitions;
+pub mod fetch;
+pub mod find_coordinator;
+pub mod heartbeat;
+pub mod incremental_alter_configs;
+pub mod init_producer_id;
+pub mod join_group;
+pub mod leave_group;
+pub mod list_config_resources;
+pub mod list_groups;
+pub mod list_offsets;
+pub mod metadata;
+pub mod offset_commit;
+pub mod offset_delete;
+pub mod offset_fetch;
+pub mod offset_for_leader_epoch;
+pub mod produce;
+pub mod sync_group;
