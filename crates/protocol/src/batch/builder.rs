@@ -69,6 +69,16 @@ impl BatchBuilder {
 
     /// Adds a record at the next offset.
     pub fn push(&mut self, timestamp: Timestamp, key: Option<&[u8]>, value: Option<&[u8]>, headers: &[Header<'_>]) {
+        self.push_with(timestamp, key, value, headers.iter().copied());
+    }
+
+    pub(super) fn push_with<'a>(
+        &mut self,
+        timestamp: Timestamp,
+        key: Option<&'a [u8]>,
+        value: Option<&'a [u8]>,
+        headers: impl Iterator<Item = Header<'a>> + Clone,
+    ) {
         let Self { header: batch, records, .. } = self;
         if batch.record_count == 0 {
             (batch.base_timestamp, batch.max_timestamp) = (timestamp, timestamp);
@@ -79,8 +89,8 @@ impl BatchBuilder {
 
         let timestamp_delta = timestamp.0.wrapping_sub(batch.base_timestamp.0);
         let offset_delta = i64::from(batch.last_offset_delta);
-        let header_count = headers.len() as i64;
-        let header_fields = || headers.iter().flat_map(|header| [Some(header.key), header.value]);
+        let header_count = headers.clone().count() as i64;
+        let header_fields = || headers.clone().flat_map(|header| [Some(header.key), header.value]);
         let numbers_len: usize = [timestamp_delta, offset_delta, header_count].map(varint::signed_len).iter().sum();
         let len = 1 + numbers_len + [key, value].into_iter().chain(header_fields()).map(field_len).sum::<usize>();
 

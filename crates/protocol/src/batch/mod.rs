@@ -1,7 +1,7 @@
 //! Record batches in format 2, the unit in which records are produced, stored and fetched since Kafka 0.11.
 //!
 //! A batch is a fixed [`BatchHeader`] and a body of records, which may be compressed. [`Batch`] borrows the body and
-//! [`RecordBatch`] owns it.
+//! [`RecordBatch`] owns it. [`validate`] is what a broker does to one from a producer.
 //!
 //! ```
 //! use kampa_protocol::Timestamp;
@@ -29,6 +29,7 @@ mod error;
 mod header;
 mod owned;
 mod record;
+mod validation;
 
 pub use attributes::{Attributes, TimestampType};
 pub use borrowed::{Batch, Batches, batches};
@@ -37,5 +38,6 @@ pub use error::BatchError;
 pub use header::BatchHeader;
 pub use owned::RecordBatch;
 pub use record::{Header, Headers, Record, RecordIter};
+pub use validation::{RecordError, RecordFault, Rules, ValidationError, validate};
 
 pub use crate::compression::{Compression, DecompressError, Scratch};

@@ -18,11 +18,16 @@ pub struct RecordBatch {
 impl RecordBatch {
     /// Takes the batch at the start of `bytes` and drops what follows it. The checksum is not verified.
     #[inline]
-    pub fn parse(mut bytes: Bytes) -> Result<Self, BatchError> {
-        let header = Batch::parse(&bytes)?.header;
+    pub fn parse(bytes: Bytes) -> Result<Self, BatchError> {
+        Ok(Self::with_header(Batch::parse(&bytes)?.header, bytes))
+    }
+
+    /// Takes the batch at the start of `bytes`, which is known to be whole and to have `header`.
+    #[inline]
+    pub(super) fn with_header(header: BatchHeader, mut bytes: Bytes) -> Self {
         bytes.truncate(header.size());
         bytes.advance(BatchHeader::LEN);
-        Ok(Self { header, body: bytes })
+        Self { header, body: bytes }
     }
 
     /// The borrowed form, which reads the records.

@@ -119,6 +119,11 @@ impl<'a> Iterator for Headers<'a> {
     }
 }
 
+/// The length that each record gives itself, as far as the records can be told apart.
+pub(super) fn record_lens(mut records: &[u8]) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || nullable_bytes(&mut records)?.map(<[u8]>::len))
+}
+
 /// The outer `None` is bad input, and the inner one is null.
 #[inline(always)]
 fn nullable_bytes<'a>(input: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
