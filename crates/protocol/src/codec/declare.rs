@@ -151,7 +151,7 @@ macro_rules! __struct_codec {
 
         impl $crate::codec::Nullable for $name {}
 
-        $crate::__struct_sample! { $name { $($field, $versions, $nullable;)* } }
+        $crate::__struct_sample! { $name { $($field [$versions, $nullable])* } }
     };
 }
 

@@ -34,3 +34,6 @@ pub mod offset_fetch;
 pub mod offset_for_leader_epoch;
 pub mod produce;
 pub mod sync_group;
+
+#[cfg(test)]
+pub(crate) mod tests;
