@@ -1,1 +1,54 @@
 //! Consumer groups and their committed offsets.
+//!
+//! Each group belongs to one partition of `__consumer_offsets` ([`partition_for`]), and that partition's leader keeps
+//! a [`GroupShard`] for it. A shard has no socket, lock or clock: a call takes a request and the time, and leaves
+//! records and replies in [`Effects`]. Its driver must
+//!
+//! 1. [`replay`](GroupShard::replay) the partition, then call [`finish_loading`](GroupShard::finish_loading);
+//! 2. append the records of each call as one batch;
+//! 3. hold every response, even to a read, until all that has been appended so far is committed;
+//! 4. drop the shard and load it again if a write fails, because a shard never undoes anything.
+//!
+//! ```
+//! use std::time::Instant;
+//!
+//! use kampa_coordinator::{Effects, GroupConfig, GroupShard, Now};
+//! use kampa_protocol::Timestamp;
+//! use kampa_protocol::messages::offset_commit::*;
+//! use kampa_protocol::messages::offset_fetch::OffsetFetchRequestGroup;
+//!
+//! let now = Now { instant: Instant::now(), unix: Timestamp(1_700_000_000_000) };
+//! let mut shard = GroupShard::new(GroupConfig::default(), 1);
+//! shard.finish_loading(now);
+//!
+//! let partitions = vec![OffsetCommitRequestPartition { committed_offset: 42, ..Default::default() }];
+//! let topics = vec![OffsetCommitRequestTopic { name: "orders".into(), partitions, ..Default::default() }];
+//! let commit = OffsetCommitRequest { group_id: "billing".into(), topics, ..Default::default() };
+//! let mut effects = Effects::default();
+//! shard.commit_offsets(now, 9, &commit, &mut effects);
+//!
+//! // The records are all that a successor needs.
+//! let mut successor = GroupShard::new(GroupConfig::default(), 2);
+//! for (key, value) in &effects.records {
+//!     successor.replay(key, value.as_deref())?;
+//! }
+//! successor.finish_loading(now);
+//! let fetch = OffsetFetchRequestGroup { group_id: "billing".into(), topics: None, ..Default::default() };
+//! assert_eq!(successor.fetch_offsets(&fetch).topics[0].partitions[0].committed_offset, 42);
+//! # Ok::<(), kampa_protocol::DecodeError>(())
+//! ```
+
+mod call;
+mod classic;
+mod config;
+mod member_id;
+mod offsets;
+mod placement;
+mod record;
+mod shard;
+mod timers;
+
+pub use call::{Caller, Effects, Now, Reply, Ticket};
+pub use config::GroupConfig;
+pub use placement::partition_for;
+pub use shard::GroupShard;

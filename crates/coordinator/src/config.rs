@@ -1,0 +1,33 @@
+//! The broker's settings that groups obey.
+
+use std::time::Duration;
+
+/// Limits and delays for every group of a shard. The defaults are Kafka's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GroupConfig {
+    /// `group.initial.rebalance.delay.ms`: how long an empty group waits for more members after the first.
+    pub initial_rebalance_delay: Duration,
+    /// `group.min.session.timeout.ms`, inclusive.
+    pub min_session_timeout: Duration,
+    /// `group.max.session.timeout.ms`, inclusive.
+    pub max_session_timeout: Duration,
+    /// `group.max.size`: the most members that a group admits.
+    pub max_size: usize,
+    /// `offsets.retention.minutes`: how long offsets outlive their use.
+    pub offsets_retention: Duration,
+    /// `offset.metadata.max.bytes`. Despite its name, Kafka counts UTF-16 code units, and so does this.
+    pub offset_metadata_max_bytes: usize,
+}
+
+impl Default for GroupConfig {
+    fn default() -> Self {
+        Self {
+            initial_rebalance_delay: Duration::from_secs(3),
+            min_session_timeout: Duration::from_secs(6),
+            max_session_timeout: Duration::from_mins(30),
+            max_size: i32::MAX as usize,
+            offsets_retention: Duration::from_hours(7 * 24),
+            offset_metadata_max_bytes: 4096,
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! All the groups of one partition of `__consumer_offsets`.
+//!
+//! - Offsets change, and groups are deleted, only by applying a record, so a replay of the log gives the same state.
+//! - A group is kept only while it has members, pending ids, or records that no tombstone has cancelled.
+
+mod admin;
+mod commit;
+mod membership;
+mod retention;
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use kampa_protocol::{DecodeError, Encoder, ErrorCode, Str};
+
+use crate::classic::{ClassicGroup, Context};
+use crate::member_id::MemberIds;
+use crate::offsets::Offsets;
+use crate::record::{self, Record};
+use crate::timers::Timers;
+use crate::{Effects, GroupConfig, Now};
+
+/// The coordinator of the groups in one partition of `__consumer_offsets`. The [crate's page](crate) says how to
+/// drive it.
+#[derive(Debug)]
+pub struct GroupShard {
+    config: GroupConfig,
+    /// Boxed, because a tree's nodes are often half empty and a group is large.
+    groups: BTreeMap<Str, Box<Group>>,
+    timers: Timers,
+    member_ids: MemberIds,
+    scratch: Encoder,
+}
+
+#[derive(Debug, Default)]
+struct Group {
+    membership: ClassicGroup,
+    offsets: Offsets,
+    /// A commit creates a group, which then lasts until its tombstone even if the offsets go first.
+    has_committed: bool,
+}
+
+impl Group {
+    fn holds_nothing(&self) -> bool {
+        self.membership.is_deserted() && !self.membership.is_recorded() && !self.has_committed
+    }
+}
+
+impl GroupShard {
+    /// A shard without groups. Member ids are drawn from `seed`, so give each shard a new random one.
+    pub fn new(config: GroupConfig, seed: u128) -> Self {
+        let member_ids = MemberIds(seed);
+        Self { config, groups: BTreeMap::new(), timers: Timers::default(), member_ids, scratch: Encoder::new() }
+    }
+
+    /// Applies the log's next record, before [`finish_loading`](Self::finish_loading). One of an unknown type is
+    /// skipped.
+    ///
+    /// # Errors
+    /// If the record cannot be read, in which case nothing has changed.
+    pub fn replay(&mut self, key: &[u8], value: Option<&[u8]>) -> Result<(), DecodeError> {
+        if let Some(record) = Record::decode(key, value)? {
+            self.apply(record);
+        }
+        Ok(())
+    }
+
+    /// Brings the replayed groups to life and starts their members' sessions. Call it once, before any request.
+    pub fn finish_loading(&mut self, now: Now) {
+        let group_ids: Vec<Str> = self.groups.keys().cloned().collect();
+        for group_id in &group_ids {
+            self.with_group_quietly(now, group_id, ClassicGroup::restore);
+        }
+    }
+
+    /// When [`tick`](Self::tick) next has work. Any call that takes a [`Now`] can move this, even to that very moment.
+    pub fn next_deadline(&self) -> Option<Instant> {
+        self.timers.next_deadline()
+    }
+
+    /// Ends the sessions and the phases of rebalances whose time is up.
+    pub fn tick(&mut self, now: Now, effects: &mut Effects) {
+        while let Some((group_id, timeout)) = self.timers.pop_due(now.instant) {
+            self.with_group(now, &group_id, effects, |group, cx| group.on_timeout(cx, timeout));
+        }
+    }
+
+    fn write(&mut self, record: Record, effects: &mut Effects) {
+        effects.records.push(record.encode(&mut self.scratch));
+        self.apply(record);
+    }
+
+    fn apply(&mut self, record: Record) {
+        match record {
+            Record::Offset(key, Some(value)) => {
+                let group = self.groups.entry(key.group).or_default();
+                group.offsets.insert(key.topic, key.partition, value.into());
+                group.has_committed = true;
+            }
+            Record::Offset(key, None) => {
+                if let Some(group) = self.groups.get_mut(&key.group) {
+                    group.offsets.remove(&key.topic, key.partition);
+                }
+            }
+            Record::Group(key, Some(value)) => self.groups.entry(key.group).or_default().membership.apply(value),
+            Record::Group(key, None) => {
+                let Some(group) = self.groups.get_mut(&key.group) else { return };
+                group.membership.apply_tombstone(&mut self.timers);
+                // Offsets have keys of their own, so compaction would keep any that have no tombstone. So must a replay.
+                if group.offsets.is_empty() {
+                    self.groups.remove(&key.group);
+                }
+            }
+        }
+    }
+
+    /// Runs `act` on a group. An unknown one is like an empty one, and is kept only if `act` leaves something in it.
+    fn with_group<T>(
+        &mut self,
+        now: Now,
+        group_id: &Str,
+        effects: &mut Effects,
+        act: impl FnOnce(&mut ClassicGroup, &mut Context<'_>) -> T,
+    ) -> T {
+        let Self { config, groups, timers, member_ids, .. } = self;
+        let group = groups.entry(group_id.clone()).or_default();
+        let outcome = act(&mut group.membership, &mut Context { group_id, now, config, timers, member_ids, effects });
+        if group.holds_nothing() {
+            groups.remove(group_id);
+        }
+        outcome
+    }
+
+    /// Like [`with_group`](Self::with_group), for what neither writes a record nor answers a ticket.
+    fn with_group_quietly<T>(
+        &mut self,
+        now: Now,
+        group_id: &Str,
+        act: impl FnOnce(&mut ClassicGroup, &mut Context<'_>) -> T,
+    ) -> T {
+        let mut effects = Effects::default();
+        let outcome = self.with_group(now, group_id, &mut effects, act);
+        assert!(effects.records.is_empty() && effects.replies.is_empty(), "nobody would perform {effects:?}");
+        outcome
+    }
+}
+
+/// For the APIs that refuse an empty id. Those that old clients used without naming a group accept one.
+fn check_named(group_id: &str) -> Result<(), ErrorCode> {
+    if group_id.is_empty() { Err(ErrorCode::INVALID_GROUP_ID) } else { check_storable(group_id) }
+}
+
+fn check_storable(group_id: &str) -> Result<(), ErrorCode> {
+    if record::fits(group_id) { Ok(()) } else { Err(ErrorCode::INVALID_GROUP_ID) }
+}
+
+fn code_of(outcome: Result<(), ErrorCode>) -> ErrorCode {
+    outcome.err().unwrap_or(ErrorCode::NONE)
+}
