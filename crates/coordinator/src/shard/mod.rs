@@ -106,7 +106,7 @@ impl GroupShard {
             Record::Group(key, None) => {
                 let Some(group) = self.groups.get_mut(&key.group) else { return };
                 group.membership.apply_tombstone(&mut self.timers);
-                // Offsets have keys of their own, so compaction would keep any that have no tombstone. So must a replay.
+                // Compaction keeps any offset that has no tombstone of its own, so a replay must too.
                 if group.offsets.is_empty() {
                     self.groups.remove(&key.group);
                 }
