@@ -1,0 +1,115 @@
+//! Creating and deleting logs, any number at a time with a few syncs in all.
+//!
+//! - A log is created by its catalog entry. Its files follow unsynced, and recovery makes them again if they are lost.
+//! - A log is deleted by the rename of its folder, whose new name carries its serial. The entry goes next, and with it
+//!   the meaning of the log's journal records. The files go last.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use kampa_protocol::{Offset, PartitionId};
+
+use super::LogDir;
+use crate::catalog::{Catalog, Entry};
+use crate::disk::{Access, Disk, if_found, write_file};
+use crate::error::{At, Error, Result};
+use crate::layout::{self, Fate, FileKind};
+use crate::log::state::LogState;
+use crate::log::tail::Tail;
+use crate::{Log, LogConfig};
+
+/// A log to create.
+#[derive(Clone, Debug)]
+pub struct LogSpec {
+    /// The topic's name, which with the partition's index names the folder.
+    pub topic: Arc<str>,
+    /// The partition.
+    pub id: PartitionId,
+    /// Its settings.
+    pub config: LogConfig,
+}
+
+impl LogDir {
+    /// Creates logs, durably, and returns them in the same order. This blocks.
+    ///
+    /// A log that exists already only takes the new settings. If any name is bad or taken, nothing is created.
+    pub fn create_logs(&self, specs: impl IntoIterator<Item = LogSpec>) -> Result<Vec<Log>> {
+        let specs: Vec<_> = specs.into_iter().collect();
+        let mut keeper = self.keeper()?;
+        let (mut ids, mut folders, mut new) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+        for spec in specs.iter().filter(|spec| self.log(spec.id).is_none() && ids.insert(spec.id)) {
+            let path = self.path().join(layout::folder_name(&spec.topic, spec.id.index)?);
+            let occupied = if_found(self.shared().disk.list(&path)).at(&path)?.is_some_and(|files| !files.is_empty());
+            if occupied || !folders.insert(path.clone()) {
+                return Err(Error::FolderTaken { path });
+            }
+            new.push(Entry::empty(spec.id, Arc::clone(&spec.topic), Offset(0)));
+        }
+        if !new.is_empty() {
+            self.shared().latch(self.add_logs(&mut keeper.catalog, new))?;
+        }
+        Ok(specs.iter().filter_map(|spec| self.log(spec.id).inspect(|log| log.set_config(spec.config))).collect())
+    }
+
+    /// Deletes logs, durably. Their names and ids may be used again at once. Unknown ids are skipped. This blocks.
+    pub fn delete_logs(&self, ids: impl IntoIterator<Item = PartitionId>) -> Result<()> {
+        self.remove_logs(ids, Fate::Delete)
+    }
+
+    /// Like [`delete_logs`](Self::delete_logs), but keeps each folder for an operator, under a name ending in `-stray`.
+    pub fn set_aside_logs(&self, ids: impl IntoIterator<Item = PartitionId>) -> Result<()> {
+        self.remove_logs(ids, Fate::Stray)
+    }
+
+    fn add_logs(&self, catalog: &mut Catalog, entries: Vec<Entry>) -> Result<()> {
+        let disk = &*self.shared().disk;
+        let serials: Vec<_> = entries.into_iter().map(|entry| catalog.add(entry)).collect();
+        catalog.write(disk, self.path())?;
+        for serial in serials {
+            let entry = &catalog.entries[&serial];
+            let folder = entry.folder(self.path())?;
+            furnish(disk, &folder, entry)?;
+            let log = Log::new(Arc::clone(&self.0.shared), serial, entry, folder, LogState::from_entry(entry));
+            self.0.logs.lock().insert(entry.id, log);
+        }
+        self.shared().note_change();
+        Ok(())
+    }
+
+    fn remove_logs(&self, ids: impl IntoIterator<Item = PartitionId>, fate: Fate) -> Result<()> {
+        let (shared, mut keeper) = (self.shared(), self.keeper()?);
+        let mut renamed = Vec::new();
+        for log in ids.into_iter().filter_map(|id| self.0.logs.lock().remove(&id)) {
+            let mut state = log.edit();
+            (state.deleted, state.tail) = (true, Tail::at(state.end.address));
+            drop(state);
+            log.retire_below(Offset(i64::MAX));
+            let path = self.path().join(fate.folder_name(log.topic(), log.id().index, log.serial()));
+            shared.latch(shared.disk.rename(log.path(), &path).at(log.path()))?;
+            keeper.catalog.entries.remove(&log.serial());
+            renamed.push(path);
+        }
+        if !renamed.is_empty() {
+            shared.latch(shared.disk.sync_dir(self.path()).at(self.path()))?;
+            shared.latch(keeper.catalog.write(&*shared.disk, self.path()))?;
+            shared.note_change();
+        }
+        // Removing gigabytes takes a while, and other housekeeping need not wait for it.
+        drop(keeper);
+        renamed.iter().filter(|_| fate == Fate::Delete).for_each(|path| self.discard(path));
+        Ok(())
+    }
+}
+
+/// Makes sure that a new log has the folder and the files that Kafka would give it. Nothing is synced.
+pub(super) fn furnish(disk: &dyn Disk, folder: &Path, entry: &Entry) -> Result<()> {
+    disk.create_dir(folder).at(folder)?;
+    let metadata = folder.join(layout::PARTITION_METADATA);
+    write_file(disk, &metadata, layout::partition_metadata(entry.id.topic).as_bytes()).at(&metadata)?;
+    let segment = [FileKind::Log, FileKind::Index, FileKind::TimeIndex].map(|kind| kind.path(folder, entry.start));
+    for path in segment.into_iter().chain([folder.join(layout::LEADER_EPOCHS)]) {
+        disk.open(&path, Access::Create).at(&path)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,164 @@
+//! Moving bytes from tails to segments: planned under the logs' locks, and performed with none held.
+//!
+//! Every byte has its place from the moment it is appended, and a flush starts where the written bytes end. So
+//! flushes may overlap: at worst two of them write the same bytes to the same place. That is why rounds and
+//! housekeeping never wait for each other.
+
+use std::io::IoSlice;
+use std::ops::Range;
+
+use bytes::Bytes;
+use kampa_protocol::Offset;
+
+use crate::Log;
+use crate::disk::{Access, Hint};
+use crate::error::{At, Result};
+use crate::layout::FileKind;
+use crate::log::state::{LogState, spans};
+use crate::log::tail::Point;
+use crate::segment::Address;
+
+/// Written bytes stay in memory up to about this much, for the consumers that are about to ask for them.
+const KEPT_BYTES: u64 = 128 << 10;
+
+/// Bytes for one place in one segment.
+#[derive(Debug)]
+pub(crate) struct Run {
+    pub(crate) log: Log,
+    pub(crate) segment: Offset,
+    pub(crate) position: u32,
+    pub(crate) len: u32,
+    pieces: Range<usize>,
+}
+
+/// The runs of many logs. Their pieces share one list, so that reuse needs no allocation.
+#[derive(Debug, Default)]
+pub(crate) struct Runs {
+    runs: Vec<Run>,
+    pieces: Vec<Bytes>,
+    bytes: usize,
+}
+
+impl Runs {
+    pub(crate) fn add(&mut self, log: &Log, state: &mut LogState, range: Range<Address>) {
+        for (segment, span) in spans(&state.segments, range) {
+            let (position, len) = ((span.start - segment.address) as u32, (span.end - span.start) as u32);
+            let first = self.pieces.len();
+            self.pieces.extend(state.tail.share(span));
+            self.runs.push(Run {
+                log: log.clone(),
+                segment: segment.base,
+                position,
+                len,
+                pieces: first..self.pieces.len(),
+            });
+            self.bytes += len as usize;
+        }
+    }
+
+    pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = (&Run, &[Bytes])> {
+        self.runs.iter().map(|run| (run, &self.pieces[run.pieces.clone()]))
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.runs.clear();
+        self.pieces.clear();
+        self.bytes = 0;
+    }
+}
+
+/// Writes and syncs for any number of logs.
+#[derive(Debug, Default)]
+pub(crate) struct Flush {
+    writes: Runs,
+    syncs: Vec<SegmentSync>,
+    goals: Vec<Goal>,
+}
+
+#[derive(Debug)]
+struct SegmentSync {
+    log: Log,
+    segment: Offset,
+    range: Range<u64>,
+    /// The newest segment of the log whose name was durable already.
+    named: Option<Offset>,
+}
+
+#[derive(Debug)]
+struct Goal {
+    log: Log,
+    end: Point,
+    /// The last segment to be synced, if any is.
+    synced: Option<Offset>,
+}
+
+impl Flush {
+    /// Plans to write a log up to `end`.
+    pub(crate) fn write(&mut self, log: &Log, state: &mut LogState, end: Point) {
+        self.writes.add(log, state, state.written..end.address);
+        self.goals.push(Goal { log: log.clone(), end, synced: None });
+    }
+
+    /// Plans to write a log up to `end`, and to sync whatever a power cut could still take from that.
+    pub(crate) fn secure(&mut self, log: &Log, state: &mut LogState, end: Point) {
+        self.writes.add(log, state, state.written..end.address);
+        let mut synced = None;
+        for (segment, span) in spans(&state.segments, state.secured.address..end.address) {
+            let range = span.start - segment.address..span.end - segment.address;
+            self.syncs.push(SegmentSync { log: log.clone(), segment: segment.base, range, named: state.named });
+            synced = Some(segment.base);
+        }
+        self.goals.push(Goal { log: log.clone(), end, synced });
+    }
+
+    pub(crate) fn writes(&self) -> &Runs {
+        &self.writes
+    }
+
+    /// Does the I/O. It skips the segments that have been deleted meanwhile.
+    pub(crate) fn perform(&mut self) -> Result<()> {
+        let mut slices = Vec::new();
+        for (Run { log, segment, position, .. }, pieces) in self.writes.iter() {
+            let Some(file) = log.open(*segment, FileKind::Log, Access::Create)? else { continue };
+            slices.clear();
+            slices.extend(pieces.iter().map(|piece| IoSlice::new(piece)));
+            file.write_at(&slices, (*position).into()).map_err(log.io_error(*segment, FileKind::Log))?;
+        }
+        self.writes.clear();
+
+        // With every file's write-back under way, the device works on all of them while the first sync waits.
+        for SegmentSync { log, segment, range, .. } in self.syncs.iter().filter(|_| self.syncs.len() > 1) {
+            if let Some(file) = log.open(*segment, FileKind::Log, Access::Write)? {
+                file.hint(Hint::WriteBack, range.clone());
+            }
+        }
+        for SegmentSync { log, segment, named, .. } in self.syncs.drain(..) {
+            let Some(file) = log.open(segment, FileKind::Log, Access::Write)? else { continue };
+            file.sync().map_err(log.io_error(segment, FileKind::Log))?;
+            if named < Some(segment) {
+                log.sync_folder()?;
+            }
+            if named.is_none() {
+                log.shared().disk.sync_dir(&log.shared().path).at(&log.shared().path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Tells the logs what was performed, and leaves the flush empty.
+    pub(crate) fn complete(&mut self) {
+        for Goal { log, end, synced } in self.goals.drain(..) {
+            let mut state = log.edit();
+            state.written = state.written.max(end.address);
+            if synced.is_some() {
+                state.secured = state.secured.max(end);
+                state.named = state.named.max(synced);
+            }
+            state.release_bytes(if log.shared().memory.is_tight() { 0 } else { KEPT_BYTES });
+        }
+    }
+}

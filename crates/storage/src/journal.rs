@@ -1,0 +1,277 @@
+//! The journal, which lets one synced write stand in for a sync of every partition.
+//!
+//! - Each round writes at most one frame, and the next is not begun until that one is durable. So only the last frame
+//!   can be torn, and an intact frame after a bad one proves damage.
+//! - Frames have consecutive sequence numbers, which tells them from the remains of a file's earlier use.
+//! - There are two files. A checkpoint switches to the other and then makes the frames before the switch needless.
+
+use std::io::IoSlice;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytes::{Buf, BufMut};
+use kampa_protocol::{LeaderEpoch, Offset, Uuid};
+
+use crate::disk::{Access, DIRECT_ALIGNMENT, DiskFile};
+use crate::epochs::EpochStart;
+use crate::error::{At, Error, Result};
+use crate::flush::Runs;
+use crate::layout::{self, Serial};
+use crate::shared::Shared;
+
+const VERSION: u16 = 1;
+const BLOCK: usize = DIRECT_ALIGNMENT;
+const HEADER_LEN: usize = 18;
+const RUN_HEADER_LEN: usize = 25;
+const NOTE_LEN: usize = 21;
+const RUN: u8 = 1;
+const DURABLE_END: u8 = 2;
+const EPOCH_START: u8 = 3;
+
+/// A round stops taking logs once its frame is this large.
+pub(crate) const FRAME_TARGET: usize = 1 << 20;
+/// How far past a bad frame to look for a later one.
+const LOOK_AHEAD: usize = 4 * FRAME_TARGET;
+/// A journal starts with this capacity and is not prewritten, so that opening a directory does not wait for it.
+const FIRST_CAPACITY: u64 = 1 << 20;
+const GROWTH: u64 = 8;
+
+/// Where a replay starts: at the beginning of this file, with this frame.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Origin {
+    pub(crate) file: u8,
+    pub(crate) sequence: u64,
+}
+
+/// A fact about a log, journaled beside the runs.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Note {
+    /// A recovery that finds less than this has found damage.
+    DurableEnd(Offset),
+    EpochStart(EpochStart),
+}
+
+/// What a replay finds.
+pub(crate) enum Record<'a> {
+    Run { segment: Offset, position: u32, bytes: &'a [u8] },
+    Note(Note),
+}
+
+/// The two files.
+pub(crate) struct Journal {
+    files: [(Arc<dyn DiskFile>, PathBuf); 2],
+    /// Starts every checksum, so that a record's contents cannot pass for a frame by accident.
+    seed: u32,
+}
+
+/// Where the next frame goes.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Cursor {
+    file: u8,
+    position: u64,
+    sequence: u64,
+    capacity: u64,
+}
+
+impl Cursor {
+    /// Reserves room for a frame. A full file just grows, which is slower but never makes a round wait.
+    pub(crate) fn reserve(&mut self, frame_len: usize) -> Self {
+        let slot = *self;
+        self.position += frame_len.next_multiple_of(BLOCK) as u64;
+        self.sequence += 1;
+        slot
+    }
+
+    /// Whether to start a checkpoint, which needs some room to prepare the other file.
+    pub(crate) fn is_nearly_full(&self) -> bool {
+        self.position > self.capacity / 4 * 3
+    }
+
+    /// The capacity that the other file should have when its turn comes.
+    pub(crate) fn next_capacity(&self, max: u64) -> u64 {
+        max.min(if self.is_nearly_full() { self.capacity * GROWTH } else { self.capacity })
+    }
+
+    pub(crate) fn switch(&mut self, capacity: u64) -> Origin {
+        *self = Self { file: self.file ^ 1, position: 0, sequence: self.sequence, capacity };
+        Origin { file: self.file, sequence: self.sequence }
+    }
+}
+
+/// The length of a frame before padding.
+pub(crate) fn frame_len(runs: &Runs, notes: usize) -> usize {
+    HEADER_LEN + runs.iter().len() * RUN_HEADER_LEN + runs.bytes() + notes * NOTE_LEN
+}
+
+impl Journal {
+    pub(crate) fn open(shared: &Shared, directory_id: Uuid) -> Result<Self> {
+        let [first, second] = layout::JOURNALS.map(|name| {
+            let path = shared.path.join(name);
+            shared.disk.open(&path, Access::Create).at(&path)?;
+            Ok::<_, Error>((shared.disk.open(&path, Access::Direct).at(&path)?, path))
+        });
+        Ok(Self { files: [first?, second?], seed: crc32c::crc32c(&directory_id.0.to_be_bytes()) })
+    }
+
+    pub(crate) fn is_empty(&self) -> Result<bool> {
+        self.files.iter().try_fold(true, |empty, (file, path)| Ok(empty && file.size().at(path)? == 0))
+    }
+
+    /// Writes one frame, durably. `buffer` is only scratch space.
+    pub(crate) fn write(
+        &self,
+        slot: Cursor,
+        runs: &Runs,
+        notes: &[(Serial, Note)],
+        buffer: &mut Vec<u8>,
+    ) -> Result<()> {
+        let len = frame_len(runs, notes.len());
+        let frame = aligned(buffer, len.next_multiple_of(BLOCK));
+        let mut out = &mut frame[size_of::<u32>()..];
+        out.put_u16(VERSION);
+        out.put_u32(len as u32);
+        out.put_u64(slot.sequence);
+        for (run, pieces) in runs.iter() {
+            out.put_u8(RUN);
+            out.put_u64(run.log.serial().0);
+            out.put_i64(run.segment.0);
+            out.put_u32(run.position);
+            out.put_u32(run.len);
+            pieces.iter().for_each(|piece| out.put_slice(piece));
+        }
+        for &(serial, note) in notes {
+            let (kind, offset, epoch) = match note {
+                Note::DurableEnd(end) => (DURABLE_END, end, None),
+                Note::EpochStart(EpochStart { epoch, start }) => (EPOCH_START, start, Some(epoch)),
+            };
+            out.put_u8(kind);
+            out.put_u64(serial.0);
+            out.put_i64(offset.0);
+            out.put_i32(LeaderEpoch::to_wire(epoch));
+        }
+        out.fill(0);
+        let checksum = self.checksum(&frame[..len]);
+        (&mut frame[..]).put_u32(checksum);
+        let (file, path) = &self.files[usize::from(slot.file)];
+        file.write_synced_at(&[IoSlice::new(frame)], slot.position).at(path)
+    }
+
+    /// Extends the file that is not in use with zeros, so that a write there has no metadata to sync.
+    pub(crate) fn prewrite_spare(&self, cursor: Cursor, capacity: u64) -> Result<()> {
+        let (file, path) = &self.files[usize::from(cursor.file ^ 1)];
+        let size = file.size().at(path)?;
+        if capacity <= size.max(FIRST_CAPACITY) {
+            return Ok(());
+        }
+        let mut buffer = Vec::new();
+        // Small steps, since a round's write may have to queue behind one.
+        let zeros = aligned(&mut buffer, 64 * BLOCK);
+        for position in (size - size % BLOCK as u64..capacity).step_by(zeros.len()) {
+            file.write_at(&[IoSlice::new(zeros)], position).at(path)?;
+        }
+        file.sync().at(path)
+    }
+
+    /// Gives the space back, after the last checkpoint.
+    pub(crate) fn empty(&self) -> Result<()> {
+        self.files.iter().try_for_each(|(file, path)| file.set_len(0).and_then(|()| file.sync()).at(path))
+    }
+
+    /// Hands over every record since `origin`. The cursor that it returns may be used only after a checkpoint.
+    pub(crate) fn replay(
+        &self,
+        shared: &Shared,
+        origin: Origin,
+        mut apply: impl FnMut(Serial, Record<'_>) -> Result<()>,
+    ) -> Result<Cursor> {
+        let (mut sequence, mut capacity, mut buffer) = (origin.sequence, FIRST_CAPACITY, Vec::new());
+        let mut stops = Vec::new();
+        for file in [origin.file, origin.file ^ 1] {
+            let path = &self.files[usize::from(file)].1;
+            let file = shared.disk.open(path, Access::Read).at(path)?;
+            let mut frames = Frames { size: file.size().at(path)?, file, position: 0, journal: self };
+            while frames.read(&mut buffer, |found| found == sequence).at(path)? {
+                let mut records = &buffer[HEADER_LEN..];
+                while !records.is_empty() {
+                    let (serial, record) = parse_record(&mut records)
+                        .ok_or_else(|| Error::damaged(path, format_args!("frame {sequence} has an unknown record")))?;
+                    apply(serial, record)?;
+                }
+                frames.position += buffer.len().next_multiple_of(BLOCK) as u64;
+                sequence += 1;
+            }
+            capacity = capacity.max(frames.size);
+            stops.push((frames, path));
+        }
+        for (mut frames, path) in stops {
+            for _ in 0..LOOK_AHEAD / BLOCK {
+                if frames.read(&mut buffer, |found| found > sequence).at(path)? {
+                    return Err(Error::damaged(
+                        path,
+                        format_args!("frame {sequence} is lost, though later ones exist"),
+                    ));
+                }
+                frames.position += BLOCK as u64;
+            }
+        }
+        // Skipping a number keeps the pieces of a torn frame from ever counting.
+        let capacity = capacity.min(shared.options.journal_bytes);
+        Ok(Cursor { file: origin.file, position: 0, sequence: sequence + 1, capacity })
+    }
+
+    fn checksum(&self, frame: &[u8]) -> u32 {
+        crc32c::crc32c_append(self.seed, &frame[size_of::<u32>()..])
+    }
+}
+
+struct Frames<'a> {
+    journal: &'a Journal,
+    file: Arc<dyn DiskFile>,
+    size: u64,
+    position: u64,
+}
+
+impl Frames<'_> {
+    /// Reads the frame at the position, if there is an intact one whose sequence number is `wanted`.
+    fn read(&self, frame: &mut Vec<u8>, wanted: impl Fn(u64) -> bool) -> std::io::Result<bool> {
+        let left = self.size.saturating_sub(self.position);
+        if left < HEADER_LEN as u64 {
+            return Ok(false);
+        }
+        let mut header = [0; HEADER_LEN];
+        self.file.read_at(&mut header, self.position)?;
+        let mut fields = &header[..];
+        let (checksum, version, len, sequence) =
+            (fields.get_u32(), fields.get_u16(), fields.get_u32(), fields.get_u64());
+        if version != VERSION || !(HEADER_LEN as u64..=left).contains(&len.into()) || !wanted(sequence) {
+            return Ok(false);
+        }
+        frame.resize(len as usize, 0);
+        self.file.read_at(frame, self.position)?;
+        Ok(checksum == self.journal.checksum(frame))
+    }
+}
+
+fn parse_record<'a>(bytes: &mut &'a [u8]) -> Option<(Serial, Record<'a>)> {
+    let (kind, serial) = (bytes.try_get_u8().ok()?, Serial(bytes.try_get_u64().ok()?));
+    let (offset, number) = (Offset(bytes.try_get_i64().ok()?), bytes.try_get_i32().ok()?);
+    let record = match kind {
+        RUN => {
+            let len = bytes.try_get_u32().ok()? as usize;
+            Record::Run { segment: offset, position: number.try_into().ok()?, bytes: bytes.split_off(..len)? }
+        }
+        DURABLE_END => Record::Note(Note::DurableEnd(offset)),
+        EPOCH_START => Record::Note(Note::EpochStart(EpochStart { epoch: LeaderEpoch(number), start: offset })),
+        _ => return None,
+    };
+    Some((serial, record))
+}
+
+/// `len` bytes of `buffer` at an address that suits direct I/O. They are zeros if the buffer is new.
+fn aligned(buffer: &mut Vec<u8>, len: usize) -> &mut [u8] {
+    if buffer.len() < len + BLOCK {
+        *buffer = vec![0; len + BLOCK];
+    }
+    let padding = buffer.as_ptr().addr().wrapping_neg() % BLOCK;
+    &mut buffer[padding..][..len]
+}

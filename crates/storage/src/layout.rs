@@ -1,0 +1,154 @@
+//! The names of files and folders, and Kafka's small text files.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use kampa_protocol::{Offset, Uuid};
+
+use crate::disk::{Disk, read_file};
+use crate::error::{At, Error, Result};
+
+pub(crate) const LOCK: &str = ".lock";
+pub(crate) const META_PROPERTIES: &str = "meta.properties";
+pub(crate) const CATALOG: &str = "kampa-catalog";
+pub(crate) const JOURNALS: [&str; 2] = ["kampa-journal-0", "kampa-journal-1"];
+pub(crate) const RECOVERY_POINTS: &str = "recovery-point-offset-checkpoint";
+pub(crate) const HIGH_WATERMARKS: &str = "replication-offset-checkpoint";
+pub(crate) const LOG_STARTS: &str = "log-start-offset-checkpoint";
+pub(crate) const CLEANER_OFFSETS: &str = "cleaner-offset-checkpoint";
+pub(crate) const LEADER_EPOCHS: &str = "leader-epoch-checkpoint";
+pub(crate) const PARTITION_METADATA: &str = "partition.metadata";
+
+const FILE_NAME_MAX: usize = 255;
+const TOPIC_MAX: usize = 249;
+
+/// Tells a log from every other that its directory has ever held, even from one for the same partition.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Serial(pub(crate) u64);
+
+/// The files of a partition that are named after an offset.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum FileKind {
+    Log,
+    Index,
+    TimeIndex,
+    Snapshot,
+}
+
+impl FileKind {
+    pub(crate) const ALL: [Self; 4] = [Self::Log, Self::Index, Self::TimeIndex, Self::Snapshot];
+
+    pub(crate) fn path(self, folder: &Path, offset: Offset) -> PathBuf {
+        folder.join(format!("{:020}.{}", offset.0, self.extension()))
+    }
+
+    pub(crate) fn parse(name: &str) -> Option<(Self, Offset)> {
+        let (digits, extension) = name.split_once('.')?;
+        let kind = Self::ALL.into_iter().find(|kind| kind.extension() == extension)?;
+        let canonical = digits.len() == 20 && digits.bytes().all(|byte| byte.is_ascii_digit());
+        canonical.then_some((kind, Offset(digits.parse().ok()?)))
+    }
+
+    fn extension(self) -> &'static str {
+        match self {
+            Self::Log => "log",
+            Self::Index => "index",
+            Self::TimeIndex => "timeindex",
+            Self::Snapshot => "snapshot",
+        }
+    }
+}
+
+/// The offset-named files in a partition's folder, sorted by kind and then by offset.
+pub(crate) struct Listing(pub(crate) Vec<(FileKind, Offset)>);
+
+impl Listing {
+    pub(crate) fn read(disk: &dyn Disk, folder: &Path) -> Result<Self> {
+        let entries = disk.list(folder).at(folder)?;
+        let mut files: Vec<_> = entries.iter().filter_map(|entry| FileKind::parse(&entry.name)).collect();
+        files.sort_unstable();
+        Ok(Self(files))
+    }
+
+    pub(crate) fn has(&self, kind: FileKind, offset: Offset) -> bool {
+        self.0.binary_search(&(kind, offset)).is_ok()
+    }
+
+    pub(crate) fn offsets(&self, kind: FileKind) -> impl Iterator<Item = Offset> {
+        self.0.iter().filter(move |file| file.0 == kind).map(|file| file.1)
+    }
+}
+
+/// The name of a partition's folder, which is always one plain component of a path.
+pub(crate) fn folder_name(topic: &str, index: i32) -> Result<String> {
+    let name = format!("{topic}-{index}");
+    let legal = topic.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
+    let fits = (1..=TOPIC_MAX).contains(&topic.len()) && name.len() <= FILE_NAME_MAX;
+    if legal && fits && index >= 0 { Ok(name) } else { Err(Error::BadName { name }) }
+}
+
+pub(crate) fn parse_folder_name(name: &str) -> Option<(&str, i32)> {
+    let (topic, index) = name.rsplit_once('-')?;
+    let index = index.parse().ok()?;
+    folder_name(topic, index).is_ok_and(|canonical| canonical == name).then_some((topic, index))
+}
+
+/// What becomes of the folder of a log that leaves its directory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fate {
+    Delete,
+    Stray,
+}
+
+impl Fate {
+    /// The folder's new name. It is shaped like Kafka's, with the serial where Kafka has a random id.
+    pub(crate) fn folder_name(self, topic: &str, index: i32, serial: Serial) -> String {
+        let suffix = format!("-{index}.{:032x}{}", serial.0, self.suffix());
+        format!("{}{suffix}", &topic[..topic.len().min(FILE_NAME_MAX - suffix.len())])
+    }
+
+    pub(crate) fn parse(name: &str) -> Option<(Self, Serial)> {
+        [Self::Delete, Self::Stray].into_iter().find_map(|fate| {
+            let (_, hex) = name.strip_suffix(fate.suffix())?.rsplit_once('.').filter(|(_, hex)| hex.len() == 32)?;
+            Some((fate, Serial(u64::from_str_radix(hex, 16).ok()?)))
+        })
+    }
+
+    fn suffix(self) -> &'static str {
+        match self {
+            Self::Delete => "-delete",
+            Self::Stray => "-stray",
+        }
+    }
+}
+
+pub(crate) fn partition_metadata(topic: Uuid) -> String {
+    format!("version: 0\ntopic_id: {topic}")
+}
+
+/// The topic id in a folder's `partition.metadata`, if it has a readable one.
+pub(crate) fn read_topic_id(disk: &dyn Disk, folder: &Path) -> Result<Option<Uuid>> {
+    let text = read_text(disk, &folder.join(PARTITION_METADATA))?.unwrap_or_default();
+    Ok(text.lines().find_map(|line| line.strip_prefix("topic_id:")?.trim().parse().ok()))
+}
+
+/// One of Kafka's checkpoint files: a version, a count, and that many lines.
+pub(crate) fn checkpoint_text(lines: impl Iterator<Item = impl Display>) -> String {
+    let lines: Vec<_> = lines.map(|line| format!("{line}\n")).collect();
+    format!("0\n{}\n{}", lines.len(), lines.concat())
+}
+
+/// Parses each line of a checkpoint file. A missing or empty file has none.
+pub(crate) fn read_checkpoint<T>(disk: &dyn Disk, path: &Path, parse: impl Fn(&str) -> Option<T>) -> Result<Vec<T>> {
+    let Some(text) = read_text(disk, path)?.filter(|text| !text.is_empty()) else { return Ok(Vec::new()) };
+    let mut lines = text.lines();
+    let (version, count) = (lines.next(), lines.next().and_then(|count| count.parse().ok()));
+    let entries: Option<Vec<T>> = lines.map(parse).collect();
+    entries
+        .filter(|entries| version == Some("0") && count == Some(entries.len()))
+        .ok_or_else(|| Error::damaged(path, "it is not a checkpoint file of version 0"))
+}
+
+pub(crate) fn read_text(disk: &dyn Disk, path: &Path) -> Result<Option<String>> {
+    Ok(read_file(disk, path).at(path)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+}

@@ -1,0 +1,283 @@
+//! One partition's log: the handle, and the calls that only touch memory.
+//!
+//! A log's state has one lock, which is never held during I/O.
+
+mod read;
+pub(crate) mod state;
+pub(crate) mod tail;
+mod time;
+
+use std::ops::{Deref, DerefMut};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fmt, io, mem};
+
+use kampa_protocol::batch::RecordBatch;
+use kampa_protocol::{LeaderEpoch, Offset, PartitionId, Timestamp};
+use parking_lot::{Mutex, MutexGuard, RwLock};
+
+pub use self::read::{Chunk, Fetch, Fetched};
+use self::state::{LogState, Warmth};
+pub use self::time::TimedOffset;
+use crate::LogConfig;
+use crate::catalog::Entry;
+use crate::disk::{Access, DiskFile};
+use crate::epochs::{EpochEnd, EpochStart};
+use crate::error::{AppendError, Error, Result};
+use crate::layout::{FileKind, Serial};
+use crate::shared::{Charge, Shared};
+
+/// A cheap handle to one partition's log. A method blocks only if it says so.
+#[derive(Clone)]
+pub struct Log(Arc<Inner>);
+
+struct Inner {
+    shared: Arc<Shared>,
+    serial: Serial,
+    id: PartitionId,
+    topic: Arc<str>,
+    folder: PathBuf,
+    state: Mutex<LogState>,
+    /// Segments below this are gone. It is read-locked while a path is opened, so that a slow round or reader can
+    /// neither bring a deleted file back, nor open a file of the log that has taken over this folder's name.
+    floor: RwLock<Offset>,
+}
+
+/// A log's bounds at one moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Offsets {
+    /// The first offset that can be read. It may lie inside a batch.
+    pub start: Offset,
+    /// The offset that the next record will get.
+    pub end: Offset,
+    /// Records below this may be acknowledged: they are on disk or, with write caching, in the page cache.
+    pub durable_end: Offset,
+    /// Records below this would survive a power cut. It trails `durable_end` only because of write caching.
+    pub synced_end: Offset,
+}
+
+/// Where a batch went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Appended {
+    /// Its first offset.
+    pub base_offset: Offset,
+    /// The first offset after it. Acknowledge the batch once the durable end reaches this.
+    pub end: Offset,
+    /// Its latest timestamp.
+    pub timestamp: Timestamp,
+    /// Whether it was a retry. If so, nothing was appended and the other fields describe the original.
+    pub is_duplicate: bool,
+}
+
+impl Log {
+    /// The partition that this log holds.
+    pub fn id(&self) -> PartitionId {
+        self.0.id
+    }
+
+    /// The topic's name.
+    pub fn topic(&self) -> &str {
+        &self.0.topic
+    }
+
+    /// The partition's folder.
+    pub fn path(&self) -> &Path {
+        &self.0.folder
+    }
+
+    /// The log's bounds.
+    pub fn offsets(&self) -> Offsets {
+        let state = self.lock();
+        let durable_end = state.durable.offset;
+        Offsets {
+            start: state.start,
+            end: state.end.offset,
+            durable_end,
+            synced_end: state.secured.offset.min(durable_end),
+        }
+    }
+
+    /// The bytes in the log's segments, counting those still on their way there.
+    pub fn size(&self) -> u64 {
+        self.lock().size()
+    }
+
+    /// The settings in force.
+    pub fn config(&self) -> LogConfig {
+        self.lock().config
+    }
+
+    /// Changes the settings. If write caching ends, the next round or maintenance syncs what it left unsynced.
+    pub fn set_config(&self, config: LogConfig) {
+        let mut state = self.edit();
+        state.config = config;
+        if state.secured < state.durable {
+            state.keep_warm();
+        }
+    }
+
+    /// The high watermark that was last set. After a restart it is that of the last checkpoint.
+    pub fn high_watermark(&self) -> Option<Offset> {
+        self.lock().high_watermark
+    }
+
+    /// Sets the offset that retention and [`delete_records`](crate::LogDir::delete_records) may not pass. Until one is
+    /// set, that is the durable end.
+    pub fn set_high_watermark(&self, offset: Offset) {
+        if self.lock().high_watermark.replace(offset) != Some(offset) {
+            self.0.shared.note_change();
+        }
+    }
+
+    /// Records that `epoch` starts at the log's end, unless it has begun already. The next round makes that durable.
+    pub fn begin_epoch(&self, epoch: LeaderEpoch) -> Result<(), AppendError> {
+        let mut state = self.edit_for_append()?;
+        state.check_leader_epoch(epoch)?;
+        let start = state.end.offset;
+        if state.epochs.begin(EpochStart { epoch, start }) {
+            (state.epoch_unjournaled, state.dirty) = (true, true);
+            state.enqueue();
+        }
+        Ok(())
+    }
+
+    /// The latest leader epoch, and where it starts.
+    pub fn latest_epoch(&self) -> Option<EpochStart> {
+        self.lock().epochs.latest()
+    }
+
+    /// Where `epoch` ends, or `None` if it is later than any that the log knows.
+    pub fn end_of_epoch(&self, epoch: LeaderEpoch) -> Option<EpochEnd> {
+        let state = self.lock();
+        state.epochs.end_of(epoch, state.end.offset)
+    }
+
+    /// The leader epoch that `offset` belongs to.
+    pub fn epoch_at(&self, offset: Offset) -> Option<LeaderEpoch> {
+        self.lock().epochs.at(offset)
+    }
+
+    /// Gives a validated batch its offsets and `epoch`, and queues it for the next round.
+    pub fn append(&self, batch: RecordBatch, epoch: LeaderEpoch, now: Timestamp) -> Result<Appended, AppendError> {
+        let mut state = self.edit_for_append()?;
+        let appended = state.append(batch, epoch, self.0.serial.0, now)?;
+        if !appended.is_duplicate {
+            state.enqueue();
+            state.keep_warm();
+        }
+        Ok(appended)
+    }
+
+    pub(crate) fn new(shared: Arc<Shared>, serial: Serial, entry: &Entry, folder: PathBuf, state: LogState) -> Self {
+        let (id, topic, floor) = (entry.id, Arc::clone(&entry.topic), RwLock::new(state.segments[0].base));
+        Self(Arc::new(Inner { shared, serial, id, topic, folder, state: Mutex::new(state), floor }))
+    }
+
+    pub(crate) fn serial(&self) -> Serial {
+        self.0.serial
+    }
+
+    pub(crate) fn shared(&self) -> &Shared {
+        &self.0.shared
+    }
+
+    /// Locks the state for anything that leaves the tail's memory as it is.
+    pub(crate) fn lock(&self) -> MutexGuard<'_, LogState> {
+        self.0.state.lock()
+    }
+
+    /// Locks the state, and afterwards settles its account with the memory budget.
+    pub(crate) fn edit(&self) -> Edit<'_> {
+        Edit { log: self, state: self.lock() }
+    }
+
+    fn edit_for_append(&self) -> Result<Edit<'_>, AppendError> {
+        self.0.shared.check_running()?;
+        let state = self.edit();
+        if state.deleted { Err(AppendError::Deleted) } else { Ok(state) }
+    }
+
+    /// One of a segment's files, or `None` if the segment is gone. Only a writer may create it.
+    pub(crate) fn open(&self, base: Offset, kind: FileKind, access: Access) -> Result<Option<Arc<dyn DiskFile>>> {
+        let Shared { disk, files, .. } = self.shared();
+        let key = (self.0.serial, base, kind);
+        if let Some(file) = files.get(key) {
+            return Ok(Some(file));
+        }
+        let floor = self.0.floor.read();
+        if base < *floor {
+            return Ok(None);
+        }
+        let file = disk.open(&kind.path(self.path(), base), access).map_err(self.io_error(base, kind))?;
+        files.insert(key, Arc::clone(&file));
+        Ok(Some(file))
+    }
+
+    /// Syncs the log's folder, unless the log is gone.
+    pub(crate) fn sync_folder(&self) -> Result<()> {
+        match self.shared().disk.sync_dir(self.path()) {
+            Err(error) if !self.lock().deleted => Err(Error::io(self.path(), error)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Makes sure that nobody opens the segments below `base` again.
+    pub(crate) fn retire_below(&self, base: Offset) {
+        *self.0.floor.write() = base;
+        self.shared().files.close_below(self.0.serial, base);
+    }
+
+    /// Names a segment's file in an error, and builds the path only then.
+    pub(crate) fn io_error(&self, base: Offset, kind: FileKind) -> impl FnOnce(io::Error) -> Error {
+        move |error| Error::io(kind.path(self.path(), base), error)
+    }
+}
+
+impl fmt::Debug for Log {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Log").field(&self.0.folder).finish()
+    }
+}
+
+/// A log's locked state. See [`Log::edit`].
+pub(crate) struct Edit<'a> {
+    log: &'a Log,
+    state: MutexGuard<'a, LogState>,
+}
+
+impl Edit<'_> {
+    fn enqueue(&mut self) {
+        if !mem::replace(&mut self.queued, true) {
+            self.log.shared().queued.lock().push_back(self.log.clone());
+        }
+    }
+
+    fn keep_warm(&mut self) {
+        if self.warm.is_none() {
+            self.warm = Some(Warmth { written_back: self.written, ..Warmth::default() });
+            self.log.shared().warm.lock().push(self.log.clone());
+        }
+    }
+}
+
+impl Deref for Edit<'_> {
+    type Target = LogState;
+
+    fn deref(&self) -> &LogState {
+        &self.state
+    }
+}
+
+impl DerefMut for Edit<'_> {
+    fn deref_mut(&mut self) -> &mut LogState {
+        &mut self.state
+    }
+}
+
+impl Drop for Edit<'_> {
+    fn drop(&mut self) {
+        let held = self.tail.footprint();
+        let charge = Charge { held, resting: held.saturating_sub((self.end.address - self.durable.address) as usize) };
+        self.log.shared().memory.recharge(mem::replace(&mut self.charge, charge), charge);
+    }
+}

@@ -1,0 +1,137 @@
+//! Walks the batches of one segment file.
+//!
+//! A batch's checksum leaves out its length and its base offset, so every step checks that the batch fits the file and
+//! that offsets only grow.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use kampa_protocol::Offset;
+use kampa_protocol::batch::{Batch, BatchHeader};
+
+use crate::disk::{Access, Disk, DiskFile};
+use crate::error::{At, Error, Result};
+use crate::index::OffsetEntry;
+use crate::layout::FileKind;
+
+/// Reads start at about one index interval, which suits a lookup, and double, which suits a scan.
+const READ_MIN: usize = 8 << 10;
+const READ_MAX: usize = 1 << 20;
+
+#[derive(Debug)]
+pub(crate) struct Scanner {
+    file: Arc<dyn DiskFile>,
+    path: PathBuf,
+    position: u64,
+    end: u64,
+    /// No batch from here on may start below this.
+    floor: Offset,
+    window: Vec<u8>,
+    window_at: u64,
+    read_size: usize,
+}
+
+impl Scanner {
+    /// Scans the first `end` bytes of an open segment.
+    pub(crate) fn new(file: Arc<dyn DiskFile>, path: PathBuf, base: Offset, end: u64) -> Self {
+        Self { file, path, position: 0, end, floor: base, window: Vec::new(), window_at: 0, read_size: READ_MIN }
+    }
+
+    /// Scans a whole segment.
+    pub(crate) fn open(disk: &dyn Disk, folder: &Path, base: Offset) -> Result<Self> {
+        let path = FileKind::Log.path(folder, base);
+        let file = disk.open(&path, Access::Read).at(&path)?;
+        let end = file.size().at(&path)?;
+        Ok(Self::new(file, path, base, end))
+    }
+
+    /// Narrows the scan to the bytes from `position` to `end`.
+    pub(crate) fn between(self, position: u64, end: u64) -> Self {
+        Self { position, end: end.min(self.end), ..self }
+    }
+
+    pub(crate) fn position(&self) -> u64 {
+        self.position
+    }
+
+    pub(crate) fn end(&self) -> u64 {
+        self.end
+    }
+
+    /// Jumps ahead to an index entry, or stays and returns false if the batch there belies the entry.
+    pub(crate) fn jump(&mut self, entry: OffsetEntry) -> Result<bool> {
+        let origin = self.position;
+        if u64::from(entry.position) == origin {
+            return Ok(true);
+        }
+        self.position = entry.position.into();
+        self.read_size = READ_MIN;
+        match self.peek() {
+            // Old Kafkas index a run of batches by its first position and its last offset.
+            Ok(Some(header)) if header.last_offset() <= entry.offset => return Ok(true),
+            Ok(_) | Err(Error::Damaged { .. }) => self.position = origin,
+            Err(error) => return Err(error),
+        }
+        Ok(false)
+    }
+
+    /// The next batch's header, without moving past it.
+    pub(crate) fn peek(&mut self) -> Result<Option<BatchHeader>> {
+        let left = self.end.saturating_sub(self.position);
+        if left == 0 {
+            return Ok(None);
+        }
+        let header = BatchHeader::parse(self.load(left.min(BatchHeader::LEN as u64) as usize)?);
+        let header = header.map_err(|error| self.damage(error))?;
+        if header.size() as u64 > left {
+            Err(self.damage("the batch runs past the end"))
+        } else if header.base_offset < self.floor || header.last_offset_delta < 0 {
+            Err(self.damage("the batch's offsets are out of order"))
+        } else {
+            Ok(Some(header))
+        }
+    }
+
+    /// Moves past the batch that was just peeked at.
+    pub(crate) fn skip(&mut self, header: &BatchHeader) {
+        self.position += header.size() as u64;
+        self.floor = header.next_offset();
+    }
+
+    /// Moves past batches until `stop`, given one's position and header, holds. Returns that header.
+    pub(crate) fn skip_until(
+        &mut self,
+        mut stop: impl FnMut(u64, &BatchHeader) -> bool,
+    ) -> Result<Option<BatchHeader>> {
+        while let Some(header) = self.peek()? {
+            if stop(self.position, &header) {
+                return Ok(Some(header));
+            }
+            self.skip(&header);
+        }
+        Ok(None)
+    }
+
+    /// The body of the batch that was just peeked at, if its checksum holds.
+    pub(crate) fn body(&mut self, header: BatchHeader) -> Result<&[u8]> {
+        let body = &self.load(header.size())?[BatchHeader::LEN..];
+        Batch { header, body }.verify_checksum().map_err(|error| self.damage(error))?;
+        Ok(&self.load(header.size())?[BatchHeader::LEN..])
+    }
+
+    pub(crate) fn damage(&self, reason: impl std::fmt::Display) -> Error {
+        Error::damaged(&self.path, format_args!("at byte {}, {reason}", self.position))
+    }
+
+    /// The next `len` bytes, which the caller knows to lie before the end.
+    fn load(&mut self, len: usize) -> Result<&[u8]> {
+        let window_end = self.window_at + self.window.len() as u64;
+        if self.position < self.window_at || self.position + len as u64 > window_end {
+            self.window.resize((self.end - self.position).min(len.max(self.read_size) as u64) as usize, 0);
+            self.window_at = self.position;
+            self.read_size = READ_MAX.min(self.read_size * 2);
+            self.file.read_at(&mut self.window, self.position).at(&self.path).inspect_err(|_| self.window.clear())?;
+        }
+        Ok(&self.window[(self.position - self.window_at) as usize..][..len])
+    }
+}
