@@ -1,1 +1,33 @@
 //! Metadata records, the cluster image and the controller's decisions.
+//!
+//! The controller decides on a [`Draft`], which yields [`Record`]s. Once the quorum has committed them, every node
+//! replays them into its [`ClusterImage`]. Nothing here does I/O, reads a clock or draws a random number.
+//!
+//! ```
+//! use kampa_metadata::{ClusterImage, Draft, Layout, NewTopic, Registration};
+//! use kampa_protocol::{BrokerId, Uuid};
+//!
+//! let mut image = ClusterImage::default();
+//! let mut draft = Draft::new(&image);
+//! draft.register_broker(BrokerId(1), Registration::default());
+//! let layout = Layout::Spread { partitions: 3, replicas: 1 };
+//! draft.create_topic(NewTopic { name: "orders".into(), id: Uuid(7), layout, configs: Default::default() })?;
+//!
+//! image.replay(1, &draft.into_records());
+//! assert_eq!(image.topic("orders").map(|topic| topic.partitions.len()), Some(3));
+//! # Ok::<(), kampa_metadata::TopicError>(())
+//! ```
+
+mod draft;
+mod image;
+mod placement;
+mod record;
+mod topic_name;
+mod topics;
+
+pub use draft::{Draft, ValueTooLong};
+pub use image::{Broker, ClusterImage, Endpoint, PartitionState, Registration, Topic, TopicChange};
+pub use placement::{Layout, PlacementError};
+pub use record::{Record, RecordError};
+pub use topic_name::{NameError, OFFSETS_TOPIC, check_topic_name, is_internal};
+pub use topics::{NewTopic, TopicError};

@@ -1,0 +1,238 @@
+//! The state of the cluster at one point of the metadata log.
+//!
+//! - An image is a function of the records replayed into it, and [`ClusterImage::to_records`] gives records that
+//!   rebuild it.
+//! - Images share what they have in common, so a copy is cheap, and a change costs no more than what it touches.
+
+use std::sync::Arc;
+
+use imbl::OrdMap;
+use imbl::ordmap::DiffItem;
+use kampa_config::Overrides;
+use kampa_protocol::{BrokerId, LeaderEpoch, ProducerId, Str, Uuid};
+
+use crate::record::Record;
+use crate::topic_name::collision_key;
+
+/// Every broker, topic and setting of a cluster.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ClusterImage {
+    version: u64,
+    cluster_id: Option<Uuid>,
+    brokers: OrdMap<BrokerId, Arc<Broker>>,
+    /// The cluster's defaults are under `None`.
+    broker_configs: OrdMap<Option<BrokerId>, Arc<Overrides>>,
+    topics: OrdMap<Uuid, Arc<Topic>>,
+    ids_by_name: OrdMap<Str, Uuid>,
+    ids_by_collision_key: OrdMap<Str, Uuid>,
+    next_producer_id: ProducerId,
+}
+
+/// A registered broker.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Broker {
+    /// Its `node.id`.
+    pub id: BrokerId,
+    /// Grows each time that its process starts.
+    pub epoch: u64,
+    /// What it said of itself.
+    pub registration: Registration,
+}
+
+/// What a broker tells the controller when it starts.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Registration {
+    /// Where clients reach it, for each listener.
+    pub endpoints: Vec<Endpoint>,
+    /// Its `broker.rack`.
+    pub rack: Option<Str>,
+    /// The ids of its log directories.
+    pub directories: Vec<Uuid>,
+}
+
+/// The advertised address of a listener.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Endpoint {
+    /// The listener's name.
+    pub listener: Str,
+    /// With none, a client is told the address that it reached.
+    pub host: Option<Str>,
+    /// The port.
+    pub port: u16,
+}
+
+/// A topic.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Topic {
+    /// Its id, which a later topic of the same name does not share.
+    pub id: Uuid,
+    /// Its name.
+    pub name: Str,
+    /// The settings that differ from the broker's.
+    pub configs: Overrides,
+    /// Its partitions, by index.
+    pub partitions: Vec<PartitionState>,
+}
+
+/// Where a partition is kept, and who leads it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PartitionState {
+    /// The brokers that hold it, the preferred leader first.
+    pub replicas: Vec<BrokerId>,
+    /// The in-sync replicas.
+    pub isr: Vec<BrokerId>,
+    /// The leader.
+    pub leader: Option<BrokerId>,
+    /// Grows with each election.
+    pub leader_epoch: LeaderEpoch,
+}
+
+/// How a topic differs between two images.
+#[derive(Clone, Copy, Debug)]
+pub enum TopicChange<'a> {
+    /// It is new or has changed, and is now this.
+    Updated(&'a Arc<Topic>),
+    /// It was this, and is gone.
+    Removed(&'a Arc<Topic>),
+}
+
+impl Topic {
+    /// How many replicas its first partition has, which is what Kafka reports.
+    pub fn replication_factor(&self) -> usize {
+        self.partitions.first().map_or(0, |partition| partition.replicas.len())
+    }
+
+    /// Its partitions, each with its index.
+    pub fn indexed_partitions(&self) -> impl Iterator<Item = (i32, &PartitionState)> {
+        (0..).zip(&self.partitions)
+    }
+}
+
+impl ClusterImage {
+    /// The place in the metadata log of the last change that this image holds.
+    pub fn version(&self) -> u64 {
+        self.version
+    }
+
+    /// The cluster's id, once it has been formed.
+    pub fn cluster_id(&self) -> Option<Uuid> {
+        self.cluster_id
+    }
+
+    /// Every registered broker, by id.
+    pub fn brokers(&self) -> impl ExactSizeIterator<Item = &Arc<Broker>> {
+        self.brokers.values()
+    }
+
+    /// One broker.
+    pub fn broker(&self, id: BrokerId) -> Option<&Arc<Broker>> {
+        self.brokers.get(&id)
+    }
+
+    /// The live settings of one broker, or with `None` the defaults of them all.
+    pub fn broker_configs(&self, broker: Option<BrokerId>) -> &Overrides {
+        static NONE: Overrides = Overrides::new();
+        self.broker_configs.get(&broker).map_or(&NONE, |configs| configs)
+    }
+
+    /// Every topic, by name.
+    pub fn topics(&self) -> impl Iterator<Item = &Arc<Topic>> {
+        self.topics_from("")
+    }
+
+    /// The topics whose names sort at or after `name`.
+    pub fn topics_from(&self, name: &str) -> impl Iterator<Item = &Arc<Topic>> + use<'_> {
+        self.ids_by_name.range(Str::from(name)..).filter_map(|(_, id)| self.topics.get(id))
+    }
+
+    /// The topic of this name.
+    pub fn topic(&self, name: &str) -> Option<&Arc<Topic>> {
+        self.topics.get(self.ids_by_name.get(name)?)
+    }
+
+    /// The topic of this id.
+    pub fn topic_by_id(&self, id: Uuid) -> Option<&Arc<Topic>> {
+        self.topics.get(&id)
+    }
+
+    /// The topics that differ from those of an `earlier` image.
+    pub fn topic_changes<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = TopicChange<'a>> {
+        earlier.topics.diff(&self.topics).map(|item| match item {
+            DiffItem::Add(_, topic) | DiffItem::Update { new: (_, topic), .. } => TopicChange::Updated(topic),
+            DiffItem::Remove(_, topic) => TopicChange::Removed(topic),
+        })
+    }
+
+    pub(crate) fn topic_count(&self) -> usize {
+        self.topics.len()
+    }
+
+    pub(crate) fn topic_colliding_with(&self, name: &str) -> Option<&Arc<Topic>> {
+        self.topics.get(self.ids_by_collision_key.get(&collision_key(name)?)?)
+    }
+
+    pub(crate) fn next_producer_id(&self) -> ProducerId {
+        self.next_producer_id
+    }
+
+    /// Applies the records of the log's entry at `version`.
+    pub fn replay(&mut self, version: u64, records: &[Record]) {
+        self.version = version;
+        records.iter().for_each(|record| self.apply(record));
+    }
+
+    pub(crate) fn apply(&mut self, record: &Record) {
+        match record {
+            Record::Cluster { id } => self.cluster_id = Some(*id),
+            Record::Broker(broker) => drop(self.brokers.insert(broker.id, Arc::new(broker.clone()))),
+            Record::BrokerConfigs { broker, configs } => {
+                self.broker_configs.insert(*broker, Arc::new(configs.clone()));
+            }
+            Record::Topic { id, name } => {
+                let topic = Topic { id: *id, name: name.clone(), configs: Overrides::new(), partitions: Vec::new() };
+                self.topics.insert(*id, Arc::new(topic));
+                self.ids_by_name.insert(name.clone(), *id);
+                self.ids_by_collision_key.extend(collision_key(name).map(|key| (key, *id)));
+            }
+            Record::TopicConfigs { topic, configs } => {
+                if let Some(topic) = self.topics.get_mut(topic) {
+                    Arc::make_mut(topic).configs = configs.clone();
+                }
+            }
+            Record::Partition { id, state } => {
+                let Some(topic) = self.topics.get_mut(&id.topic) else { return };
+                let partitions = &mut Arc::make_mut(topic).partitions;
+                // A topic's partitions are first recorded in the order of their indexes.
+                match partitions.get_mut(id.index as usize) {
+                    Some(partition) => *partition = state.clone(),
+                    None => partitions.push(state.clone()),
+                }
+            }
+            Record::RemoveTopic { id } => {
+                let Some(topic) = self.topics.remove(id) else { return };
+                self.ids_by_name.remove(&topic.name);
+                if let Some(key) = collision_key(&topic.name) {
+                    self.ids_by_collision_key.remove(&key);
+                }
+            }
+            Record::ProducerIds { next } => self.next_producer_id = *next,
+        }
+    }
+
+    /// Records that rebuild this image from nothing, for a snapshot.
+    pub fn to_records(&self) -> Vec<Record> {
+        let mut records = Vec::from_iter(self.cluster_id.map(|id| Record::Cluster { id }));
+        records.push(Record::ProducerIds { next: self.next_producer_id });
+        records.extend(self.brokers().map(|broker| Record::Broker(Broker::clone(broker))));
+        for (&broker, configs) in &self.broker_configs {
+            records.push(Record::BrokerConfigs { broker, configs: Overrides::clone(configs) });
+        }
+        for topic in self.topics() {
+            records.push(Record::Topic { id: topic.id, name: topic.name.clone() });
+            records.push(Record::TopicConfigs { topic: topic.id, configs: topic.configs.clone() });
+            let partitions = topic.indexed_partitions();
+            records.extend(partitions.map(|(index, state)| Record::partition(topic.id, index, state.clone())));
+        }
+        records
+    }
+}

@@ -1,0 +1,119 @@
+//! The controller's decisions, and the records that carry them.
+
+use kampa_config::Overrides;
+use kampa_metadata::{
+    ClusterImage, Draft, Endpoint, Layout, NameError, NewTopic, PlacementError, Record, Registration, TopicChange,
+    TopicError,
+};
+use kampa_protocol::{BrokerId, LeaderEpoch, Uuid};
+
+fn cluster_of(brokers: i32) -> Draft {
+    let mut draft = Draft::new(&ClusterImage::default());
+    draft.form_cluster(Uuid(99));
+    for id in 1..=brokers {
+        let endpoints = vec![Endpoint { listener: "PLAINTEXT".into(), host: None, port: 60_000 }];
+        draft.register_broker(BrokerId(id), Registration { endpoints, rack: None, directories: vec![Uuid(5)] });
+    }
+    draft
+}
+
+fn create(draft: &mut Draft, name: &str, layout: Layout) -> Result<(), TopicError> {
+    let id = Uuid(name.bytes().fold(7, |hash: u128, byte| hash.wrapping_mul(257).wrapping_add(byte.into())));
+    let configs = Overrides::from([("retention.ms".into(), "5".into())]);
+    draft.create_topic(NewTopic { name: name.into(), id, layout, configs }).map(drop)
+}
+
+fn spread(partitions: i32, replicas: i16) -> Layout {
+    Layout::Spread { partitions, replicas }
+}
+
+fn manual(assignments: &[&[i32]]) -> Layout {
+    Layout::Manual(assignments.iter().map(|replicas| replicas.iter().copied().map(BrokerId).collect()).collect())
+}
+
+#[test]
+fn a_refused_topic_leaves_no_trace() {
+    let long = "x".repeat(250);
+    let cases: [(&str, Layout, TopicError); 13] = [
+        ("", spread(1, 1), NameError::Empty.into()),
+        ("..", spread(1, 1), NameError::Dots("..".into()).into()),
+        ("../up", spread(1, 1), NameError::BadCharacter("../up".into()).into()),
+        (&long, spread(1, 1), NameError::TooLong(250).into()),
+        ("a.b", spread(1, 1), TopicError::Exists("a.b".into())),
+        ("a_b", spread(1, 1), TopicError::Collides { name: "a_b".into(), existing: "a.b".into() }),
+        ("t", spread(0, 1), PlacementError::NoPartitions.into()),
+        ("t", spread(1, 0), PlacementError::NoReplicas.into()),
+        ("t", spread(1, 3), PlacementError::TooFewBrokers { replicas: 3, brokers: 2 }.into()),
+        ("t", spread(i32::MAX, 1), TopicError::TooManyAtOnce),
+        ("t", manual(&[&[1, 9]]), PlacementError::UnknownBroker(BrokerId(9)).into()),
+        ("t", manual(&[&[1, 1]]), PlacementError::RepeatedBroker(BrokerId(1)).into()),
+        ("t", manual(&[&[1], &[1, 2]]), PlacementError::UnevenAssignment { found: 2, expected: 1 }.into()),
+    ];
+    let mut draft = cluster_of(2);
+    create(&mut draft, "a.b", spread(1, 1)).unwrap();
+    let before = draft.image().clone();
+    for (name, layout, refusal) in cases {
+        assert_eq!(create(&mut draft, name, layout), Err(refusal));
+        assert_eq!(draft.image(), &before);
+    }
+}
+
+#[test]
+fn a_topic_only_grows_and_keeps_its_replication_factor() {
+    let mut draft = cluster_of(3);
+    create(&mut draft, "t", spread(2, 2)).unwrap();
+    assert_eq!(draft.grow_topic("t", 2, None), Err(TopicError::SameCount(2)));
+    assert!(matches!(draft.grow_topic("t", -1, None), Err(TopicError::Shrinks { .. })));
+    assert!(matches!(draft.grow_topic("t", 3, Some(vec![vec![BrokerId(1)]])), Err(TopicError::Placement(_))));
+    draft.grow_topic("t", 3, None).unwrap();
+    let replicas: Vec<_> = draft.topic("t").unwrap().partitions.iter().map(|state| state.replicas.clone()).collect();
+    assert_eq!(Layout::Manual(replicas), manual(&[&[1, 2], &[2, 3], &[3, 1]]));
+}
+
+#[test]
+fn a_restarted_broker_leads_in_a_new_epoch() {
+    let mut draft = cluster_of(2);
+    create(&mut draft, "t", spread(2, 1)).unwrap();
+    draft.register_broker(BrokerId(2), Registration::default());
+    let epochs: Vec<_> = draft.topic("t").unwrap().partitions.iter().map(|state| state.leader_epoch).collect();
+    assert_eq!(epochs, [LeaderEpoch(0), LeaderEpoch(1)]);
+}
+
+#[test]
+fn the_log_and_a_snapshot_both_rebuild_the_image() {
+    let mut draft = cluster_of(2);
+    for name in ["kept", "gone.soon"] {
+        create(&mut draft, name, spread(3, 2)).unwrap();
+    }
+    draft.delete_topic(&draft.topic("gone.soon").unwrap());
+    draft.set_broker_configs(None, Overrides::from([("log.retention.ms".into(), "9".into())])).unwrap();
+    assert_eq!(draft.allocate_producer_ids().end, draft.allocate_producer_ids().start);
+    let image = draft.image().clone();
+    for records in [draft.into_records(), image.to_records()] {
+        let mut rebuilt = ClusterImage::default();
+        rebuilt.replay(0, &Record::decode_all(Record::encode_all(&records)).unwrap());
+        assert_eq!(rebuilt, image);
+    }
+}
+
+#[test]
+fn two_images_differ_by_exactly_the_topics_that_changed() {
+    let mut draft = cluster_of(1);
+    for number in 0..2000 {
+        let earlier = draft.image().clone();
+        let (created, deleted) = (format!("t{number}"), format!("t{}", number / 3));
+        create(&mut draft, &created, spread(1, 1)).unwrap();
+        let mut expected = vec![format!("+{created}")];
+        if number % 3 == 2 {
+            draft.delete_topic(&draft.topic(&deleted).unwrap());
+            expected.push(format!("-{deleted}"));
+        }
+        let describe = |change| match change {
+            TopicChange::Updated(topic) => format!("+{}", topic.name),
+            TopicChange::Removed(topic) => format!("-{}", topic.name),
+        };
+        let mut changes: Vec<_> = draft.image().topic_changes(&earlier).map(describe).collect();
+        changes.sort();
+        assert_eq!(changes, expected);
+    }
+}
