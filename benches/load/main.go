@@ -1,0 +1,99 @@
+// Command load drives one broker with one load through franz-go, and prints its figures as "name value" lines.
+//
+// Producers use acks=all and idempotence. One consumer reads everything back meanwhile, and the run fails if a record
+// is missing, repeated or out of order.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+var (
+	broker   = flag.String("broker", "127.0.0.1:9092", "the broker's address")
+	topic    = flag.String("topic", "load", "the topic to create")
+	settings = flag.String("settings", "", "the topic's settings, as KEY=VALUE,...")
+	history  = flag.String("history", "", "a topic that a second consumer reads from its start during the load")
+	warmUp   = flag.Duration("warm-up", 3*time.Second, "how long the load runs before it is measured")
+	duration = flag.Duration("duration", 10*time.Second, "how long it is measured")
+	records  = flag.Int64("records", 0, "send this many records and keep the topic, instead of measuring")
+)
+
+func main() {
+	log.SetFlags(0)
+	flag.Parse()
+	shape, known := shapes[flag.Arg(0)]
+	if !known {
+		log.Fatalf("unknown load %q", flag.Arg(0))
+	}
+	admin := connect()
+	started := time.Now()
+	createTopic(admin, shape.partitions)
+	run := start(shape)
+	if *records > 0 {
+		run.finish()
+		report("seconds", time.Since(started).Seconds())
+		return
+	}
+
+	time.Sleep(*warmUp)
+	if *history != "" {
+		go readHistory()
+	}
+	before := run.sample()
+	run.measuring.Store(true)
+	time.Sleep(*duration)
+	run.measuring.Store(false)
+	after := run.sample()
+	run.stopping.Store(true)
+	run.finish()
+	run.report(before, after)
+	deleteTopic(admin)
+}
+
+func report(name string, value float64) {
+	fmt.Println(name, value)
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func connect(options ...kgo.Opt) *kgo.Client {
+	common := []kgo.Opt{kgo.SeedBrokers(*broker), kgo.MetadataMinAge(100 * time.Millisecond), kgo.DisableClientMetrics()}
+	client, err := kgo.NewClient(append(common, options...)...)
+	check(err)
+	return client
+}
+
+func createTopic(admin *kgo.Client, partitions int32) {
+	wanted := kmsg.NewCreateTopicsRequestTopic()
+	wanted.Topic, wanted.NumPartitions, wanted.ReplicationFactor = *topic, partitions, 1
+	for setting := range strings.FieldsFuncSeq(*settings, func(r rune) bool { return r == ',' }) {
+		name, value, _ := strings.Cut(setting, "=")
+		wanted.Configs = append(wanted.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
+	}
+	request := kmsg.NewPtrCreateTopicsRequest()
+	request.Topics = append(request.Topics, wanted)
+	response, err := request.RequestWith(context.Background(), admin)
+	check(err)
+	check(kerr.ErrorForCode(response.Topics[0].ErrorCode))
+}
+
+func deleteTopic(admin *kgo.Client) {
+	request := kmsg.NewPtrDeleteTopicsRequest()
+	request.Topics = []kmsg.DeleteTopicsRequestTopic{{Topic: topic}}
+	response, err := request.RequestWith(context.Background(), admin)
+	check(err)
+	check(kerr.ErrorForCode(response.Topics[0].ErrorCode))
+}

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"log"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// A run is a load's producers and the consumer that checks them.
+type run struct {
+	shape
+	values              [][]byte
+	sent, delivered     atomic.Int64
+	measuring, stopping atomic.Bool
+	producing           sync.WaitGroup
+	progress            chan struct{}
+	latencies           []time.Duration
+}
+
+func start(s shape) *run {
+	r := &run{shape: s, values: s.bodies(), progress: make(chan struct{}, 1)}
+	go r.consume()
+	for number := range s.producers {
+		r.producing.Go(func() {
+			p := newProducer(r, number)
+			s.pace(p)
+			check(p.client.Flush(context.Background()))
+		})
+	}
+	return r
+}
+
+func (s shape) streams() int {
+	return max(s.keys, s.producers, int(s.partitions))
+}
+
+func poll(client *kgo.Client) kgo.Fetches {
+	fetches := client.PollFetches(context.Background())
+	check(fetches.Err())
+	return fetches
+}
+
+func (r *run) consume() {
+	client := connect(kgo.ConsumeTopics(*topic), kgo.FetchMaxWait(500*time.Millisecond), kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()))
+	expected := make([]uint32, r.streams())
+	for {
+		fetches := poll(client)
+		now, measuring := clock(), r.measuring.Load()
+		fetches.EachRecord(func(record *kgo.Record) {
+			s := readStamp(record.Value)
+			if s.sequence != expected[s.stream] {
+				log.Fatalf("stream %d delivered record %d where %d was due", s.stream, s.sequence, expected[s.stream])
+			}
+			expected[s.stream]++
+			if measuring {
+				r.latencies = append(r.latencies, now-s.scheduled)
+			}
+		})
+		r.delivered.Add(int64(fetches.NumRecords()))
+		select {
+		case r.progress <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (r *run) awaitDelivery() {
+	for r.delivered.Load() < r.sent.Load() {
+		<-r.progress
+	}
+}
+
+// finish waits for the producers to stop, and for the consumer to have read all that they sent.
+func (r *run) finish() {
+	r.producing.Wait()
+	time.AfterFunc(2*time.Minute, func() { log.Fatalf("%d records never arrived", r.sent.Load()-r.delivered.Load()) })
+	r.awaitDelivery()
+}
+
+var historyBytes atomic.Int64
+
+// readHistory replays a topic at a fixed rate, so that both brokers carry the same load.
+func readHistory() {
+	const bytesPerSecond = 150e6
+	client := connect(kgo.ConsumeTopics(*history), kgo.FetchMaxBytes(4<<20))
+	for start := clock(); ; {
+		poll(client).EachRecord(func(record *kgo.Record) { historyBytes.Add(int64(len(record.Value))) })
+		time.Sleep(start + time.Duration(float64(historyBytes.Load())/bytesPerSecond*float64(time.Second)) - clock())
+	}
+}
+
+func (r *run) report(before, after sample) {
+	seconds, records := (after.at - before.at).Seconds(), float64(after.delivered-before.delivered)
+	slices.Sort(r.latencies)
+	percentile := func(p int) float64 { return r.latencies[len(r.latencies)*p/100].Seconds() * 1e3 }
+	report("rate", records/seconds)
+	report("cpu", (after.brokerSeconds-before.brokerSeconds)/records*1e6)
+	report("p50", percentile(50))
+	report("p99", percentile(99))
+	if *history != "" {
+		report("history", float64(after.historyBytes)/seconds/1e6)
+	}
+}

@@ -1,0 +1,99 @@
+//! The figures side by side, as Markdown.
+
+use crate::figures::Figures;
+
+/// A kind of figure.
+#[derive(Clone, Copy)]
+struct Measure {
+    key: &'static str,
+    label: &'static str,
+    more_is_better: bool,
+}
+
+const RATE: Measure = Measure { key: "rate", label: "records a second", more_is_better: true };
+const CPU: Measure = Measure { key: "cpu", label: "CPU a record, µs", more_is_better: false };
+const P50: Measure = Measure { key: "p50", label: "median, ms", more_is_better: false };
+const P99: Measure = Measure { key: "p99", label: "p99, ms", more_is_better: false };
+
+/// A load, what is measured of it, and the least ratio that is asked for, if any is.
+type Row = (&'static str, Measure, Option<f64>);
+
+const NEITHER_SYNCS: &[Row] = &[
+    ("bulk", CPU, Some(1.5)),
+    ("chatty", CPU, Some(2.0)),
+    ("steady", CPU, Some(2.0)),
+    ("wide", CPU, Some(2.0)),
+    ("lz4", CPU, Some(2.0)),
+    ("zstd", CPU, Some(2.0)),
+    ("ping", CPU, Some(2.0)),
+    ("catch-up", CPU, Some(2.0)),
+    ("steady", P99, Some(1.5)),
+    ("wide", P99, Some(1.5)),
+    ("lz4", P99, Some(1.5)),
+    ("zstd", P99, Some(1.5)),
+    ("catch-up", P99, Some(1.5)),
+    ("ping", P50, None),
+    ("bulk", RATE, None),
+    ("sustained", RATE, None),
+    ("chatty", RATE, None),
+];
+
+/// The rows of both comparisons in which Kampa syncs.
+fn syncing(gate: f64, bulk_gate: Option<f64>) -> [Row; 7] {
+    [
+        ("chatty", RATE, Some(gate)),
+        ("bulk", RATE, bulk_gate),
+        ("sustained", RATE, None),
+        ("steady", P99, Some(gate)),
+        ("wide", P99, Some(gate)),
+        ("catch-up", P99, None),
+        ("ping", P50, None),
+    ]
+}
+
+const AS_SHIPPED: &[(&str, &str, bool, Option<f64>)] = &[
+    ("memory/idle", "resident memory when idle, MiB", false, Some(10.0)),
+    ("memory/peak", "resident memory at its peak over all loads, MiB", false, Some(10.0)),
+    ("start/seconds", "start to first Metadata reply, s", false, Some(20.0)),
+    ("recover/seconds", "`kill -9` with 2 GB stored, to first record read, s", false, Some(10.0)),
+    ("spread/seconds", "create 8,000 partitions and pass records through, s", false, Some(2.0)),
+    ("java/rate", "`kafka-producer-perf-test`, 1 KiB records a second", true, None),
+];
+
+pub(crate) fn tables(kampa: &Figures, kafka: &Figures) -> String {
+    let loads = |rows: &[Row], ours: &str, theirs: &str| -> String {
+        let row = |&(load, measure, gate): &Row| {
+            let figure = |figures: &Figures, promise| figures.get(&format!("{load}/{promise}/{}", measure.key));
+            let pair = figure(kampa, ours).zip(figure(kafka, theirs))?;
+            Some(line(&format!("{load}: {}", measure.label), pair, measure.more_is_better, gate))
+        };
+        rows.iter().filter_map(row).collect()
+    };
+    let others = AS_SHIPPED.iter().filter_map(|&(name, label, more_is_better, gate)| {
+        Some(line(label, kampa.get(name).zip(kafka.get(name))?, more_is_better, gate))
+    });
+    [
+        ("Each as shipped, so only Kampa syncs", loads(&syncing(0.8, Some(0.8)), "syncing", "caching")),
+        ("Both sync: Kafka with `flush.messages=1`", loads(&syncing(3.0, None), "syncing", "syncing")),
+        ("Neither syncs: Kampa with `write.caching=true`", loads(NEITHER_SYNCS, "caching", "caching")),
+        ("Memory, starting and Kafka's own tool", others.collect()),
+    ]
+    .into_iter()
+    .filter(|(_, lines)| !lines.is_empty())
+    .map(|(title, lines)| {
+        format!("### {title}\n\n| Figure | Kampa | Kafka | Times better | Target |\n|---|--:|--:|--:|---|\n{lines}\n")
+    })
+    .collect()
+}
+
+fn line(label: &str, (kampa, kafka): (f64, f64), more_is_better: bool, gate: Option<f64>) -> String {
+    let ratio = if more_is_better { kampa / kafka } else { kafka / kampa };
+    let verdict = gate.map(|gate| format!("{gate}, {}", if ratio >= gate { "met" } else { "**missed**" }));
+    let [kampa, kafka, ratio] = [kampa, kafka, ratio].map(three_digits);
+    format!("| {label} | {kampa} | {kafka} | {ratio} | {} |\n", verdict.unwrap_or_default())
+}
+
+fn three_digits(value: f64) -> String {
+    let decimals = (2.0 - value.log10().floor()).clamp(0.0, 4.0) as usize;
+    format!("{value:.decimals$}")
+}

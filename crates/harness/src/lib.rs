@@ -1,0 +1,19 @@
+//! Runs real Kampa and Apache Kafka processes, for tests and benchmarks.
+//!
+//! Whatever goes wrong here panics, with the process's output where there is any.
+
+#![expect(clippy::disallowed_methods, reason = "real processes live in real time")]
+
+mod client;
+mod kafka;
+mod port;
+mod process;
+pub mod requests;
+mod server;
+
+pub use client::Client;
+pub use kafka::Kafka;
+pub use port::Port;
+pub use process::{Profile, build_kampa, output_of, soon, target_dir, workspace_dir};
+pub use rustix::process::Signal;
+pub use server::Server;

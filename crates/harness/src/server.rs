@@ -1,0 +1,150 @@
+//! One broker process, Kampa's or Kafka's, with a port and a folder of its own.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::TempDir;
+
+use crate::{Client, Kafka, Port, output_of, soon, target_dir};
+
+/// A one-node cluster. Dropping it kills the process and removes its files.
+pub struct Server {
+    command: Command,
+    process: Option<Child>,
+    port: Port,
+    _controller_port: Port,
+    folder: TempDir,
+}
+
+impl Server {
+    /// A Kampa that is ready to [`start`](Self::start), with `settings` as the last lines of its properties file.
+    pub fn kampa(binary: &Path, settings: &str) -> Self {
+        let mut command = Command::new(binary);
+        command.arg("serve");
+        Self::new(command, settings)
+    }
+
+    /// A Kafka, formatted and ready to [`start`](Self::start), with the same properties file as a Kampa gets.
+    pub fn kafka(kafka: &Kafka, settings: &str) -> Self {
+        let mut command = kafka.class("kafka.Kafka");
+        command.env("KAFKA_HEAP_OPTS", "-Xmx1G -Xms1G");
+        let server = Self::new(command, settings);
+        let mut format = kafka.class("kafka.tools.StorageTool");
+        output_of(format.args(["format", "-t", "a2FtcGEtdGVzdC1jbHVzdA", "-c"]).arg(server.properties()));
+        server
+    }
+
+    fn new(mut command: Command, settings: &str) -> Self {
+        // The system's temporary folder is often in memory, where a sync means nothing.
+        let scratch = target_dir().join("tmp");
+        fs::create_dir_all(&scratch).unwrap();
+        let (folder, port, controller_port) = (TempDir::new_in(scratch).unwrap(), Port::reserve(), Port::reserve());
+        let (client, controller, home) = (port.number(), controller_port.number(), folder.path().display());
+        let properties = format!(
+            "process.roles=broker,controller\nnode.id=1\ncontroller.quorum.voters=1@127.0.0.1:{controller}\n\
+             listeners=PLAINTEXT://127.0.0.1:{client},CONTROLLER://127.0.0.1:{controller}\n\
+             controller.listener.names=CONTROLLER\nlog.dirs={home}/data\noffsets.topic.replication.factor=1\n\
+             group.initial.rebalance.delay.ms=0\n{settings}\n"
+        );
+        command.arg("server.properties").current_dir(&folder).stdin(Stdio::null());
+        let server = Self { command, process: None, port, _controller_port: controller_port, folder };
+        fs::write(server.properties(), properties).unwrap();
+        server
+    }
+
+    /// Starts the process, and returns at once.
+    pub fn launch(&mut self) {
+        assert!(self.process.is_none(), "the server is already running");
+        let log = File::options().create(true).append(true).open(self.folder.path().join("server.log")).unwrap();
+        self.process = Some(self.command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
+    }
+
+    /// Starts the process, and waits until its Metadata reply lists it as a broker.
+    pub fn start(&mut self) {
+        self.launch();
+        soon("the server to start", || {
+            let ended = self.process.as_mut()?.try_wait().unwrap();
+            assert!(ended.is_none(), "the server ended with {ended:?}");
+            Client::connect(&self.address()).ok()?.lists_a_broker().then_some(())
+        });
+    }
+
+    /// This server, [started](Self::start).
+    pub fn started(mut self) -> Self {
+        self.start();
+        self
+    }
+
+    /// Sends the process a signal.
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(self.process.as_ref().expect("the server is running")), signal).unwrap();
+    }
+
+    /// Waits for the process to end.
+    pub fn wait(&mut self) -> ExitStatus {
+        let status = soon("the server to end", || self.process.as_mut()?.try_wait().unwrap());
+        self.process = None;
+        status
+    }
+
+    /// Ends the process with SIGKILL.
+    pub fn kill(&mut self) {
+        self.signal(Signal::KILL);
+        self.wait();
+    }
+
+    /// Ends the process with SIGTERM.
+    pub fn stop(&mut self) -> ExitStatus {
+        self.signal(Signal::TERM);
+        self.wait()
+    }
+
+    /// The process's id.
+    pub fn pid(&self) -> u32 {
+        self.process.as_ref().expect("the server is running").id()
+    }
+
+    /// Where clients connect.
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port.number())
+    }
+
+    /// A new connection.
+    pub fn client(&self) -> Client {
+        Client::connect(&self.address()).expect("the server accepts connections")
+    }
+
+    /// The process's working folder.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// The log directory, unless the settings name others.
+    pub fn data_dir(&self) -> PathBuf {
+        self.folder().join("data")
+    }
+
+    /// The properties file, which is read at each start.
+    pub fn properties(&self) -> PathBuf {
+        self.folder().join("server.properties")
+    }
+
+    /// All that the process has printed, in every run.
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.folder().join("server.log")).unwrap_or_default()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            let _ = process.kill();
+            let _ = process.wait();
+        }
+        if std::thread::panicking() {
+            eprintln!("The server printed:\n{}", self.log());
+        }
+    }
+}
