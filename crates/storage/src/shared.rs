@@ -28,12 +28,8 @@ pub(crate) struct Shared {
     pub(crate) misindexed: Mutex<Vec<Log>>,
     /// Whether a checkpoint would record anything new.
     pub(crate) changed: AtomicBool,
-    stopped: OnceLock<Stop>,
-}
-
-enum Stop {
-    Closed,
-    Failed(String),
+    closed: AtomicBool,
+    failure: OnceLock<String>,
 }
 
 impl Shared {
@@ -48,7 +44,8 @@ impl Shared {
             warm: Mutex::default(),
             misindexed: Mutex::default(),
             changed: AtomicBool::new(false),
-            stopped: OnceLock::new(),
+            closed: AtomicBool::new(false),
+            failure: OnceLock::new(),
         }
     }
 
@@ -60,15 +57,16 @@ impl Shared {
     }
 
     pub(crate) fn is_running(&self) -> bool {
-        self.stopped.get().is_none()
+        self.failure.get().is_none() && !self.closed.load(Relaxed)
     }
 
     pub(crate) fn check_running(&self) -> Result<()> {
-        match self.stopped.get() {
-            None => Ok(()),
-            Some(Stop::Closed) => Err(Error::Closed { dir: self.path.clone() }),
-            Some(Stop::Failed(cause)) => Err(Error::Failed { dir: self.path.clone(), cause: cause.clone() }),
-        }
+        self.check_healthy()?;
+        if self.closed.load(Relaxed) { Err(Error::Closed { dir: self.path.clone() }) } else { Ok(()) }
+    }
+
+    pub(crate) fn check_healthy(&self) -> Result<()> {
+        self.failure.get().map_or(Ok(()), |cause| Err(Error::Failed { dir: self.path.clone(), cause: cause.clone() }))
     }
 
     /// Stops the directory if a write has failed. The kernel may have dropped the pages, so a retry would only pretend.
@@ -77,11 +75,11 @@ impl Shared {
     }
 
     pub(crate) fn fail(&self, cause: String) {
-        self.stopped.get_or_init(|| Stop::Failed(cause));
+        self.failure.get_or_init(|| cause);
     }
 
     pub(crate) fn close(&self) {
-        self.stopped.get_or_init(|| Stop::Closed);
+        self.closed.store(true, Relaxed);
     }
 
     /// Empties the lists, whose logs would otherwise keep this alive.

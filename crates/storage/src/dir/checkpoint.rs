@@ -70,6 +70,8 @@ impl LogDir {
         }
         unsynced.dirs.extend(has_new_logs.then(|| self.path().to_owned()));
         disk.sync_many(&unsynced.files, &unsynced.dirs).at(self.path())?;
+        // A round's sync may have been told of a failure in place of these.
+        self.shared().check_healthy()?;
 
         catalog.phase = phase;
         catalog.write(disk, self.path())?;

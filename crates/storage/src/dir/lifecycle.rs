@@ -11,7 +11,7 @@ use std::sync::Arc;
 use kampa_protocol::{Offset, PartitionId};
 
 use super::LogDir;
-use crate::catalog::{Catalog, Entry};
+use crate::catalog::{Catalog, Entry, Phase};
 use crate::disk::{Access, Disk, if_found, write_file};
 use crate::error::{At, Error, Result};
 use crate::layout::{self, Fate, FileKind};
@@ -79,6 +79,10 @@ impl LogDir {
 
     fn remove_logs(&self, ids: impl IntoIterator<Item = PartitionId>, fate: Fate) -> Result<()> {
         let (shared, mut keeper) = (self.shared(), self.keeper()?);
+        if fate == Fate::Stray {
+            // A folder that stays must hold its records without the journal's help.
+            self.checkpoint(&mut keeper, Phase::Running)?;
+        }
         let mut renamed = Vec::new();
         for log in ids.into_iter().filter_map(|id| self.0.logs.lock().remove(&id)) {
             let mut state = log.edit();

@@ -3,6 +3,7 @@
 //! A log's start moves only through a checkpoint, so it is durable before anyone can see it.
 
 use std::mem;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use kampa_protocol::{Offset, PartitionId, Timestamp};
@@ -164,7 +165,7 @@ fn visit(log: &Log, flush: &mut Flush, hurry: bool, now: Timestamp) -> Result<bo
     }
     if !sync && unsynced.end >= unsynced.start + WRITE_BACK_BYTES {
         warmth.written_back = unsynced.end;
-        let in_file = |(segment, span): (&Segment, std::ops::Range<u64>)| {
+        let in_file = |(segment, span): (&Segment, Range<u64>)| {
             (segment.base, span.start - segment.address..span.end - segment.address)
         };
         write_back.extend(spans(&state.segments, unsynced).map(in_file));

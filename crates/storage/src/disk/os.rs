@@ -170,7 +170,7 @@ mod tests {
     #[test]
     fn short_writes_resume_where_they_stopped() {
         for step in 1..8 {
-            let file = RefCell::new(Vec::new());
+            let file = RefCell::new(Vec::<u8>::new());
             let slices = [b"abc".as_slice(), b"", b"defg"].map(IoSlice::new);
             let write = |slices: &[IoSlice<'_>], position| {
                 let mut file = file.borrow_mut();

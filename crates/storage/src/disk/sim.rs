@@ -243,6 +243,16 @@ impl DiskFile for SimFile {
         self.change(Change::Write { position: position as usize, bytes })
     }
 
+    fn write_synced_at(&self, slices: &[IoSlice<'_>], position: u64) -> io::Result<()> {
+        // Two calls, so that a fault between them can tear the write.
+        self.write_at(slices, position)?;
+        let mut machine = self.disk.call()?;
+        if self.syncs {
+            machine.file(self.inode)?.sync_last_write();
+        }
+        Ok(())
+    }
+
     fn set_len(&self, len: u64) -> io::Result<()> {
         self.change(Change::SetLen(len as usize))
     }
@@ -330,7 +340,15 @@ struct File {
 }
 
 enum Change {
-    Write { position: usize, bytes: Vec<u8> },
+    Write {
+        position: usize,
+        bytes: Vec<u8>,
+    },
+    /// A write that is durable, though changes before it are not.
+    SyncedWrite {
+        position: usize,
+        bytes: Vec<u8>,
+    },
     SetLen(usize),
 }
 
@@ -340,6 +358,14 @@ impl File {
         self.pending.push(change);
     }
 
+    fn sync_last_write(&mut self) {
+        match self.pending.pop() {
+            Some(write) if self.pending.is_empty() => write.apply(&mut self.durable),
+            Some(Change::Write { position, bytes }) => self.pending.push(Change::SyncedWrite { position, bytes }),
+            other => self.pending.extend(other),
+        }
+    }
+
     fn lose_power(&mut self, random: &mut Random) {
         if self.pending.is_empty() {
             return;
@@ -347,8 +373,8 @@ impl File {
         let odds = random.odds();
         for change in mem::take(&mut self.pending) {
             match change {
-                Change::SetLen(len) if random.within(odds) => self.durable.resize(len, 0),
-                Change::SetLen(_) => {}
+                Change::SetLen(_) if !random.within(odds) => {}
+                Change::SetLen(_) | Change::SyncedWrite { .. } => change.apply(&mut self.durable),
                 Change::Write { mut position, bytes } => {
                     let (head, rest) = bytes.split_at(bytes.len().min(SECTOR - position % SECTOR));
                     for sector in [head].into_iter().chain(rest.chunks(SECTOR)) {
@@ -367,7 +393,9 @@ impl File {
 impl Change {
     fn apply(&self, contents: &mut Vec<u8>) {
         match self {
-            Self::Write { position, bytes } => overwrite(contents, *position, bytes),
+            Self::Write { position, bytes } | Self::SyncedWrite { position, bytes } => {
+                overwrite(contents, *position, bytes)
+            }
             Self::SetLen(len) => contents.resize(*len, 0),
         }
     }

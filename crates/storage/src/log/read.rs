@@ -14,7 +14,7 @@ use super::Log;
 use super::state::{LogState, spans};
 use super::tail::Point;
 use crate::disk::{Access, DiskFile, Hint};
-use crate::error::{ReadError, Result};
+use crate::error::{Error, ReadError, Result};
 use crate::index::{self, Index, IndexEntry, OffsetEntry};
 use crate::layout::FileKind;
 use crate::scanner::Scanner;
@@ -143,7 +143,7 @@ impl Log {
     pub fn read_to_vec(&self, fetch: Fetch, out: &mut Vec<u8>) -> Result<Fetched, ReadError> {
         let mut chunks = Vec::new();
         let fetched = self.read(fetch, &mut chunks)?;
-        chunks.iter().try_for_each(|chunk| chunk.copy_to(out)).map_err(|error| crate::Error::io(self.path(), error))?;
+        chunks.iter().try_for_each(|chunk| chunk.copy_to(out)).map_err(|error| Error::io(self.path(), error))?;
         Ok(fetched)
     }
 

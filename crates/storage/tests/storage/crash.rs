@@ -1,0 +1,395 @@
+//! Random work, cut short at a random call to the disk, and compared with a plain model after every recovery.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+use std::{io, panic};
+
+use fastrand::Rng;
+use kampa_protocol::batch::{BatchBuilder, RecordBatch};
+use kampa_protocol::{LeaderEpoch, Offset, PartitionId, ProducerId, Timestamp, Uuid};
+use kampa_storage::disk::{Access, DiskLock, Entry, Fault, Space};
+use kampa_storage::{
+    Disk, DiskFile, Fetch, LogConfig, LogDir, Options, PartitionReader, PerformedRound, Round, SimDisk,
+};
+use parking_lot::Mutex;
+
+use crate::support::{ROOT, read, read_all, spec};
+
+type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
+
+const LIVES: usize = 6;
+const STEPS: usize = 90;
+const PARTITIONS: i32 = 3;
+
+/// Set `KAMPA_SEEDS` to a range such as `17..18` or `0..100000` to run other seeds.
+#[test]
+fn nothing_acknowledged_is_lost_and_nothing_deleted_returns() {
+    let seeds = std::env::var("KAMPA_SEEDS").unwrap_or("0..1200".into());
+    let (first, end) = seeds.split_once("..").unwrap();
+    for seed in first.parse().unwrap()..end.parse().unwrap() {
+        assert!(panic::catch_unwind(|| run(seed, None)).is_ok(), "seed {seed} fails");
+    }
+}
+
+#[test]
+fn the_model_notices_a_sync_that_does_nothing() {
+    for suffix in ["kampa-journal-0", ".log", "kampa-catalog.tmp"] {
+        assert!((0..100).any(|seed| panic::catch_unwind(|| run(seed, Some(suffix))).is_err()), "{suffix}");
+    }
+}
+
+#[test]
+fn a_seed_replays_identically() {
+    assert_eq!(run(1, None), run(1, None));
+}
+
+/// Returns the number of calls to the disk.
+fn run(seed: u64, broken_sync: Option<&str>) -> u64 {
+    let (mut disk, mut random) = (SimDisk::new(seed), Rng::with_seed(seed));
+    broken_sync.inspect(|suffix| disk.ignore_syncs_of(suffix));
+    let options = Options {
+        memory_bytes: random.usize(4_000..200_000),
+        open_files: random.usize(1..12),
+        large_run_bytes: [1_500, 60_000][random.usize(..2)],
+        journal_bytes: random.u64(16_000..100_000),
+        checkpoint_bytes: random.u64(5_000..200_000),
+        checkpoint_interval_ms: random.u64(500..20_000),
+        ..Options::default()
+    };
+    let world = Arc::new(Mutex::new(World { random: random.fork(), ..World::default() }));
+    for life in 1..=LIVES {
+        let fault = (life < LIVES && random.u8(..5) > 0).then(|| {
+            let within = [40, 150, 800][random.usize(..3)];
+            let calls = random.u64(..within);
+            disk.fail_after(calls, if random.u8(..5) == 0 { Fault::Io } else { Fault::Halt });
+            disk.calls() + calls
+        });
+        let busy = Arc::new(BusyDisk { disk: disk.clone(), world: Arc::downgrade(&world) });
+        if let Err(error) = live(&world, busy, &options, &mut random, life == LIVES) {
+            assert!(fault.is_some_and(|at| disk.calls() > at), "failed with no fault: {error}");
+        }
+        let mut world = world.lock();
+        (world.dir, world.flight) = (None, Flight::None);
+        if random.u8(..3) == 0 {
+            disk = disk.restart();
+        } else {
+            disk = disk.reboot();
+            world.logs.values_mut().for_each(|model| model.acknowledged = model.safe);
+        }
+    }
+    disk.calls()
+}
+
+/// One process, from its recovery to its end.
+fn live(world: &Mutex<World>, disk: Arc<BusyDisk>, options: &Options, random: &mut Rng, is_last: bool) -> Outcome {
+    let now = world.lock().now;
+    let dir = LogDir::open(disk.clone(), ROOT, options.clone(), now)?;
+    world.lock().check_recovery(&dir)?;
+    for _ in 0..STEPS {
+        if random.u8(..5) == 0 { keep_house(world, &dir, random)? } else { world.lock().traffic()? }
+    }
+    if is_last || random.u8(..3) == 0 {
+        world.lock().dir = None;
+        dir.close()?;
+        world.lock().check_files(&dir, disk)?;
+    }
+    Ok(())
+}
+
+/// One housekeeping call. The world is unlocked during it, so that traffic goes on between its calls to the disk.
+fn keep_house(world: &Mutex<World>, dir: &LogDir, random: &mut Rng) -> Outcome {
+    let index = random.i32(0..PARTITIONS);
+    let (now, existing) = {
+        let mut world = world.lock();
+        world.now.0 += random.i64(0..600);
+        (world.now, world.logs.iter().find(|(id, _)| id.index == index).map(|(&id, model)| (id, model.acknowledged)))
+    };
+    let change = |id, change: &dyn Fn(&mut Model)| change(world.lock().logs.get_mut(&id).unwrap());
+    match (existing, random.u8(..12)) {
+        (None, _) => {
+            // Often the id that the name had before, as when a partition is moved away and back.
+            let id = PartitionId { topic: Uuid(random.u128(1..3)), index };
+            let config = random_config(random);
+            world.lock().logs.insert(id, Model { config, in_doubt: true, ..Model::default() });
+            dir.create_logs([spec("t", id, config)])?;
+            change(id, &|model| model.in_doubt = false);
+        }
+        (Some((id, _)), 0) => {
+            change(id, &|model| model.in_doubt = true);
+            dir.delete_logs([id])?;
+            world.lock().logs.remove(&id);
+        }
+        (Some((id, acknowledged)), 1) => {
+            let offset = Offset(random.i64(0..=acknowledged.0));
+            change(id, &|model| model.start_max = model.start_max.max(offset));
+            let start = dir.delete_records([(id, offset)])?.remove(0)?;
+            assert!(start >= offset);
+            change(id, &|model| model.start_min = start);
+        }
+        (_, 2) => {
+            for model in world.lock().logs.values_mut().filter(|model| model.config.retention_bytes.is_some()) {
+                model.start_max = model.acknowledged;
+            }
+            for (id, start) in dir.apply_retention(now)? {
+                change(id, &|model| model.start_min = start);
+            }
+        }
+        _ => dir.maintain(now)?,
+    }
+    Ok(())
+}
+
+fn random_config(random: &mut Rng) -> LogConfig {
+    LogConfig {
+        segment_bytes: [3_000, 40_000, 1 << 20][random.usize(..3)],
+        index_interval_bytes: random.u32(..1_000),
+        retention_bytes: random.bool().then(|| random.u64(..8_000)),
+        write_caching: random.u8(..3) == 0,
+        flush_messages: (random.u8(..4) == 0).then(|| random.u64(1..10)),
+        flush_ms: (random.u8(..4) == 0).then(|| random.u64(..1_000)),
+        ..LogConfig::default()
+    }
+}
+
+#[derive(Default)]
+struct World {
+    random: Rng,
+    now: Timestamp,
+    logs: BTreeMap<PartitionId, Model>,
+    dir: Option<LogDir>,
+    flight: Flight,
+}
+
+#[derive(Default)]
+enum Flight {
+    #[default]
+    None,
+    Taken(Round),
+    Performed(PerformedRound),
+}
+
+/// What a log must look like.
+#[derive(Default)]
+struct Model {
+    config: LogConfig,
+    /// Every batch since offset 0.
+    batches: Vec<RecordBatch>,
+    epoch: LeaderEpoch,
+    /// What the round in flight has taken: the epoch, and whether write caching was on.
+    taken: Option<(LeaderEpoch, bool)>,
+    /// These must survive the death of the process.
+    acknowledged: Offset,
+    /// These must survive a power cut.
+    safe: Offset,
+    safe_epoch: LeaderEpoch,
+    start_min: Offset,
+    start_max: Offset,
+    /// It is being created or deleted, so it may or may not exist.
+    in_doubt: bool,
+}
+
+impl Model {
+    fn end(&self) -> Offset {
+        self.batches.last().map_or(Offset(0), |last| last.header.next_offset())
+    }
+
+    fn since(&self, offset: Offset) -> &[RecordBatch] {
+        &self.batches[self.batches.partition_point(|batch| batch.header.last_offset() < offset)..]
+    }
+
+    /// A producer's batches, newest first.
+    fn sent_by(&self, producer: i64) -> impl Iterator<Item = &RecordBatch> {
+        self.batches.iter().rev().filter(move |batch| batch.header.producer_id == producer)
+    }
+}
+
+impl World {
+    /// One step of what a broker does on its reactor and its committer.
+    fn traffic(&mut self) -> Outcome {
+        let Some(dir) = self.dir.clone() else { return Ok(()) };
+        let random = &mut self.random;
+        let model = random.choice(self.logs.iter_mut()).filter(|(_, model)| !model.in_doubt);
+        let Some((log, model)) = model.map(|(&id, model)| (dir.log(id).unwrap(), model)).filter(|_| random.u8(..5) < 3)
+        else {
+            return self.step_round(&dir);
+        };
+        match random.u8(..20) {
+            0 => {
+                model.config = LogConfig { retention_bytes: model.config.retention_bytes, ..random_config(random) };
+                log.set_config(model.config);
+            }
+            1 => {
+                model.epoch.0 += 1;
+                log.begin_epoch(model.epoch)?;
+            }
+            2..6 => {
+                let from = Offset(random.i64(log.offsets().start.0..=model.end().0));
+                let (below, max_bytes) = (from + random.i64(0..20), random.usize(..5_000));
+                let found = read(&log, Fetch { from, below, max_bytes, at_least_one: true })?;
+                let due = model.since(from);
+                assert_eq!(found, due[..found.len()]);
+                assert_eq!(found.is_empty(), due.first().is_none_or(|first| first.header.last_offset() >= below));
+                assert!(found.iter().all(|batch| batch.header.last_offset() < below));
+                assert!(found.len() == 1 || found.iter().map(|batch| batch.header.size()).sum::<usize>() <= max_bytes);
+            }
+            _ => {
+                let producer = random.i64(-1..2);
+                let mut builder = BatchBuilder::new();
+                if producer >= 0 {
+                    let sequence = model.sent_by(producer).next().map_or(0, |last| last.header.last_sequence() + 1);
+                    builder = builder.producer(ProducerId(producer), 0, sequence);
+                }
+                let len = match random.u8(..30) {
+                    0 if model.config.segment_bytes > 3_000 => 33_000,
+                    0..6 => random.usize(1_000..2_500),
+                    _ => random.usize(..200),
+                };
+                builder.push(self.now, None, Some(&vec![random.u8(..); len]), &[]);
+                (0..random.u8(..3))
+                    .for_each(|_| builder.push(self.now, None, Some(&random.u64(..).to_le_bytes()), &[]));
+                let mut batch = builder.finish();
+                assert_eq!(log.append(batch.clone(), model.epoch, self.now)?.base_offset, model.end());
+                (batch.header.base_offset, batch.header.leader_epoch) = (model.end(), model.epoch.0);
+                model.batches.push(batch);
+            }
+        }
+        model.safe = model.safe.max(log.offsets().synced_end);
+        Ok(())
+    }
+
+    fn step_round(&mut self, dir: &LogDir) -> Outcome {
+        match std::mem::take(&mut self.flight) {
+            Flight::None => {
+                if let Some(round) = dir.take_round() {
+                    self.logs
+                        .values_mut()
+                        .for_each(|model| model.taken = Some((model.epoch, model.config.write_caching)));
+                    self.flight = Flight::Taken(round);
+                }
+            }
+            Flight::Taken(round) => self.flight = Flight::Performed(round.perform()),
+            Flight::Performed(round) => {
+                let mut advanced = Vec::new();
+                dir.complete_round(round, &mut advanced)?;
+                for (id, end) in advanced {
+                    let model = self.logs.get_mut(&id).unwrap();
+                    let (epoch, caching) = model.taken.unwrap();
+                    model.acknowledged = end;
+                    if !caching {
+                        (model.safe, model.safe_epoch) = (end, epoch);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Compares a recovered directory with the model, then makes what it holds the new truth.
+    fn check_recovery(&mut self, dir: &LogDir) -> Outcome {
+        assert!(dir.logs().iter().all(|log| self.logs.contains_key(&log.id())), "a deleted log has returned");
+        assert_eq!((&dir.recovery().missing, &dir.recovery().adopted), (&vec![], &vec![]));
+        self.logs.retain(|&id, model| !model.in_doubt || dir.log(id).is_some());
+        for (&id, model) in &mut self.logs {
+            let log = dir.log(id).expect("a log is lost");
+            let (offsets, epoch) = (log.offsets(), log.latest_epoch().map_or(LeaderEpoch(0), |latest| latest.epoch));
+            assert!(offsets.end >= model.acknowledged.max(model.safe), "acknowledged records are lost");
+            assert!((model.start_min..=model.start_max).contains(&offsets.start), "the log start is wrong");
+            assert!((model.safe_epoch..=model.epoch).contains(&epoch), "the leader epoch is wrong");
+
+            model.batches.retain(|batch| batch.header.base_offset < offsets.end);
+            assert_eq!(model.end(), offsets.end);
+            (model.acknowledged, model.safe, model.start_min) = (offsets.end, offsets.end, offsets.start);
+            (model.epoch, model.safe_epoch, model.taken, model.in_doubt) = (epoch, epoch, None, false);
+            log.set_config(LogConfig::default());
+
+            assert_eq!(read_all(&log)?, model.since(offsets.start));
+            for header in model.since(offsets.start).iter().map(|batch| batch.header) {
+                assert_eq!(log.epoch_at(header.last_offset()), Some(LeaderEpoch(header.leader_epoch)));
+            }
+            for batch in model.sent_by(0).take(5).chain(model.sent_by(1).take(5)) {
+                let retry = log.append(batch.clone(), epoch, self.now)?;
+                assert_eq!((retry.is_duplicate, retry.base_offset), (true, batch.header.base_offset));
+            }
+            log.set_config(model.config);
+        }
+        self.dir = Some(dir.clone());
+        Ok(())
+    }
+
+    /// After a clean stop, Kafka's files alone hold everything, and their indexes are true.
+    fn check_files(&mut self, dir: &LogDir, disk: Arc<dyn Disk>) -> Outcome {
+        for (&id, model) in &mut self.logs {
+            model.safe = model.end();
+            let log = dir.log(id).unwrap();
+            let reader = PartitionReader::open(disk.clone(), log.path())?;
+            let start = log.offsets().start;
+            assert_eq!(reader.batches(start).collect::<Result<Vec<_>, _>>()?, model.since(start));
+            assert_eq!(reader.topic_id()?, Some(id.topic));
+            assert_eq!(reader.epochs()?.last().copied(), log.latest_epoch());
+            for &offset in reader.snapshots() {
+                reader.producers(offset)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Lets traffic run before each call that housekeeping makes, as another thread would.
+#[derive(Debug)]
+struct BusyDisk {
+    disk: SimDisk,
+    world: Weak<Mutex<World>>,
+}
+
+impl BusyDisk {
+    fn after_traffic(&self) -> &SimDisk {
+        if let Some(mut world) = self.world.upgrade().as_deref().and_then(Mutex::try_lock) {
+            // A failure here fails the directory, and so shows up again.
+            while world.random.u8(..3) == 0 && world.traffic().is_ok() {}
+        }
+        &self.disk
+    }
+}
+
+impl Disk for BusyDisk {
+    fn open(&self, path: &Path, access: Access) -> io::Result<Arc<dyn DiskFile>> {
+        self.after_traffic().open(path, access)
+    }
+
+    fn create_dir(&self, path: &Path) -> io::Result<()> {
+        self.after_traffic().create_dir(path)
+    }
+
+    fn list(&self, path: &Path) -> io::Result<Vec<Entry>> {
+        self.after_traffic().list(path)
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.after_traffic().rename(from, to)
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        self.after_traffic().remove(path)
+    }
+
+    fn sync_dir(&self, path: &Path) -> io::Result<()> {
+        self.after_traffic().sync_dir(path)
+    }
+
+    fn sync_many(&self, files: &[PathBuf], dirs: &[PathBuf]) -> io::Result<()> {
+        self.after_traffic().sync_many(files, dirs)
+    }
+
+    fn lock(&self, path: &Path) -> io::Result<Box<dyn DiskLock>> {
+        self.disk.lock(path)
+    }
+
+    fn is_locked(&self, path: &Path) -> io::Result<bool> {
+        self.disk.is_locked(path)
+    }
+
+    fn space(&self, path: &Path) -> io::Result<Space> {
+        self.disk.space(path)
+    }
+}

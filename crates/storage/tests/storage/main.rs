@@ -1,0 +1,9 @@
+//! The crate as its users see it.
+
+mod crash;
+mod damage;
+mod folders;
+mod logs;
+mod rounds;
+mod support;
+mod threads;
