@@ -168,9 +168,16 @@ pub fn create_dirs(disk: &dyn Disk, path: &Path) -> io::Result<()> {
 
 /// Writes a whole file, and does not sync it.
 pub(crate) fn write_file(disk: &dyn Disk, path: &Path, contents: &[u8]) -> io::Result<Arc<dyn DiskFile>> {
-    let file = disk.open(path, Access::Truncate)?;
-    file.write_at(&[IoSlice::new(contents)], 0)?;
+    let file = disk.open(path, Access::Create)?;
+    write_ending(&*file, contents, 0)?;
     Ok(file)
+}
+
+/// Makes `bytes` the end of a file, from `position` on. Truncating first would make ext4 flush the file at its close.
+pub(crate) fn write_ending(file: &dyn DiskFile, bytes: &[u8], position: u64) -> io::Result<()> {
+    file.write_at(&[IoSlice::new(bytes)], position)?;
+    let len = position + bytes.len() as u64;
+    if file.size()? == len { Ok(()) } else { file.set_len(len) }
 }
 
 /// Where a file's next contents wait to be renamed into place.

@@ -7,7 +7,7 @@ use std::io;
 use bytes::{Buf, BufMut};
 use kampa_protocol::{Offset, Timestamp};
 
-use crate::disk::DiskFile;
+use crate::disk::{DiskFile, write_ending};
 use crate::layout::FileKind;
 
 /// An entry of either index. Its file holds offsets relative to the segment's base.
@@ -86,10 +86,7 @@ impl<E: IndexEntry> Index<E> {
     pub(crate) fn store(&self, base: Offset, file: &dyn DiskFile) -> io::Result<()> {
         let mut bytes = Vec::with_capacity(self.pending.len() * E::LEN);
         self.pending.iter().for_each(|entry| entry.put(base, &mut bytes));
-        let position = u64::from(self.stored) * E::LEN as u64;
-        file.write_at(&[io::IoSlice::new(&bytes)], position)?;
-        let len = position + bytes.len() as u64;
-        if file.size()? == len { Ok(()) } else { file.set_len(len) }
+        write_ending(file, &bytes, u64::from(self.stored) * E::LEN as u64)
     }
 
     /// Notes that the file now holds the first `len` entries.

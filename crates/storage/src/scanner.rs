@@ -26,6 +26,8 @@ pub(crate) struct Scanner {
     end: u64,
     /// No batch from here on may start below this.
     floor: Offset,
+    /// No batch may reach this.
+    ceiling: Offset,
     window: Vec<u8>,
     window_at: u64,
     read_size: usize,
@@ -34,7 +36,17 @@ pub(crate) struct Scanner {
 impl Scanner {
     /// Scans the first `end` bytes of an open segment.
     pub(crate) fn new(file: Arc<dyn DiskFile>, path: PathBuf, base: Offset, end: u64) -> Self {
-        Self { file, path, position: 0, end, floor: base, window: Vec::new(), window_at: 0, read_size: READ_MIN }
+        Self {
+            file,
+            path,
+            position: 0,
+            end,
+            floor: base,
+            ceiling: Offset(i64::MAX),
+            window: Vec::new(),
+            window_at: 0,
+            read_size: READ_MIN,
+        }
     }
 
     /// Scans a whole segment.
@@ -48,6 +60,11 @@ impl Scanner {
     /// Narrows the scan to the bytes from `position` to `end`.
     pub(crate) fn between(self, position: u64, end: u64) -> Self {
         Self { position, end: end.min(self.end), ..self }
+    }
+
+    /// Says where the segment's offsets end.
+    pub(crate) fn below(self, ceiling: Offset) -> Self {
+        Self { ceiling, ..self }
     }
 
     pub(crate) fn position(&self) -> u64 {
@@ -85,7 +102,10 @@ impl Scanner {
         let header = header.map_err(|error| self.damage(error))?;
         if header.size() as u64 > left {
             Err(self.damage("the batch runs past the end"))
-        } else if header.base_offset < self.floor || header.last_offset_delta < 0 {
+        } else if header.base_offset < self.floor
+            || header.last_offset_delta < 0
+            || header.last_offset() >= self.ceiling
+        {
             Err(self.damage("the batch's offsets are out of order"))
         } else {
             Ok(Some(header))

@@ -5,6 +5,7 @@
 //! segment is deleted before they are sent.
 
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -130,7 +131,7 @@ impl Log {
             let (segment, segment_end) = (&state.segments[position], state.end_of_segment(position));
             let (base, written) = (segment.base, state.written.min(segment.end_address()) - segment.address);
             drop(state);
-            match self.read_segment(base, written, fetch, out)? {
+            match self.read_segment(base..segment_end, written, fetch, out)? {
                 Some(fetched) => return Ok(fetched),
                 // Either compaction has emptied the rest of the segment, or it has just been deleted.
                 None => self.lock().check_readable(fetch.from)?,
@@ -155,9 +156,17 @@ impl Log {
     }
 
     /// Reads within a segment's first `size` bytes, or returns `None` if no batch there reaches the offset.
-    fn read_segment(&self, base: Offset, size: u64, fetch: Fetch, out: &mut Vec<Chunk>) -> Result<Option<Fetched>> {
+    fn read_segment(
+        &self,
+        offsets: Range<Offset>,
+        size: u64,
+        fetch: Fetch,
+        out: &mut Vec<Chunk>,
+    ) -> Result<Option<Fetched>> {
+        let base = offsets.start;
         let Some(file) = self.open(base, FileKind::Log, Access::Write)? else { return Ok(None) };
-        let mut scanner = Scanner::new(Arc::clone(&file), FileKind::Log.path(self.path(), base), base, size);
+        let path = FileKind::Log.path(self.path(), base);
+        let mut scanner = Scanner::new(Arc::clone(&file), path, base, size).below(offsets.end);
 
         self.jump(&mut scanner, base, |entry| entry.offset <= fetch.from)?;
         let Some(first) = scanner.skip_until(|_, header| header.last_offset() >= fetch.from)? else { return Ok(None) };

@@ -85,13 +85,15 @@ fn a_vanished_folder_is_reported() {
 
 #[test]
 fn a_bad_header_stops_only_the_read_that_reaches_it() {
-    let fixture = Fixture::new(LogConfig::default());
-    fixture.commit([sized(10), sized(10)]);
-    let disk = fixture.close();
-    overwrite(&disk, &segment(0, "log"), sized(10).header.size() as u64 + 8, &[0x7f]);
-    let log = &Fixture::on(disk).log;
-    assert_eq!(read(log, fetch(0)).unwrap().len(), 1);
-    assert!(matches!(read(log, fetch(1)), Err(ReadError::Storage(Error::Damaged { .. }))));
+    for (field, at) in [("base offset", 6), ("length", 8), ("magic", 16)] {
+        let fixture = Fixture::new(LogConfig::default());
+        fixture.commit([sized(10), sized(10)]);
+        let disk = fixture.close();
+        overwrite(&disk, &segment(0, "log"), sized(10).header.size() as u64 + at, &[0x7f]);
+        let log = &Fixture::on(disk).log;
+        assert_eq!(read(log, fetch(0)).unwrap().len(), 1, "{field}");
+        assert!(matches!(read(log, fetch(1)), Err(ReadError::Storage(Error::Damaged { .. }))), "{field}");
+    }
 }
 
 #[test]
@@ -123,5 +125,41 @@ fn derived_files_never_mislead_and_are_rebuilt() {
             fixture.dir.maintain(NOW).unwrap();
             assert_eq!(contents(&fixture.disk, &file), original, "{file:?} {how}");
         }
+    }
+}
+
+#[test]
+fn no_bytes_in_any_file_cause_a_panic_or_an_unexplained_error() {
+    for seed in 0..1_500 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let fixture = Fixture::new(LogConfig { segment_bytes: 400, index_interval_bytes: 0, ..LogConfig::default() });
+        fixture.commit((0..12).map(|n| timed(&[n])));
+        let fixture = fixture.reopen();
+        fixture.commit((0..3).map(|sequence| sequenced(1, 0, sequence, 1)));
+        let disk = fixture.disk.restart();
+
+        let mut files: Vec<_> = names(&disk, &path("t-0")).iter().map(|name| path("t-0").join(name)).collect();
+        files.extend(["kampa-catalog", "kampa-journal-0", "kampa-journal-1"].map(path));
+        let file = random.choice(&files).unwrap();
+        let position = random.usize(..=contents(&disk, file).len().min(400));
+        overwrite(
+            &disk,
+            file,
+            position as u64,
+            &vec![[0, 0x7f, 0xff, random.u8(..)][random.usize(..4)]; random.usize(1..9)],
+        );
+
+        let use_everything = || -> Result<(), ReadError> {
+            let dir = open(&disk)?;
+            let log = dir.log(ID).unwrap();
+            for n in 0..log.offsets().end.0 {
+                log.read_to_vec(fetch(n), &mut Vec::new())?;
+                log.offset_for_time(Timestamp(n), Offset(i64::MAX))?;
+                log.offset_of_max_timestamp(Offset(n))?;
+            }
+            Ok(dir.maintain(NOW).and_then(|()| dir.close())?)
+        };
+        let outcome = use_everything();
+        assert!(matches!(outcome, Ok(()) | Err(ReadError::Storage(Error::Damaged { .. }))), "seed {seed}: {outcome:?}");
     }
 }

@@ -61,19 +61,45 @@ fn a_newer_format_is_refused() {
     assert!(matches!(open(&disk), Err(Error::FormatTooNew { found: 2, .. })));
 }
 
+/// Runs a scenario with a halt after 0, 1, 2 and more calls, until it reports that it got through.
+fn halt_at_every_call(scenario: impl Fn(SimDisk, u64) -> bool) {
+    for seed in 0..40 {
+        assert!((0..200).any(|calls| scenario(SimDisk::new(seed), calls)));
+    }
+}
+
 #[test]
 fn formatting_survives_a_power_cut_at_any_call() {
-    for seed in 0..20 {
-        for calls in 0.. {
-            let disk = SimDisk::new(seed);
-            disk.fail_after(calls, Fault::Halt);
-            let finished = open_as(&disk, IDENTITY).is_ok();
-            assert_eq!(open_as(&disk.reboot(), IDENTITY).unwrap().identity(), IDENTITY);
-            if finished {
-                break;
-            }
-        }
-    }
+    halt_at_every_call(|disk, calls| {
+        disk.fail_after(calls, Fault::Halt);
+        let finished = open_as(&disk, IDENTITY).is_ok();
+        assert_eq!(open_as(&disk.reboot(), IDENTITY).unwrap().identity(), IDENTITY);
+        finished
+    });
+}
+
+#[test]
+fn a_new_log_survives_a_power_cut_in_its_first_checkpoint() {
+    halt_at_every_call(|disk, calls| {
+        let fixture = Fixture::create(disk, LogConfig::default());
+        fixture.commit([sized(10)]);
+        fixture.disk.fail_after(calls, Fault::Halt);
+        let finished = fixture.dir.close().is_ok();
+        assert_eq!(read_all(&fixture.power_cut().log).unwrap().len(), 1);
+        finished
+    });
+}
+
+#[test]
+fn a_round_does_not_vouch_for_a_log_whose_deletion_overtook_it() {
+    let fixture = Fixture::new(LogConfig::default());
+    fixture.append(sized(300_000));
+    let round = fixture.dir.take_round().unwrap();
+    fixture.dir.delete_logs([ID]).unwrap();
+    let mut advanced = Vec::new();
+    fixture.dir.complete_round(round.perform(), &mut advanced).unwrap();
+    assert_eq!((advanced, fixture.log.offsets().durable_end), (vec![], Offset(0)));
+    assert!(open(&fixture.disk.reboot()).unwrap().logs().is_empty());
 }
 
 #[test]

@@ -100,7 +100,10 @@ pub(crate) struct Fixture {
 
 impl Fixture {
     pub(crate) fn new(config: LogConfig) -> Self {
-        let disk = SimDisk::new(0);
+        Self::create(SimDisk::new(0), config)
+    }
+
+    pub(crate) fn create(disk: SimDisk, config: LogConfig) -> Self {
         let dir = open(&disk).unwrap();
         let log = dir.create_logs([spec("t", ID, config)]).unwrap().remove(0);
         Self { disk, dir, log }
