@@ -1,7 +1,7 @@
 #!/bin/bash
 # Installs a release of Apache Kafka from its Maven artifacts into a folder, once: install-kafka.sh VERSION FOLDER
 #
-# FOLDER/run CLASS [ARGUMENT]... then runs one of its classes, and takes KAFKA_HEAP_OPTS.
+# FOLDER/run CLASS [ARGUMENT]... then runs one of its classes, and takes KAFKA_HEAP_OPTS and CLASSPATH.
 set -euo pipefail
 version=$1 home=$2
 mkdir -p "$home"
@@ -43,7 +43,7 @@ home=$(dirname "$0")
 exec "${JAVA_HOME:+$JAVA_HOME/bin/}java" ${KAFKA_HEAP_OPTS:--Xmx512M -XX:TieredStopAtLevel=1} -XX:+UseG1GC \
   -XX:MaxGCPauseMillis=20 -XX:InitiatingHeapOccupancyPercent=35 -XX:+ExplicitGCInvokesConcurrent -XX:MaxInlineLevel=15 \
   -Dfile.encoding=UTF-8 -Dorg.slf4j.simpleLogger.defaultLogLevel=warn \
-  -Dlog4j.configuration="file:$home/log4j.properties" -cp "$home/libs/*" "$@"
+  -Dlog4j.configuration="file:$home/log4j.properties" -cp "$home/libs/*${CLASSPATH:+:$CLASSPATH}" "$@"
 END
 chmod +x "$home/run.new"
 mv "$home/run.new" "$home/run"

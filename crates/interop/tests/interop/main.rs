@@ -1,0 +1,19 @@
+//! Kampa with Kafka's real clients, tools and files.
+
+mod admin_tools;
+mod clients;
+mod console_tools;
+mod files;
+mod rebalances;
+mod shell;
+
+/// One test for each `name: arguments;`, in a module named for the scenario that they all run.
+macro_rules! cases {
+    ($scenario:ident { $($name:ident: $($argument:expr),+;)+ }) => {
+        mod $scenario {
+            use super::*;
+            $(#[test] fn $name() { $scenario($($argument),+) })+
+        }
+    };
+}
+use cases;
