@@ -1,0 +1,41 @@
+//! The types that openraft is instantiated with.
+
+use std::fmt;
+
+use bytes::Bytes;
+use kampa_protocol::{BrokerId, Uuid};
+use openraft::alias::{EntryOf, LogIdOf, MembershipOf, SnapshotMetaOf, SnapshotOf, VoteOf};
+
+openraft::declare_raft_types!(
+    pub(crate) Types: D = Change, R = (), NodeId = VoterId, Node = openraft::EmptyNode
+);
+
+pub(crate) type Entry = EntryOf<Types>;
+pub(crate) type LogId = LogIdOf<Types>;
+pub(crate) type Membership = MembershipOf<Types>;
+pub(crate) type Snapshot = SnapshotOf<Types, Change>;
+pub(crate) type SnapshotMeta = SnapshotMetaOf<Types>;
+pub(crate) type Vote = VoteOf<Types>;
+
+/// A voter is a node together with its disk: one that has been wiped has forgotten its votes, so it is someone else.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct VoterId {
+    pub(crate) node: BrokerId,
+    pub(crate) directory: Uuid,
+}
+
+/// Metadata records, encoded.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Change(pub(crate) Bytes);
+
+impl fmt::Display for VoterId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.node, self.directory)
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} bytes of records", self.0.len())
+    }
+}

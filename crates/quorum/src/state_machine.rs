@@ -1,0 +1,165 @@
+//! Replays committed entries into the cluster image, and keeps its snapshot.
+//!
+//! A snapshot is taken once the log since the last one is as large as that was, so that writing snapshots costs no more
+//! than writing the log, however large the cluster grows.
+
+use std::io;
+use std::sync::Arc;
+
+use futures_util::{Stream, TryStreamExt};
+use kampa_metadata::{ClusterImage, Record, RecordError};
+use openraft::storage::{EntryResponder, RaftStateMachine};
+use openraft::{EntryPayload, RaftSnapshotBuilder, StoredMembership};
+use tokio::sync::{Mutex, watch};
+
+use crate::folder::{Folder, SNAPSHOT};
+use crate::raft_types::{Change, Entry, LogId, Snapshot, SnapshotMeta, Types};
+use crate::{QuorumError, stored};
+
+/// A log below this is too quick to replay to be worth a snapshot.
+const LOG_BYTES_MIN: usize = 256 << 10;
+
+/// What an entry takes in the log besides its records, roughly.
+const ENTRY_OVERHEAD: usize = 128;
+
+pub(crate) struct StateMachine {
+    image: ClusterImage,
+    published: watch::Sender<ClusterImage>,
+    applied: SnapshotMeta,
+    bytes_since_snapshot: usize,
+    snapshots: Snapshots,
+}
+
+/// The newest snapshot. The lock is held while the file is written, so that an older one never replaces it.
+#[derive(Clone)]
+struct Snapshots {
+    folder: Folder,
+    newest: Arc<Mutex<Option<Snapshot>>>,
+}
+
+pub(crate) struct SnapshotBuilder {
+    image: ClusterImage,
+    meta: SnapshotMeta,
+    snapshots: Snapshots,
+}
+
+impl StateMachine {
+    /// Starts from the snapshot, if there is one. Blocks.
+    pub(crate) fn open(folder: &Folder) -> Result<Self, QuorumError> {
+        let unreadable = |cause| folder.unreadable(SNAPSHOT, cause);
+        let snapshot = folder.read(SNAPSHOT)?.map(|frames| stored::decode_snapshot(&frames.bodies[0]));
+        let snapshot = snapshot.transpose().map_err(unreadable)?;
+        let mut machine = Self {
+            image: ClusterImage::default(),
+            published: watch::Sender::default(),
+            applied: SnapshotMeta::default(),
+            bytes_since_snapshot: 0,
+            snapshots: Snapshots { folder: folder.clone(), newest: Arc::new(Mutex::new(snapshot.clone())) },
+        };
+        if let Some(snapshot) = snapshot {
+            machine.restore(&snapshot).map_err(|cause| unreadable(cause.into()))?;
+        }
+        Ok(machine)
+    }
+
+    pub(crate) fn images(&self) -> watch::Receiver<ClusterImage> {
+        self.published.subscribe()
+    }
+
+    pub(crate) fn last_applied(&self) -> Option<LogId> {
+        self.applied.last_log_id
+    }
+
+    fn restore(&mut self, Snapshot { meta, snapshot }: &Snapshot) -> Result<(), RecordError> {
+        self.image = ClusterImage::default();
+        self.replay(meta.last_log_id.map_or(0, |log_id| log_id.index), snapshot)?;
+        (self.applied, self.bytes_since_snapshot) = (meta.clone(), 0);
+        Ok(())
+    }
+
+    fn replay(&mut self, index: u64, change: &Change) -> Result<(), RecordError> {
+        self.image.replay(index, &Record::decode_all(change.0.clone())?);
+        self.bytes_since_snapshot += change.0.len() + ENTRY_OVERHEAD;
+        self.published.send_replace(self.image.clone());
+        Ok(())
+    }
+}
+
+impl Snapshots {
+    async fn save(&self, snapshot: &Snapshot) -> io::Result<()> {
+        let mut newest = self.newest.lock().await;
+        if newest.as_ref().is_none_or(|newest| newest.meta.last_log_id <= snapshot.meta.last_log_id) {
+            let (folder, body) = (self.folder.clone(), stored::encode_snapshot(snapshot));
+            self.folder.host.blocking(move || folder.replace(SNAPSHOT, &body)).await?;
+            *newest = Some(snapshot.clone());
+        }
+        Ok(())
+    }
+
+    /// Whether a log of this many bytes is worth replacing. It is not while a snapshot is being written.
+    fn is_due(&self, log_bytes: usize) -> bool {
+        let Ok(newest) = self.newest.try_lock() else { return false };
+        log_bytes >= newest.as_ref().map_or(0, |newest| newest.snapshot.0.len()).max(LOG_BYTES_MIN)
+    }
+}
+
+impl RaftStateMachine<Types> for StateMachine {
+    type SnapshotData = Change;
+    type SnapshotBuilder = SnapshotBuilder;
+
+    async fn applied_state(&mut self) -> io::Result<(Option<LogId>, openraft::alias::StoredMembershipOf<Types>)> {
+        Ok((self.applied.last_log_id, self.applied.last_membership.clone()))
+    }
+
+    async fn apply<S>(&mut self, mut entries: S) -> io::Result<()>
+    where
+        S: Stream<Item = io::Result<EntryResponder<Types>>> + Unpin + Send,
+    {
+        while let Some((Entry { log_id, payload }, responder)) = entries.try_next().await? {
+            match payload {
+                EntryPayload::Blank => {}
+                EntryPayload::Normal(change) => self.replay(log_id.index, &change).map_err(io::Error::other)?,
+                EntryPayload::Membership(members) => {
+                    self.applied.last_membership = StoredMembership::new(Some(log_id), members);
+                }
+            }
+            self.applied.last_log_id = Some(log_id);
+            if let Some(responder) = responder {
+                responder.send(());
+            }
+        }
+        Ok(())
+    }
+
+    async fn try_create_snapshot_builder(&mut self, force: bool) -> Option<SnapshotBuilder> {
+        let wanted = force || self.snapshots.is_due(self.bytes_since_snapshot);
+        if wanted { Some(self.get_snapshot_builder().await) } else { None }
+    }
+
+    async fn get_snapshot_builder(&mut self) -> SnapshotBuilder {
+        self.bytes_since_snapshot = 0;
+        SnapshotBuilder { image: self.image.clone(), meta: self.applied.clone(), snapshots: self.snapshots.clone() }
+    }
+
+    async fn install_snapshot(&mut self, meta: &SnapshotMeta, snapshot: Change) -> io::Result<()> {
+        let snapshot = Snapshot { meta: meta.clone(), snapshot };
+        self.snapshots.save(&snapshot).await?;
+        self.restore(&snapshot).map_err(io::Error::other)
+    }
+
+    async fn get_current_snapshot(&mut self) -> io::Result<Option<Snapshot>> {
+        Ok(self.snapshots.newest.lock().await.clone())
+    }
+}
+
+impl RaftSnapshotBuilder<Types> for SnapshotBuilder {
+    type SnapshotData = Change;
+
+    async fn build_snapshot(&mut self) -> io::Result<Snapshot> {
+        let image = self.image.clone();
+        let records = self.snapshots.folder.host.blocking(move || Record::encode_all(&image.to_records())).await;
+        let snapshot = Snapshot { meta: self.meta.clone(), snapshot: Change(records) };
+        self.snapshots.save(&snapshot).await?;
+        Ok(snapshot)
+    }
+}
