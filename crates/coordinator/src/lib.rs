@@ -2,7 +2,7 @@
 //!
 //! Each group belongs to one partition of `__consumer_offsets` ([`partition_for`]), and that partition's leader keeps
 //! a [`GroupShard`] for it. A shard has no socket, lock or clock: a call takes a request and the time, and leaves
-//! records and replies in [`Effects`]. Its driver must
+//! records and replies in [`Effects`]. [`Groups`] drives the shards of a broker. Any driver must
 //!
 //! 1. [`replay`](GroupShard::replay) the partition, then call [`finish_loading`](GroupShard::finish_loading);
 //! 2. append the records of each call as one batch;
@@ -45,10 +45,12 @@ mod member_id;
 mod offsets;
 mod placement;
 mod record;
+mod service;
 mod shard;
 mod timers;
 
 pub use call::{Caller, Effects, Now, Reply, Ticket};
 pub use config::GroupConfig;
 pub use placement::partition_for;
+pub use service::{Coordinator, CoordinatorError, Groups, ServiceConfig};
 pub use shard::GroupShard;

@@ -1,0 +1,52 @@
+//! Why a partition cannot serve a request.
+
+use std::sync::Arc;
+
+use kampa_protocol::LeaderEpoch;
+use kampa_storage::{AppendError, ReadError};
+
+/// Why a partition cannot serve a request.
+#[derive(Clone, Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says what its variant and fields mean")]
+pub enum PartitionError {
+    #[error("the cluster has no such topic or partition")]
+    Unknown,
+    #[error("the cluster has no topic with this id")]
+    UnknownTopicId,
+    #[error("this broker does not lead the partition; refresh the metadata")]
+    NotLeader,
+    #[error("the partition's folder could not be created; see the broker's log")]
+    Offline,
+    #[error("leader epoch {found} has given way to {current}; refresh the metadata")]
+    FencedEpoch { found: LeaderEpoch, current: LeaderEpoch },
+    #[error("leader epoch {found} is ahead of this broker's, {current}; try again")]
+    FutureEpoch { found: LeaderEpoch, current: LeaderEpoch },
+    #[error("the offset is outside the log")]
+    OutOfRange,
+    #[error("the topic is stored in zstd, which needs version 10 of Fetch; upgrade the client")]
+    NeedsZstd,
+    #[error(transparent)]
+    Refused(Arc<AppendError>),
+    #[error(transparent)]
+    Storage(Arc<kampa_storage::Error>),
+}
+
+impl From<AppendError> for PartitionError {
+    fn from(error: AppendError) -> Self {
+        match error {
+            AppendError::Deleted | AppendError::StaleLeaderEpoch { .. } => Self::NotLeader,
+            AppendError::Storage(error) => Self::Storage(Arc::new(error)),
+            refusal => Self::Refused(Arc::new(refusal)),
+        }
+    }
+}
+
+impl From<ReadError> for PartitionError {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::OutOfRange { .. } => Self::OutOfRange,
+            ReadError::Deleted => Self::NotLeader,
+            ReadError::Storage(error) => Self::Storage(Arc::new(error)),
+        }
+    }
+}

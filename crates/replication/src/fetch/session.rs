@@ -1,0 +1,217 @@
+//! The partitions that one consumer reads, and where it is in each.
+//!
+//! - A partition is looked at only when it has signalled, or the consumer has moved in it, or it is listed.
+//! - A partition is listed while the consumer is owed word of it: records, an error, or new bounds.
+//! - Those that have just been served go to the back of the list, so that none starves.
+
+use std::mem;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use foldhash::HashMap;
+use kampa_host::Host;
+use kampa_protocol::{LeaderEpoch, Offset, Str, Uuid};
+use kampa_storage::{Chunk, Fetch};
+use slab::Slab;
+
+use crate::partition::Subscription;
+use crate::watcher::Watcher;
+use crate::{Bounds, Partition, PartitionError};
+
+/// A partition as a request names it: by the topic's name or by its id, with the other left empty.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Key {
+    /// The topic's name.
+    pub topic: Str,
+    /// The topic's id.
+    pub topic_id: Uuid,
+    /// The partition's index.
+    pub index: i32,
+}
+
+/// What a consumer wants of one partition.
+#[derive(Clone, Copy, Debug)]
+pub struct Position {
+    /// The next offset that it needs.
+    pub offset: Offset,
+    /// The most that it will take at once.
+    pub max_bytes: usize,
+    /// The leader epoch that it believes in.
+    pub epoch: Option<LeaderEpoch>,
+}
+
+/// What a fetch has to say of one partition.
+#[derive(Debug)]
+pub struct Answer<'a> {
+    /// The partition.
+    pub key: &'a Key,
+    /// Its bounds, or why it cannot be read.
+    pub bounds: Result<Bounds, PartitionError>,
+    /// The size of the chunks that were pushed for it.
+    pub bytes: usize,
+}
+
+/// One consumer's partitions.
+#[derive(Default)]
+pub struct Session {
+    cursors: Slab<Cursor>,
+    slots: HashMap<Key, usize>,
+    listed: Vec<usize>,
+    watcher: Arc<Watcher>,
+    scratch: Vec<usize>,
+}
+
+struct Cursor {
+    key: Key,
+    position: Position,
+    subscription: Option<Subscription>,
+    /// What the last look found.
+    seen: Result<Bounds, PartitionError>,
+    /// The start and the high watermark that the consumer was last told.
+    told: Option<(Offset, Offset)>,
+    is_listed: bool,
+}
+
+impl Session {
+    /// How many partitions it has.
+    pub fn partition_count(&self) -> usize {
+        self.cursors.len()
+    }
+
+    /// Adds a partition, or moves the consumer's position in it.
+    pub fn seek(&mut self, key: Key, position: Position) {
+        let slot = *self.slots.entry(key).or_insert_with_key(|key| {
+            let seen = Err(PartitionError::Unknown);
+            let cursor = Cursor { key: key.clone(), position, subscription: None, seen, told: None, is_listed: false };
+            self.cursors.insert(cursor)
+        });
+        self.cursors[slot].position = position;
+        self.watcher.signal(slot);
+    }
+
+    /// Removes partitions.
+    pub fn forget(&mut self, keys: impl IntoIterator<Item = Key>) {
+        let before = self.cursors.len();
+        for slot in keys.into_iter().filter_map(|key| self.slots.remove(&key)) {
+            self.cursors.remove(slot);
+        }
+        if self.cursors.len() < before {
+            self.listed.retain(|&slot| self.cursors.contains(slot));
+        }
+    }
+
+    /// Looks at the partitions that have news, through `resolve` for those that it has not found yet.
+    pub fn refresh(&mut self, resolve: impl Fn(&Key) -> Result<Arc<Partition>, PartitionError>) {
+        self.watcher.take(&mut self.scratch);
+        for slot in self.scratch.drain(..) {
+            let Some(cursor) = self.cursors.get_mut(slot) else { continue };
+            cursor.seen = cursor.look(|key| Ok(resolve(key)?.subscribe(self.watcher.clone(), slot)));
+            if cursor.has_news() && !mem::replace(&mut cursor.is_listed, true) {
+                self.listed.push(slot);
+            }
+        }
+    }
+
+    /// Whether the fetch should be answered now: there is an error to report, or `min_bytes` to read.
+    pub fn is_ready(&self, min_bytes: usize) -> bool {
+        let mut available = 0;
+        let settles_it = |&slot: &usize| {
+            let cursor = &self.cursors[slot];
+            match cursor.unread() {
+                Some(_) if min_bytes == 1 => true,
+                Some((partition, below)) => {
+                    let unread = partition.log().bytes_between(cursor.position.offset, below);
+                    available += unread.min(cursor.position.max_bytes.max(1) as u64);
+                    available >= min_bytes as u64
+                }
+                None => cursor.seen.is_err(),
+            }
+        };
+        min_bytes == 0 || self.listed.iter().any(settles_it)
+    }
+
+    /// Ready once [`refresh`](Self::refresh) has something to look at.
+    pub fn poll_news(&self, cx: &mut Context<'_>) -> Poll<()> {
+        self.watcher.poll_signalled(cx)
+    }
+
+    /// Reads up to `max_bytes` onto `chunks`, or one batch if that is larger, and tells `answer` of each partition
+    /// that the consumer is owed word of, in the order of their chunks.
+    pub async fn read(
+        &mut self,
+        host: &dyn Host,
+        max_bytes: usize,
+        chunks: &mut Vec<Chunk>,
+        mut answer: impl FnMut(Answer<'_>),
+    ) {
+        let (mut total, mut kept) = (0, 0);
+        for place in 0..self.listed.len() {
+            let slot = self.listed[place];
+            let cursor = &mut self.cursors[slot];
+            let bytes = cursor.read(host, max_bytes.saturating_sub(total), total == 0, chunks).await;
+            total += bytes;
+            let bounds = cursor.seen.as_ref().ok().map(marks);
+            if mem::replace(&mut cursor.told, bounds) != bounds || bounds.is_none() || bytes > 0 {
+                answer(Answer { key: &cursor.key, bounds: cursor.seen.clone(), bytes });
+            }
+            // The consumer may not move on from what it was sent, and an error may have passed.
+            if cursor.has_news() {
+                self.watcher.signal(slot);
+            }
+            cursor.is_listed = bytes == 0 && cursor.unread().is_some();
+            if cursor.is_listed {
+                self.listed[kept] = slot;
+                kept += 1;
+            }
+        }
+        self.listed.truncate(kept);
+    }
+}
+
+fn marks(bounds: &Bounds) -> (Offset, Offset) {
+    (bounds.start, bounds.high_watermark)
+}
+
+impl Cursor {
+    /// Subscribes before it looks, so that no change falls between the two.
+    fn look(
+        &mut self,
+        subscribe: impl FnOnce(&Key) -> Result<Subscription, PartitionError>,
+    ) -> Result<Bounds, PartitionError> {
+        let subscription = self.subscription.take().map_or_else(|| subscribe(&self.key), Ok)?;
+        // After an error the partition is looked up again, as its topic may have been deleted and created anew.
+        let bounds = subscription.partition.bounds(self.position.epoch)?;
+        self.subscription = Some(subscription);
+        let in_range = (bounds.start..=bounds.end).contains(&self.position.offset);
+        if in_range { Ok(bounds) } else { Err(PartitionError::OutOfRange) }
+    }
+
+    /// The partition and its high watermark, if the consumer is below that.
+    fn unread(&self) -> Option<(&Partition, Offset)> {
+        let below = self.seen.as_ref().ok()?.high_watermark;
+        (self.position.offset < below).then_some((&*self.subscription.as_ref()?.partition, below))
+    }
+
+    fn has_news(&self) -> bool {
+        self.unread().is_some() || self.seen.as_ref().map_or(true, |bounds| self.told != Some(marks(bounds)))
+    }
+
+    /// Pushes chunks and returns their size. A failure is left in `seen`.
+    async fn read(&mut self, host: &dyn Host, room: usize, at_least_one: bool, chunks: &mut Vec<Chunk>) -> usize {
+        let Some((partition, below)) = self.unread() else { return 0 };
+        let Position { offset: from, max_bytes, .. } = self.position;
+        let fetch = Fetch { from, below, max_bytes: max_bytes.min(room), at_least_one };
+        let fetched = match partition.log().try_read(fetch, chunks).transpose() {
+            Some(fetched) => fetched,
+            None => {
+                let (log, mut cold) = (partition.log().clone(), Vec::new());
+                let (fetched, cold) = host.blocking(move || (log.read(fetch, &mut cold), cold)).await;
+                fetched.inspect(|_| chunks.extend(cold))
+            }
+        };
+        fetched.map(|fetched| fetched.bytes).unwrap_or_else(|error| {
+            self.seen = Err(error.into());
+            0
+        })
+    }
+}

@@ -1,0 +1,207 @@
+//! A log directory at work: one task runs its rounds, and another its housekeeping.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use foldhash::HashMap;
+use kampa_host::Host;
+use kampa_protocol::{Offset, PartitionId, Timestamp};
+use kampa_storage::{Error, Log, LogDir, LogSpec};
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::Notify;
+
+use crate::{Partition, PartitionError};
+
+const MAINTENANCE_INTERVAL: Duration = Duration::from_millis(250);
+
+/// A [`LogDir`] and the partitions in it.
+pub struct LiveDir {
+    host: Arc<dyn Host>,
+    rounds: Arc<Rounds>,
+    partitions: RwLock<HashMap<PartitionId, Arc<Partition>>>,
+    housekeeping: Mutex<Housekeeping>,
+    stopping: AtomicBool,
+}
+
+/// The broker's settings for a directory's housekeeping.
+#[derive(Clone, Copy, Debug)]
+pub struct Housekeeping {
+    /// `log.retention.check.interval.ms`
+    pub retention_check_interval: Duration,
+    /// `producer.id.expiration.ms`
+    pub producer_id_expiration: Duration,
+}
+
+/// What a partition needs of its directory.
+pub(crate) struct Rounds {
+    dir: LogDir,
+    requested: Notify,
+    maintenance_due: Notify,
+    memory_freed: Notify,
+}
+
+impl Rounds {
+    pub(crate) fn request(&self) {
+        self.requested.notify_one();
+    }
+
+    pub(crate) async fn room(&self) {
+        while self.dir.is_congested() {
+            let freed = self.memory_freed.notified();
+            if self.dir.is_congested() {
+                freed.await;
+            }
+        }
+    }
+}
+
+impl LiveDir {
+    /// Wraps a directory. Nothing becomes durable until [`run`](Self::run) is polled.
+    pub fn new(host: Arc<dyn Host>, dir: LogDir, housekeeping: Housekeeping) -> Self {
+        let [requested, maintenance_due, memory_freed] = [(); 3].map(|()| Notify::new());
+        let live = Self {
+            host,
+            rounds: Arc::new(Rounds { dir, requested, maintenance_due, memory_freed }),
+            partitions: RwLock::default(),
+            housekeeping: Mutex::new(housekeeping),
+            stopping: AtomicBool::new(false),
+        };
+        live.adopt(live.dir().logs());
+        live
+    }
+
+    /// The directory.
+    pub fn dir(&self) -> &LogDir {
+        &self.rounds.dir
+    }
+
+    /// One of its partitions.
+    pub fn partition(&self, id: PartitionId) -> Option<Arc<Partition>> {
+        self.partitions.read().get(&id).cloned()
+    }
+
+    /// How many partitions it holds.
+    pub fn partition_count(&self) -> usize {
+        self.partitions.read().len()
+    }
+
+    /// Changes the settings of its housekeeping.
+    pub fn set_housekeeping(&self, housekeeping: Housekeeping) {
+        *self.housekeeping.lock() = housekeeping;
+    }
+
+    /// Creates partitions: all of them, or none.
+    pub async fn create(&self, specs: Vec<LogSpec>) -> Result<(), Error> {
+        self.adopt(self.blocking(|dir| dir.create_logs(specs)).await?);
+        Ok(())
+    }
+
+    /// Deletes those of these partitions that it holds.
+    pub async fn delete(&self, mut ids: Vec<PartitionId>) -> Result<(), Error> {
+        ids.retain(|id| self.partitions.write().remove(id).inspect(|partition| partition.resign()).is_some());
+        if ids.is_empty() { Ok(()) } else { self.blocking(|dir| dir.delete_logs(ids)).await }
+    }
+
+    /// Moves each partition's start up to an offset, durably, and returns where each starts now.
+    pub async fn delete_records(&self, below: Vec<(PartitionId, Offset)>) -> Vec<Result<Offset, PartitionError>> {
+        let requests = below.clone();
+        let outcome = self.blocking(|dir| dir.delete_records(requests)).await;
+        self.starts_moved(&below);
+        match outcome {
+            Ok(starts) => starts.into_iter().map(|start| Ok(start?)).collect(),
+            Err(error) => vec![Err(PartitionError::Storage(Arc::new(error))); below.len()],
+        }
+    }
+
+    /// Runs rounds and housekeeping until [`stop`](Self::stop), and then closes the directory.
+    ///
+    /// After an error nothing more is acknowledged, and the directory needs recovery.
+    pub async fn run(&self) -> Result<(), Error> {
+        // Each is left to finish what it has begun, so that no I/O is under way when this returns.
+        let (rounds, housekeeping) =
+            tokio::join!(self.stop_after(self.run_rounds()), self.stop_after(self.keep_house()));
+        rounds.and(housekeeping)?;
+        self.blocking(LogDir::close).await
+    }
+
+    /// Makes [`run`](Self::run) return.
+    pub fn stop(&self) {
+        self.stopping.store(true, Ordering::Release);
+        self.rounds.request();
+        self.rounds.maintenance_due.notify_one();
+    }
+
+    async fn stop_after<T>(&self, work: impl Future<Output = T>) -> T {
+        let outcome = work.await;
+        self.stop();
+        outcome
+    }
+
+    async fn run_rounds(&self) -> Result<(), Error> {
+        let (dir, mut advanced) = (self.dir(), Vec::new());
+        while !self.stopping.load(Ordering::Acquire) {
+            let Some(round) = dir.take_round() else {
+                self.rounds.requested.notified().await;
+                continue;
+            };
+            let performed =
+                if round.is_quick() { round.perform() } else { self.host.blocking(|| round.perform()).await };
+            dir.complete_round(performed, &mut advanced)?;
+            self.raise_high_watermarks(&mut advanced);
+            self.rounds.memory_freed.notify_waiters();
+            if dir.needs_maintenance() {
+                self.rounds.maintenance_due.notify_one();
+            }
+            // Quick rounds never wait, and other threads could supply them for ever.
+            tokio::task::coop::consume_budget().await;
+        }
+        Ok(())
+    }
+
+    fn raise_high_watermarks(&self, advanced: &mut Vec<(PartitionId, Offset)>) {
+        let partitions = self.partitions.read();
+        for (id, durable_end) in advanced.drain(..) {
+            partitions.get(&id).inspect(|partition| partition.on_durable(durable_end));
+        }
+    }
+
+    async fn keep_house(&self) -> Result<(), Error> {
+        let mut retention_checked_at = self.host.now();
+        loop {
+            let housekeeping = *self.housekeeping.lock();
+            let pause = MAINTENANCE_INTERVAL.min(housekeeping.retention_check_interval);
+            self.host.timeout_at(self.host.now() + pause, self.rounds.maintenance_due.notified()).await;
+            if self.stopping.load(Ordering::Acquire) {
+                return Ok(());
+            }
+            let now = Timestamp(self.host.unix_millis());
+            self.blocking(move |dir| dir.maintain(now)).await?;
+            self.rounds.memory_freed.notify_waiters();
+            if self.host.now() - retention_checked_at >= housekeeping.retention_check_interval {
+                retention_checked_at = self.host.now();
+                let expire = move |dir: &LogDir| {
+                    dir.expire_producers(now, housekeeping.producer_id_expiration.as_millis() as u64);
+                    dir.apply_retention(now)
+                };
+                self.starts_moved(&self.blocking(expire).await?);
+            }
+        }
+    }
+
+    fn adopt(&self, logs: Vec<Log>) {
+        let mut partitions = self.partitions.write();
+        for log in logs {
+            partitions.entry(log.id()).or_insert_with(|| Arc::new(Partition::new(log, self.rounds.clone())));
+        }
+    }
+
+    fn starts_moved(&self, starts: &[(PartitionId, Offset)]) {
+        starts.iter().filter_map(|&(id, _)| self.partition(id)).for_each(|partition| partition.on_start_moved());
+    }
+
+    async fn blocking<T: Send + 'static>(&self, job: impl FnOnce(&LogDir) -> T + Send + 'static) -> T {
+        let dir = self.dir().clone();
+        self.host.blocking(move || job(&dir)).await
+    }
+}
