@@ -150,6 +150,9 @@ config! {
         /// The largest record batch, after compression.
         max_message_bytes: usize =
             setting("max.message.bytes", int_from(0)).default("1048588").on_broker("message.max.bytes"),
+        /// The largest record of a compressed batch, once decompressed.
+        max_decompressed_message_bytes: usize =
+            setting("max.decompressed.message.bytes", int_between(1, 2_147_483_639)).default("2147483639").cluster_wide(),
         /// The codec in which batches are stored. `producer` keeps them as they arrive.
         compression_type: CompressionType =
             setting("compression.type", OneOf(&["producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"]))
@@ -157,8 +160,6 @@ config! {
                 .cluster_wide(),
         /// The level at which the broker compresses to gzip. -1: the codec's default.
         gzip_level: i32 = setting("compression.gzip.level", GzipLevel).default("-1").cluster_wide(),
-        /// The level at which the broker compresses to LZ4.
-        lz4_level: i32 = setting("compression.lz4.level", int_between(1, 17)).default("9").cluster_wide(),
         /// The level at which the broker compresses to Zstandard.
         zstd_level: i32 = setting("compression.zstd.level", int_between(-131_072, 22)).default("3").cluster_wide(),
 
@@ -203,7 +204,7 @@ pub(crate) const INERT_TOPIC: &[Setting] = &[
     setting("min.cleanable.dirty.ratio", Ratio).on_broker("log.cleaner.min.cleanable.ratio"),
     setting("file.delete.delay.ms", long_from(0)).on_broker("log.segment.delete.delay.ms"),
     setting("preallocate", Boolean).on_broker("log.preallocate"),
-    setting("max.decompressed.message.bytes", int_between(1, 2_147_483_639)).cluster_wide(),
+    setting("compression.lz4.level", int_between(1, 17)).cluster_wide(),
     setting("unclean.leader.election.enable", Boolean).cluster_wide(),
     setting("leader.replication.throttled.replicas", Replicas).topic_only(),
     setting("follower.replication.throttled.replicas", Replicas).topic_only(),
@@ -294,7 +295,7 @@ mod tests {
             }
         };
         let read =
-            |pick| (BrokerConfig::read(extreme(pick), vec![]).node_id, TopicConfig::read(extreme(pick)).lz4_level);
-        assert_eq!(Vec::from_iter((0..6).map(read)), [(0, 1), (i32::MAX, 17)].repeat(3));
+            |pick| (BrokerConfig::read(extreme(pick), vec![]).node_id, TopicConfig::read(extreme(pick)).zstd_level);
+        assert_eq!(Vec::from_iter((0..6).map(read)), [(0, -131_072), (i32::MAX, 22)].repeat(3));
     }
 }

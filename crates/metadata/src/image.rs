@@ -6,13 +6,16 @@
 
 use std::sync::Arc;
 
-use imbl::OrdMap;
 use imbl::ordmap::DiffItem;
+use imbl::{OrdMap, Vector};
 use kampa_config::Overrides;
 use kampa_protocol::{BrokerId, LeaderEpoch, ProducerId, Str, Uuid};
 
 use crate::record::Record;
 use crate::topic_name::collision_key;
+
+/// How many deleted topics an image remembers.
+const DELETIONS_REMEMBERED: usize = 10_000;
 
 /// Every broker, topic and setting of a cluster.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -25,6 +28,8 @@ pub struct ClusterImage {
     topics: OrdMap<Uuid, Arc<Topic>>,
     ids_by_name: OrdMap<Str, Uuid>,
     ids_by_collision_key: OrdMap<Str, Uuid>,
+    /// The latest deletions, oldest first.
+    deleted: Vector<Uuid>,
     next_producer_id: ProducerId,
 }
 
@@ -150,6 +155,16 @@ impl ClusterImage {
         self.topics.get(self.ids_by_name.get(name)?)
     }
 
+    /// The id of the topic of this name.
+    pub fn topic_id(&self, name: &str) -> Option<Uuid> {
+        self.ids_by_name.get(name).copied()
+    }
+
+    /// The topics that are known to have been deleted, as opposed to never heard of. Old deletions are forgotten.
+    pub fn deleted_topics(&self) -> impl Iterator<Item = Uuid> {
+        self.deleted.iter().copied()
+    }
+
     /// The topic of this id.
     pub fn topic_by_id(&self, id: Uuid) -> Option<&Arc<Topic>> {
         self.topics.get(&id)
@@ -209,6 +224,10 @@ impl ClusterImage {
                 }
             }
             Record::RemoveTopic { id } => {
+                self.deleted.push_back(*id);
+                if self.deleted.len() > DELETIONS_REMEMBERED {
+                    self.deleted.pop_front();
+                }
                 let Some(topic) = self.topics.remove(id) else { return };
                 self.ids_by_name.remove(&topic.name);
                 if let Some(key) = collision_key(&topic.name) {
@@ -223,6 +242,7 @@ impl ClusterImage {
     pub fn to_records(&self) -> Vec<Record> {
         let mut records = Vec::from_iter(self.cluster_id.map(|id| Record::Cluster { id }));
         records.push(Record::ProducerIds { next: self.next_producer_id });
+        records.extend(self.deleted_topics().map(|id| Record::RemoveTopic { id }));
         records.extend(self.brokers().map(|broker| Record::Broker(Broker::clone(broker))));
         for (&broker, configs) in &self.broker_configs {
             records.push(Record::BrokerConfigs { broker, configs: Overrides::clone(configs) });

@@ -98,9 +98,13 @@ impl LiveDir {
     }
 
     /// Deletes those of these partitions that it holds.
-    pub async fn delete(&self, mut ids: Vec<PartitionId>) -> Result<(), Error> {
-        ids.retain(|id| self.partitions.write().remove(id).inspect(|partition| partition.resign()).is_some());
-        if ids.is_empty() { Ok(()) } else { self.blocking(|dir| dir.delete_logs(ids)).await }
+    pub async fn delete(&self, ids: Vec<PartitionId>) -> Result<(), Error> {
+        self.remove(ids, LogDir::delete_logs).await
+    }
+
+    /// Like [`delete`](Self::delete), but keeps their folders for an operator.
+    pub async fn set_aside(&self, ids: Vec<PartitionId>) -> Result<(), Error> {
+        self.remove(ids, LogDir::set_aside_logs).await
     }
 
     /// Moves each partition's start up to an offset, durably, and returns where each starts now.
@@ -187,6 +191,15 @@ impl LiveDir {
                 self.starts_moved(&self.blocking(expire).await?);
             }
         }
+    }
+
+    async fn remove(
+        &self,
+        mut ids: Vec<PartitionId>,
+        remove: fn(&LogDir, Vec<PartitionId>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        ids.retain(|id| self.partitions.write().remove(id).inspect(|partition| partition.resign()).is_some());
+        if ids.is_empty() { Ok(()) } else { self.blocking(move |dir| remove(dir, ids)).await }
     }
 
     fn adopt(&self, logs: Vec<Log>) {

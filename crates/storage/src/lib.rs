@@ -65,6 +65,7 @@ pub use disk::{Disk, DiskFile, OsDisk};
 pub use epochs::{EpochEnd, EpochStart};
 pub use error::{AppendError, Error, ReadError};
 pub use identity::Identity;
+pub use log::tail::COPIED_BODY_MAX;
 pub use log::{Appended, Chunk, Fetch, Fetched, Log, Offsets, TimedOffset};
 pub use producers::ProducerBatch;
 pub use reader::{PartitionReader, StoredBatches};

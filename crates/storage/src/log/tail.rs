@@ -12,8 +12,8 @@ use kampa_protocol::batch::{BatchHeader, RecordBatch};
 
 use crate::segment::Address;
 
-/// A smaller body is copied, since a reference would pin the whole buffer that it was received in.
-const BORROWED_BODY_MIN: usize = 32 << 10;
+/// An append copies a body up to this size, since a reference would pin the whole buffer that it was received in.
+pub const COPIED_BODY_MAX: usize = 32 << 10;
 const BLOCK_MIN: usize = 1 << 10;
 const BLOCK_MAX: usize = 64 << 10;
 
@@ -65,7 +65,7 @@ impl Tail {
 
     pub(crate) fn push(&mut self, RecordBatch { header, body }: RecordBatch) {
         self.starts.push_back(Point { offset: header.base_offset, address: self.end });
-        if body.len() < BORROWED_BODY_MIN {
+        if body.len() <= COPIED_BODY_MAX {
             self.copy(&header, &body);
         } else {
             self.copy(&header, &[]);

@@ -1,0 +1,20 @@
+use kampa_protocol::messages::describe_groups::{DescribeGroupsRequest, DescribeGroupsResponse, DescribedGroup};
+
+use super::refusal::WireError;
+use super::{Call, operations};
+
+pub(super) async fn handle(call: &Call<'_>, request: DescribeGroupsRequest) -> DescribeGroupsResponse {
+    let mut groups = Vec::with_capacity(request.groups.len());
+    for group_id in request.groups {
+        let described = call.in_group(&group_id, |shard, _, _| shard.describe(call.version(), &group_id)).await;
+        let group = described.unwrap_or_else(|error| DescribedGroup {
+            error_code: error.code(),
+            group_id,
+            ..Default::default()
+        });
+        let asked = request.include_authorized_operations && !group.error_code.is_error();
+        groups
+            .push(DescribedGroup { authorized_operations: operations::if_asked(asked, operations::ON_GROUP), ..group });
+    }
+    DescribeGroupsResponse { groups, ..Default::default() }
+}

@@ -1,0 +1,130 @@
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use kampa_protocol::batch::Compression;
+use kampa_protocol::messages::fetch::{FetchRequest, FetchResponse, FetchTopic, FetchableTopicResponse, PartitionData};
+use kampa_protocol::{ErrorCode, LeaderEpoch, Offset, Records};
+use kampa_replication::fetch::{Answer, Key, Position, Session};
+use kampa_replication::{Partition, PartitionError};
+use kampa_storage::Chunk;
+
+use super::Call;
+use super::refusal::WireError;
+use crate::view::{TopicRef, View};
+
+/// Earlier versions carry the message formats from before Kafka 0.11.
+pub(super) const VERSION_MIN: i16 = 4;
+
+const READ_COMMITTED: i8 = 1;
+
+/// Waits for records until `poll_given_up` is ready, which it must be by the deadline that it is given. The response's
+/// records are detached, and pushed onto `chunks`.
+pub(crate) async fn handle(
+    call: &Call<'_>,
+    request: FetchRequest,
+    mut poll_given_up: impl FnMut(&mut Context<'_>, Instant) -> Poll<()>,
+    chunks: &mut Vec<Chunk>,
+) -> FetchResponse {
+    let (node, host) = (call.node, &*call.node.host);
+    if call.version() < VERSION_MIN {
+        tracing::warn!("refused a consumer at {} from before Kafka 0.11; upgrade it", call.peer.remote);
+        return FetchResponse { responses: request.topics.into_iter().map(too_old).collect(), ..Default::default() };
+    }
+    let mut lease = match node.sessions.lease(host, request.session_id, request.session_epoch) {
+        Ok(lease) => lease,
+        Err(error) => return FetchResponse { error_code: error.code(), ..Default::default() },
+    };
+    let session = &mut *lease.session;
+    update(session, &request);
+
+    let view = node.view();
+    let max_bytes = size(request.max_bytes).min(view.config.broker.fetch_max_bytes);
+    let min_bytes = size(request.min_bytes).min(max_bytes);
+    let resolve = |key: &Key| resolve(&view, key, call.version());
+    let deadline = host.now() + Duration::from_millis(size(request.max_wait_ms) as u64);
+    session.refresh(resolve);
+    let mut waiting = request.max_wait_ms > 0 && session.partition_count() > 0;
+    while waiting && !session.is_ready(min_bytes) {
+        let poll_news = |cx: &mut Context<'_>| match session.poll_news(cx) {
+            Poll::Ready(()) => Poll::Ready(min_bytes == 1 || host.now() < deadline),
+            Poll::Pending => poll_given_up(cx, deadline).map(|()| false),
+        };
+        waiting = poll_fn(poll_news).await;
+        session.refresh(resolve);
+    }
+
+    let (mut responses, read_committed) = (Vec::new(), request.isolation_level == READ_COMMITTED);
+    session.read(host, max_bytes, chunks, |answer| push(&mut responses, answer, read_committed)).await;
+    FetchResponse { session_id: lease.release(host.now()), responses, ..Default::default() }
+}
+
+fn size(wire: i32) -> usize {
+    wire.try_into().unwrap_or(0)
+}
+
+fn update(session: &mut Session, request: &FetchRequest) {
+    for topic in &request.topics {
+        for wanted in &topic.partitions {
+            let key = Key { topic: topic.topic.clone(), topic_id: topic.topic_id, index: wanted.partition };
+            let position = Position {
+                offset: Offset(wanted.fetch_offset),
+                max_bytes: size(wanted.partition_max_bytes),
+                epoch: LeaderEpoch::from_wire(wanted.current_leader_epoch),
+            };
+            session.seek(key, position);
+        }
+    }
+    // Only a fetch that goes on with a session can forget.
+    let forgotten = request.forgotten_topics_data.iter().filter(|_| request.session_epoch > 0);
+    session.forget(forgotten.flat_map(|topic| {
+        topic.partitions.iter().map(|&index| Key { topic: topic.topic.clone(), topic_id: topic.topic_id, index })
+    }));
+}
+
+fn resolve(view: &View, key: &Key, version: i16) -> Result<Arc<Partition>, PartitionError> {
+    let topic = view.topic(TopicRef::new(version >= 13, &key.topic, key.topic_id))?;
+    if version < 10 && topic.settings.rules.compression == Some(Compression::Zstd) {
+        return Err(PartitionError::NeedsZstd);
+    }
+    topic.partition(key.index).cloned()
+}
+
+fn push(responses: &mut Vec<FetchableTopicResponse>, Answer { key, bounds, bytes }: Answer<'_>, read_committed: bool) {
+    let data = match bounds {
+        Ok(bounds) => PartitionData {
+            partition_index: key.index,
+            high_watermark: bounds.high_watermark.0,
+            last_stable_offset: bounds.high_watermark.0,
+            log_start_offset: bounds.start.0,
+            aborted_transactions: read_committed.then(Vec::new),
+            records: if bytes == 0 { Records::default() } else { Records::Detached { len: bytes } },
+            ..Default::default()
+        },
+        Err(error) => {
+            if let PartitionError::Storage(error) = &error {
+                tracing::error!("cannot serve a fetch: {error}");
+            }
+            failed(key.index, error.code())
+        }
+    };
+    match responses.last_mut().filter(|last| last.topic_id == key.topic_id && last.topic == key.topic) {
+        Some(last) => last.partitions.push(data),
+        None => responses.push(FetchableTopicResponse {
+            topic: key.topic.clone(),
+            topic_id: key.topic_id,
+            partitions: vec![data],
+            ..Default::default()
+        }),
+    }
+}
+
+fn failed(partition_index: i32, error_code: ErrorCode) -> PartitionData {
+    PartitionData { partition_index, error_code, high_watermark: -1, aborted_transactions: None, ..Default::default() }
+}
+
+fn too_old(FetchTopic { topic, partitions, .. }: FetchTopic) -> FetchableTopicResponse {
+    let partitions = partitions.iter().map(|wanted| failed(wanted.partition, ErrorCode::UNSUPPORTED_VERSION)).collect();
+    FetchableTopicResponse { topic, partitions, ..Default::default() }
+}

@@ -1,0 +1,183 @@
+//! One handler for each API. A handler translates: it asks the owner of the state, and shapes the response.
+
+mod alter_configs;
+mod api_versions;
+mod cluster;
+mod create_partitions;
+mod create_topics;
+mod delete_groups;
+mod delete_records;
+mod delete_topics;
+mod describe_cluster;
+mod describe_configs;
+mod describe_groups;
+mod describe_log_dirs;
+mod describe_topic_partitions;
+pub(crate) mod fetch;
+mod find_coordinator;
+mod heartbeat;
+mod incremental_alter_configs;
+mod init_producer_id;
+mod join_group;
+mod leave_group;
+mod list_config_resources;
+mod list_groups;
+mod list_offsets;
+mod metadata;
+mod offset_commit;
+mod offset_delete;
+mod offset_fetch;
+mod offset_for_leader_epoch;
+mod operations;
+pub(crate) mod produce;
+mod refusal;
+mod resources;
+mod sync_group;
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use kampa_coordinator::{CoordinatorError, Effects, GroupShard, Now};
+use kampa_metadata::Draft;
+use kampa_protocol::frame::{self, RequestFrame};
+use kampa_protocol::{ApiKey, DecodeError, Encoder, Message, Request, RequestHeader, messages};
+
+use self::refusal::Refusal;
+use crate::net::Peer;
+use crate::node::Node;
+
+/// A request's circumstances.
+pub(crate) struct Call<'a> {
+    pub(crate) node: &'a Node,
+    pub(crate) peer: &'a Peer,
+    pub(crate) header: &'a RequestHeader,
+}
+
+/// A request that has no response, so that its connection must be closed.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum RequestError {
+    #[error("a request is malformed, or in a version that this build lacks: {0}")]
+    Malformed(#[from] DecodeError),
+    #[error("it sent a request for {0:?}, which this build does not serve")]
+    UnknownApi(ApiKey),
+    #[error("a Produce with acks=0 failed, and this is the only way to say so: {0}")]
+    Unacknowledgeable(String),
+}
+
+pub(crate) fn decode<R: Request>(frame: &RequestFrame) -> Result<R, RequestError> {
+    Ok(frame.decode()?)
+}
+
+const fn api<R: Request>() -> (ApiKey, RangeInclusive<i16>) {
+    (R::KEY, R::VERSIONS)
+}
+
+/// Lists the APIs whose handler is a plain function from request to response, so that what is advertised is served.
+macro_rules! plain_apis {
+    ($($module:ident::$request:ident),* $(,)?) => {
+        const PLAIN_APIS: &[(ApiKey, RangeInclusive<i16>)] = &[$(api::<messages::$module::$request>()),*];
+
+        /// Answers any request but a Produce or a Fetch, which need more of their connection than this.
+        pub(crate) async fn dispatch(call: &Call<'_>, frame: &RequestFrame, out: &mut Encoder) -> Result<(), RequestError> {
+            let &RequestHeader { api_key, api_version, correlation_id, .. } = call.header;
+            match api_key {
+                ApiKey::API_VERSIONS => api_versions::answer(call, frame, out)?,
+                $(messages::$module::$request::KEY => {
+                    let response = $module::handle(call, decode(frame)?).await;
+                    frame::write_response::<messages::$module::$request>(out, correlation_id, api_version, &response);
+                })*
+                unknown => return Err(RequestError::UnknownApi(unknown)),
+            }
+            Ok(())
+        }
+    };
+}
+
+plain_apis! {
+    alter_configs::AlterConfigsRequest,
+    create_partitions::CreatePartitionsRequest,
+    create_topics::CreateTopicsRequest,
+    delete_groups::DeleteGroupsRequest,
+    delete_records::DeleteRecordsRequest,
+    delete_topics::DeleteTopicsRequest,
+    describe_cluster::DescribeClusterRequest,
+    describe_configs::DescribeConfigsRequest,
+    describe_groups::DescribeGroupsRequest,
+    describe_log_dirs::DescribeLogDirsRequest,
+    describe_topic_partitions::DescribeTopicPartitionsRequest,
+    find_coordinator::FindCoordinatorRequest,
+    heartbeat::HeartbeatRequest,
+    incremental_alter_configs::IncrementalAlterConfigsRequest,
+    init_producer_id::InitProducerIdRequest,
+    join_group::JoinGroupRequest,
+    leave_group::LeaveGroupRequest,
+    list_config_resources::ListConfigResourcesRequest,
+    list_groups::ListGroupsRequest,
+    list_offsets::ListOffsetsRequest,
+    metadata::MetadataRequest,
+    offset_commit::OffsetCommitRequest,
+    offset_delete::OffsetDeleteRequest,
+    offset_fetch::OffsetFetchRequest,
+    offset_for_leader_epoch::OffsetForLeaderEpochRequest,
+    sync_group::SyncGroupRequest,
+}
+
+/// Every API, with the versions that clients are told of.
+fn advertised() -> impl Iterator<Item = (ApiKey, RangeInclusive<i16>)> {
+    let others = [
+        // Its first versions are refused, but librdkafka stops compressing unless they are listed.
+        api::<messages::produce::ProduceRequest>(),
+        (ApiKey::FETCH, fetch::VERSION_MIN..=*messages::fetch::FetchRequest::VERSIONS.end()),
+        api::<messages::api_versions::ApiVersionsRequest>(),
+    ];
+    others.into_iter().chain(PLAIN_APIS.iter().cloned())
+}
+
+impl Call<'_> {
+    fn version(&self) -> i16 {
+        self.header.api_version
+    }
+
+    /// What `call` returns, from the shard that holds a group.
+    async fn in_group<T>(
+        &self,
+        group_id: &str,
+        call: impl FnOnce(&mut GroupShard, Now, &mut Effects) -> T,
+    ) -> Result<T, CoordinatorError> {
+        self.node.groups.coordinator(group_id)?.call(call).await
+    }
+
+    /// Has the controller decide on each of a request's items, and returns the outcomes, in order, once this broker has
+    /// carried them out.
+    async fn decide_each<I, T>(
+        &self,
+        items: Vec<Result<I, Refusal>>,
+        validate_only: bool,
+        decide: impl Fn(&mut Draft, I) -> Result<T, Refusal> + Send + 'static,
+    ) -> Vec<Result<T, Refusal>>
+    where
+        I: Send + 'static,
+        T: Send + 'static,
+    {
+        let count = items.len();
+        let decide_all = move |draft: &mut Draft| {
+            let mut rehearsal = validate_only.then(|| Draft::new(draft.image()));
+            let draft = rehearsal.as_mut().unwrap_or(draft);
+            items.into_iter().map(|item| decide(draft, item?)).collect()
+        };
+        self.node.change(decide_all).await.unwrap_or_else(|error| (0..count).map(|_| Err(error.into())).collect())
+    }
+}
+
+/// The keys that occur more than once.
+fn repeated<K: Ord + Clone>(keys: impl IntoIterator<Item = K>) -> BTreeSet<K> {
+    let mut seen = BTreeSet::new();
+    keys.into_iter().filter(|key| !seen.insert(key.clone())).collect()
+}
+
+/// Keeps the first item with each key, and returns the keys that had more.
+fn keep_first<T, K: Ord + Clone>(items: &mut Vec<T>, key_of: impl Fn(&T) -> K) -> BTreeSet<K> {
+    let (repeated, mut seen) = (repeated(items.iter().map(&key_of)), BTreeSet::new());
+    items.retain(|item| !repeated.contains(&key_of(item)) || seen.insert(key_of(item)));
+    repeated
+}

@@ -1,0 +1,168 @@
+//! Produce is served in two steps, so that its connection can go on reading while the disk works.
+
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use kampa_protocol::batch::{RecordError, Rules, TimestampType, ValidationError};
+use kampa_protocol::messages::produce::{
+    BatchIndexAndErrorMessage, PartitionProduceData, PartitionProduceResponse, ProduceRequest, ProduceResponse,
+    TopicProduceResponse,
+};
+use kampa_protocol::{ErrorCode, Timestamp};
+use kampa_replication::{CommitPoint, Partition, PartitionError};
+
+use super::{Call, Refusal, RequestError};
+use crate::view::{LocalTopic, TopicRef};
+
+/// Earlier versions carry the message formats from before Kafka 0.11.
+const VERSION_MIN: i16 = 3;
+
+/// A Produce whose batches have been appended or refused.
+pub(crate) struct Unacknowledged {
+    response: ProduceResponse,
+    waits: Vec<Wait>,
+}
+
+struct Wait {
+    partition: Arc<Partition>,
+    point: CommitPoint,
+    /// The topic's place in the response, and the partition's in the topic.
+    place: (usize, usize),
+}
+
+/// Appends the request's batches. There is nothing to acknowledge with `acks=0`.
+pub(crate) async fn handle(call: &Call<'_>, request: ProduceRequest) -> Result<Option<Unacknowledged>, RequestError> {
+    let (view, now, admitted) = (call.node.view(), call.node.timestamp(), admit(call, &request));
+    let (mut responses, mut waits) = (Vec::with_capacity(request.topic_data.len()), Vec::new());
+    for data in request.topic_data {
+        let topic = admitted
+            .clone()
+            .and_then(|()| writable(view.topic(TopicRef::new(call.version() >= 13, &data.name, data.topic_id))));
+        let mut partition_responses = Vec::with_capacity(data.partition_data.len());
+        for data in data.partition_data {
+            let (index, place) = (data.index, (responses.len(), partition_responses.len()));
+            let appended = match &topic {
+                Ok(topic) => append(call, topic, data, now).await,
+                Err(refusal) => Err(refusal.clone().into()),
+            };
+            partition_responses.push(match appended {
+                Ok((response, partition, point)) => {
+                    waits.push(Wait { partition: partition.clone(), point, place });
+                    response
+                }
+                Err(failure) => failure.into_response(index),
+            });
+        }
+        let (name, topic_id) = (data.name, data.topic_id);
+        responses.push(TopicProduceResponse { name, topic_id, partition_responses, ..Default::default() });
+    }
+    if request.acks != 0 {
+        return Ok(Some(Unacknowledged { response: ProduceResponse { responses, ..Default::default() }, waits }));
+    }
+    let mut messages = responses.iter().flat_map(|topic| &topic.partition_responses).flat_map(|it| &it.error_message);
+    messages.next().map_or(Ok(None), |message| Err(RequestError::Unacknowledgeable(format!("{message:?}"))))
+}
+
+fn admit(call: &Call<'_>, request: &ProduceRequest) -> Result<(), Refusal> {
+    if call.version() < VERSION_MIN {
+        tracing::warn!("refused a producer at {} from before Kafka 0.11; upgrade it", call.peer.remote);
+        Err(Refusal::new(ErrorCode::UNSUPPORTED_VERSION, "Clients from before Kafka 0.11 are not served."))
+    } else if !(-1..=1).contains(&request.acks) {
+        Err(Refusal::new(ErrorCode::INVALID_REQUIRED_ACKS, "acks must be 0, 1 or all."))
+    } else {
+        Ok(())
+    }
+}
+
+fn writable(topic: Result<&LocalTopic, PartitionError>) -> Result<&LocalTopic, Refusal> {
+    let topic = topic?;
+    if topic.settings.is_internal {
+        let message = format!("Cannot append to internal topic {}", topic.topic.name);
+        return Err(Refusal::new(ErrorCode::INVALID_TOPIC_EXCEPTION, message));
+    }
+    Ok(topic)
+}
+
+async fn append<'a>(
+    call: &Call<'_>,
+    topic: &'a LocalTopic,
+    PartitionProduceData { index, records, .. }: PartitionProduceData,
+    now: Timestamp,
+) -> Result<(PartitionProduceResponse, &'a Arc<Partition>, CommitPoint), Failure> {
+    let (node, partition) = (call.node, topic.partition(index).map_err(Refusal::from)?);
+    let rules = Rules { now, zstd_allowed: call.version() >= 7, ..topic.settings.rules };
+    let batch = node.validator.validate(&*node.host, records.into_bytes().unwrap_or_default(), rules).await?;
+    // Nobody would ever end its transaction.
+    if batch.header.is_transactional() {
+        return Err(Refusal { code: ErrorCode::INVALID_TXN_STATE, ..Refusal::no_transactions() }.into());
+    }
+    partition.room().await;
+    let (appended, point) = partition.append(batch, now).map_err(Refusal::from)?;
+    let response = PartitionProduceResponse {
+        index,
+        base_offset: appended.base_offset.0,
+        // Kafka also gives a retry its first timestamp back, whichever clock that came from.
+        log_append_time_ms: Timestamp::to_wire(
+            (rules.timestamp_type == TimestampType::LogAppendTime || appended.is_duplicate)
+                .then_some(appended.timestamp),
+        ),
+        log_start_offset: partition.log().offsets().start.0,
+        ..Default::default()
+    };
+    Ok((response, partition, point))
+}
+
+impl Unacknowledged {
+    /// Ready once every batch is committed, or never will be.
+    pub(crate) fn poll_settled(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        // The last append is the last to be committed, so waiting for it first usually takes one wake-up.
+        while let Some(Wait { partition, point, place }) = self.waits.last() {
+            if let Err(error) = ready!(partition.poll_committed(cx, *point)) {
+                let response = &mut self.response.responses[place.0].partition_responses[place.1];
+                *response = Failure::from(Refusal::from(error)).into_response(response.index);
+            }
+            self.waits.pop();
+        }
+        Poll::Ready(())
+    }
+
+    pub(crate) fn into_response(self) -> ProduceResponse {
+        self.response
+    }
+}
+
+/// A refusal, with the records that are to blame for it.
+struct Failure {
+    refusal: Refusal,
+    records: Vec<RecordError>,
+}
+
+impl Failure {
+    fn into_response(self, index: i32) -> PartitionProduceResponse {
+        let blame = |error: RecordError| BatchIndexAndErrorMessage {
+            batch_index: error.batch_index,
+            batch_index_error_message: Some(error.fault.to_string().into()),
+            ..Default::default()
+        };
+        PartitionProduceResponse {
+            index,
+            error_code: self.refusal.code,
+            error_message: Some(self.refusal.message),
+            base_offset: -1,
+            record_errors: self.records.into_iter().map(blame).collect(),
+            ..Default::default()
+        }
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self { refusal, records: Vec::new() }
+    }
+}
+
+impl From<ValidationError> for Failure {
+    fn from(error: ValidationError) -> Self {
+        Self { records: error.record_errors().to_vec(), refusal: error.into() }
+    }
+}

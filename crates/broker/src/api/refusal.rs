@@ -1,0 +1,162 @@
+//! Kafka's error code for each of the errors of the layers below.
+
+use kampa_config::AlterError;
+use kampa_coordinator::CoordinatorError;
+use kampa_metadata::{NameError, PlacementError, TopicError, ValueTooLong};
+use kampa_protocol::batch::ValidationError;
+use kampa_protocol::{ErrorCode, Str};
+use kampa_quorum::Unavailable;
+use kampa_replication::PartitionError;
+use kampa_replication::fetch::SessionError;
+use kampa_storage::AppendError;
+
+/// An error that has a code on the wire.
+pub(super) trait WireError: std::error::Error {
+    fn code(&self) -> ErrorCode;
+}
+
+/// An error as a response carries it.
+#[derive(Clone, Debug)]
+pub(super) struct Refusal {
+    pub(super) code: ErrorCode,
+    pub(super) message: Str,
+}
+
+impl Refusal {
+    pub(super) fn new(code: ErrorCode, message: impl Into<Str>) -> Self {
+        Self { code, message: message.into() }
+    }
+
+    pub(super) fn invalid_request(message: impl Into<Str>) -> Self {
+        Self::new(ErrorCode::INVALID_REQUEST, message)
+    }
+
+    pub(super) fn no_transactions() -> Self {
+        Self::invalid_request("This build of Kampa has no transactions; unset transactional.id.")
+    }
+
+    /// The error code and the error message that stand for an outcome.
+    pub(super) fn fields<T>(outcome: &Result<T, Self>) -> (ErrorCode, Option<Str>) {
+        outcome
+            .as_ref()
+            .map_or_else(|refusal| (refusal.code, Some(refusal.message.clone())), |_| (ErrorCode::NONE, None))
+    }
+}
+
+impl<E: WireError> From<E> for Refusal {
+    fn from(error: E) -> Self {
+        Self::new(error.code(), error.to_string())
+    }
+}
+
+impl WireError for PartitionError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::Unknown => ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
+            Self::UnknownTopicId => ErrorCode::UNKNOWN_TOPIC_ID,
+            Self::NotLeader => ErrorCode::NOT_LEADER_OR_FOLLOWER,
+            Self::FencedEpoch { .. } => ErrorCode::FENCED_LEADER_EPOCH,
+            Self::FutureEpoch { .. } => ErrorCode::UNKNOWN_LEADER_EPOCH,
+            Self::OutOfRange => ErrorCode::OFFSET_OUT_OF_RANGE,
+            Self::NeedsZstd => ErrorCode::UNSUPPORTED_COMPRESSION_TYPE,
+            Self::Refused(refusal) => refusal.code(),
+            Self::Offline | Self::Storage(_) => ErrorCode::KAFKA_STORAGE_ERROR,
+        }
+    }
+}
+
+impl WireError for AppendError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::OutOfOrderSequence { .. } => ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER,
+            Self::InvalidProducerEpoch { .. } => ErrorCode::INVALID_PRODUCER_EPOCH,
+            Self::LargerThanSegment { .. } => ErrorCode::RECORD_LIST_TOO_LARGE,
+            Self::Malformed => ErrorCode::INVALID_RECORD,
+            Self::StaleLeaderEpoch { .. } | Self::Deleted => ErrorCode::NOT_LEADER_OR_FOLLOWER,
+            Self::Storage(_) => ErrorCode::KAFKA_STORAGE_ERROR,
+        }
+    }
+}
+
+impl WireError for ValidationError {
+    fn code(&self) -> ErrorCode {
+        self.error_code()
+    }
+}
+
+impl WireError for SessionError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::NotFound => ErrorCode::FETCH_SESSION_ID_NOT_FOUND,
+            Self::WrongEpoch => ErrorCode::INVALID_FETCH_SESSION_EPOCH,
+        }
+    }
+}
+
+impl WireError for CoordinatorError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::NotCoordinator => ErrorCode::NOT_COORDINATOR,
+            Self::Loading => ErrorCode::COORDINATOR_LOAD_IN_PROGRESS,
+            Self::TimedOut => ErrorCode::COORDINATOR_NOT_AVAILABLE,
+        }
+    }
+}
+
+impl WireError for TopicError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::BadName(_) | Self::Collides { .. } => ErrorCode::INVALID_TOPIC_EXCEPTION,
+            Self::Exists(_) => ErrorCode::TOPIC_ALREADY_EXISTS,
+            Self::Unknown => ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
+            Self::Placement(error) => error.code(),
+            Self::TooManyAtOnce => ErrorCode::POLICY_VIOLATION,
+            Self::TooManyPartitions | Self::SameCount(_) | Self::Shrinks { .. } | Self::FixedCount => {
+                ErrorCode::INVALID_PARTITIONS
+            }
+            Self::AssignmentCount { .. } => ErrorCode::INVALID_REPLICA_ASSIGNMENT,
+            Self::ValueTooLong(error) => error.code(),
+        }
+    }
+}
+
+impl WireError for PlacementError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::NoPartitions => ErrorCode::INVALID_PARTITIONS,
+            Self::NoReplicas | Self::TooFewBrokers { .. } => ErrorCode::INVALID_REPLICATION_FACTOR,
+            Self::EmptyAssignment
+            | Self::UnknownBroker(_)
+            | Self::RepeatedBroker(_)
+            | Self::UnevenAssignment { .. } => ErrorCode::INVALID_REPLICA_ASSIGNMENT,
+        }
+    }
+}
+
+impl WireError for NameError {
+    fn code(&self) -> ErrorCode {
+        ErrorCode::INVALID_TOPIC_EXCEPTION
+    }
+}
+
+impl WireError for ValueTooLong {
+    fn code(&self) -> ErrorCode {
+        ErrorCode::INVALID_CONFIG
+    }
+}
+
+impl WireError for AlterError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::InvalidConfig(_) => ErrorCode::INVALID_CONFIG,
+            Self::InvalidRequest(_) => ErrorCode::INVALID_REQUEST,
+        }
+    }
+}
+
+impl WireError for Unavailable {
+    /// The change may have landed, so the code must not say that it failed.
+    fn code(&self) -> ErrorCode {
+        ErrorCode::REQUEST_TIMED_OUT
+    }
+}

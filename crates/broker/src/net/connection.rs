@@ -1,0 +1,198 @@
+//! One client's connection, served by one task.
+//!
+//! - Requests take effect in the order that they arrive, and responses leave in that order.
+//! - Only a Produce's wait for the disk overlaps with reading further requests, and only with further Produces being
+//!   served: any other request sees all that came before it as done.
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::io;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use kampa_host::{Alarm, Connection};
+use kampa_protocol::frame::{FrameError, RequestFrame};
+use kampa_protocol::messages::fetch::FetchRequest;
+use kampa_protocol::messages::produce::ProduceRequest;
+use kampa_protocol::{ApiKey, RequestHeader};
+
+use super::Peer;
+use super::inbox::Inbox;
+use super::outbox::Outbox;
+use crate::api::produce::{self, Unacknowledged};
+use crate::api::{self, Call, RequestError, fetch};
+use crate::node::Node;
+
+/// Reading stops while this many Produce requests, or this many bytes of them, await their acknowledgement.
+const IN_FLIGHT_REQUESTS_MAX: usize = 1024;
+const IN_FLIGHT_BYTES_MAX: usize = 32 << 20;
+
+/// Stands in for `connections.max.idle.ms` where that is unlimited.
+const FOR_EVER: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
+
+/// Why a connection ends, other than by the client's choice.
+#[derive(Debug, thiserror::Error)]
+enum Closed {
+    #[error("{0}")]
+    Io(#[from] io::Error),
+    #[error("it has been idle for connections.max.idle.ms")]
+    Idle,
+    #[error("{0}, or socket.request.max.bytes must be raised")]
+    Frame(#[from] FrameError),
+    #[error(transparent)]
+    Request(#[from] RequestError),
+}
+
+pub(super) async fn serve(node: Arc<Node>, stream: Box<dyn Connection>, peer: Peer) {
+    let view = node.view();
+    let mut client = Client {
+        inbox: Inbox::new(node.buffers.clone(), view.config.broker.socket_request_max_bytes),
+        outbox: Outbox::default(),
+        in_flight: InFlight::default(),
+        alarm: Alarm::new(node.host.clone()),
+        idle_max: view.config.broker.connections_max_idle.map_or(FOR_EVER, |idle_max| idle_max.min(FOR_EVER)),
+        node: &node,
+        peer: &peer,
+        stream,
+    };
+    drop(view);
+    let outcome = client.serve().await;
+    if !matches!(outcome, Err(Closed::Io(_) | Closed::Idle)) {
+        // What was accepted before the end, or before a bad request, is still owed its answer.
+        let _ = client.settle().await;
+    }
+    match outcome {
+        Ok(()) => {}
+        Err(cause @ (Closed::Io(_) | Closed::Idle)) => {
+            tracing::debug!("lost the connection from {}: {cause}", peer.remote)
+        }
+        Err(cause) => tracing::warn!("closing the connection from {}: {cause}", peer.remote),
+    }
+}
+
+struct Client<'a> {
+    node: &'a Node,
+    peer: &'a Peer,
+    stream: Box<dyn Connection>,
+    inbox: Inbox,
+    outbox: Outbox,
+    in_flight: InFlight,
+    alarm: Alarm,
+    idle_max: Duration,
+}
+
+/// The Produce requests that have been appended and not yet answered, oldest first, each with its size.
+#[derive(Default)]
+struct InFlight {
+    requests: VecDeque<(RequestHeader, Unacknowledged, usize)>,
+    bytes: usize,
+}
+
+impl Client<'_> {
+    async fn serve(&mut self) -> Result<(), Closed> {
+        loop {
+            while self.in_flight.has_room()
+                && let Some(frame) = self.inbox.next_frame()?
+            {
+                self.handle(frame).await?;
+            }
+            self.flush().await?;
+            let idle_at = self.idle_at();
+            if !poll_fn(|cx| self.poll_progress(cx, idle_at)).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Ready once there is something to send or to handle, with whether the client is still sending.
+    fn poll_progress(&mut self, cx: &mut Context<'_>, idle_at: Instant) -> Poll<Result<bool, Closed>> {
+        if self.in_flight.poll_answer(cx, &mut self.outbox).is_ready() {
+            return Poll::Ready(Ok(true));
+        }
+        if self.in_flight.has_room()
+            && let Poll::Ready(read) = self.inbox.poll_fill(cx, &mut *self.stream)
+        {
+            return Poll::Ready(Ok(read? > 0));
+        }
+        if self.in_flight.requests.is_empty() {
+            ready!(self.alarm.poll_until(cx, idle_at));
+            return Poll::Ready(Err(Closed::Idle));
+        }
+        Poll::Pending
+    }
+
+    async fn handle(&mut self, bytes: Bytes) -> Result<(), Closed> {
+        let size = bytes.len();
+        let frame = RequestFrame::parse(bytes).map_err(RequestError::from)?;
+        let call = Call { node: self.node, peer: self.peer, header: &frame.header };
+        if call.header.api_key == ApiKey::PRODUCE {
+            if let Some(unacknowledged) = produce::handle(&call, api::decode(&frame)?).await? {
+                self.in_flight.bytes += size;
+                self.in_flight.requests.push_back((frame.header, unacknowledged, size));
+            }
+            return Ok(());
+        }
+
+        self.settle().await?;
+        if call.header.api_key == ApiKey::FETCH {
+            let Self { stream, inbox, outbox, alarm, .. } = self;
+            // A client that has gone must not hold its fetch open for as long as it asked to.
+            let mut poll_given_up = |cx: &mut Context<'_>, deadline| {
+                let has_gone =
+                    inbox.is_empty() && matches!(inbox.poll_fill(cx, &mut **stream), Poll::Ready(Ok(0) | Err(_)));
+                if has_gone { Poll::Ready(()) } else { alarm.poll_until(cx, deadline) }
+            };
+            let response = fetch::handle(&call, api::decode(&frame)?, &mut poll_given_up, &mut outbox.chunks).await;
+            outbox.push::<FetchRequest>(call.header, &response);
+        } else {
+            // Boxed, so that an idle connection does not carry room for the largest handler.
+            Box::pin(api::dispatch(&call, &frame, self.outbox.encoder())).await?;
+        }
+        Ok(())
+    }
+
+    /// Answers every request so far.
+    async fn settle(&mut self) -> Result<(), Closed> {
+        while !self.in_flight.requests.is_empty() {
+            poll_fn(|cx| self.in_flight.poll_answer(cx, &mut self.outbox)).await;
+        }
+        self.flush().await
+    }
+
+    async fn flush(&mut self) -> Result<(), Closed> {
+        if self.outbox.is_empty() {
+            return Ok(());
+        }
+        let Self { node, stream, outbox, alarm, idle_max, .. } = self;
+        tokio::select! {
+            biased;
+            flushed = outbox.flush(&mut **stream) => Ok(flushed?),
+            () = async { alarm.until(node.host.now() + *idle_max).await } => Err(Closed::Idle),
+        }
+    }
+
+    fn idle_at(&self) -> Instant {
+        self.node.host.now() + self.idle_max
+    }
+}
+
+impl InFlight {
+    fn has_room(&self) -> bool {
+        self.requests.len() < IN_FLIGHT_REQUESTS_MAX && self.bytes < IN_FLIGHT_BYTES_MAX
+    }
+
+    /// Queues the answers that are due, and is ready if there were any.
+    fn poll_answer(&mut self, cx: &mut Context<'_>, outbox: &mut Outbox) -> Poll<()> {
+        let mut progress = Poll::Pending;
+        while let Some((header, done, size)) =
+            self.requests.pop_front_if(|(_, next, _)| next.poll_settled(cx).is_ready())
+        {
+            outbox.push::<ProduceRequest>(&header, &done.into_response());
+            self.bytes -= size;
+            progress = Poll::Ready(());
+        }
+        progress
+    }
+}

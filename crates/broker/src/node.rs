@@ -1,0 +1,93 @@
+//! What a broker's connections and tasks share.
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use kampa_config::Settings;
+use kampa_coordinator::Groups;
+use kampa_host::Host;
+use kampa_metadata::Draft;
+use kampa_protocol::{BrokerId, Timestamp, Uuid};
+use kampa_quorum::{Quorum, Unavailable};
+use kampa_replication::LiveDir;
+use kampa_replication::fetch::SessionCache;
+use tokio::sync::watch;
+
+use crate::net::BufferPool;
+use crate::producer_ids::ProducerIds;
+use crate::validator::Validator;
+use crate::view::View;
+
+pub(crate) struct Node {
+    pub(crate) id: BrokerId,
+    pub(crate) host: Arc<dyn Host>,
+    pub(crate) settings: Settings,
+    pub(crate) quorum: Quorum,
+    pub(crate) groups: Groups,
+    pub(crate) dirs: Vec<Arc<LiveDir>>,
+    pub(crate) sessions: SessionCache,
+    pub(crate) buffers: Arc<BufferPool>,
+    pub(crate) validator: Validator,
+    pub(crate) producer_ids: ProducerIds,
+    view: ArcSwap<View>,
+    /// The version of the last image whose effects are all in place.
+    applied: watch::Sender<u64>,
+}
+
+impl Node {
+    pub(crate) fn new(
+        host: Arc<dyn Host>,
+        settings: Settings,
+        quorum: Quorum,
+        groups: Groups,
+        dirs: Vec<Arc<LiveDir>>,
+    ) -> Self {
+        let view = View::empty(&settings);
+        Self {
+            id: BrokerId(view.config.broker.node_id),
+            sessions: SessionCache::new(view.config.broker.fetch_session_slots),
+            buffers: Arc::default(),
+            validator: Validator::new(),
+            producer_ids: ProducerIds::default(),
+            view: ArcSwap::from_pointee(view),
+            applied: watch::Sender::new(0),
+            host,
+            settings,
+            quorum,
+            groups,
+            dirs,
+        }
+    }
+
+    pub(crate) fn view(&self) -> Arc<View> {
+        self.view.load_full()
+    }
+
+    pub(crate) fn publish(&self, view: View) {
+        let version = view.image.version();
+        self.view.store(Arc::new(view));
+        self.applied.send_replace(version);
+    }
+
+    pub(crate) fn timestamp(&self) -> Timestamp {
+        Timestamp(self.host.unix_millis())
+    }
+
+    /// Has the controller decide on a change, and returns once this broker has carried it out.
+    pub(crate) async fn change<T: Send + 'static>(
+        &self,
+        decide: impl FnOnce(&mut Draft) -> T + Send + 'static,
+    ) -> Result<T, Unavailable> {
+        let committed = self.quorum.change(decide).await?;
+        self.applied.subscribe().wait_for(|&applied| applied >= committed.version).await.map_err(|_| Unavailable)?;
+        Ok(committed.outcome)
+    }
+}
+
+pub(crate) fn random_id(host: &dyn Host) -> Uuid {
+    loop {
+        if let Some(id) = Uuid::from_random(host.random()) {
+            return id;
+        }
+    }
+}
