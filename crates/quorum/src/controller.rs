@@ -8,6 +8,7 @@ use std::sync::Arc;
 use kampa_host::Host;
 use kampa_metadata::{ClusterImage, Draft, Record};
 use kampa_protocol::{BrokerId, Uuid};
+use kampa_storage::Error;
 use kampa_storage::disk::{Access, Disk};
 use openraft::SnapshotPolicy;
 use tokio::sync::{mpsc, oneshot, watch};
@@ -52,7 +53,7 @@ impl Quorum {
         match disk.open(&path, Access::Read) {
             Ok(_) => Ok(true),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
-            Err(source) => Err(QuorumError::Io { path, source }),
+            Err(error) => Err(Error::Io { path, error }.into()),
         }
     }
 
@@ -133,7 +134,7 @@ fn open(
     };
     match log.voter().node {
         found if found == node => Ok((log, machine)),
-        found => Err(QuorumError::WrongNode { dir: dir.to_owned(), found, wanted: node }),
+        found => Err(Error::WrongNode { dir: dir.to_owned(), found, expected: node }.into()),
     }
 }
 

@@ -6,13 +6,16 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use kampa_host::Host;
+use kampa_storage::Error;
 use kampa_storage::disk::{self, Disk, DiskLock};
+use kampa_storage::framed::{Format, FramedFile};
 
 use crate::QuorumError;
-use crate::frames::{self, Fault, Frames};
 
 pub(crate) const LOG: &str = "log";
 pub(crate) const SNAPSHOT: &str = "snapshot";
+
+const FORMAT: Format = Format { name: "kampa-metadata", version: 1 };
 
 /// A locked folder of framed files.
 #[derive(Clone)]
@@ -30,7 +33,7 @@ impl Folder {
     }
 
     /// Blocks.
-    pub(crate) fn open(host: Arc<dyn Host>, disk: Arc<dyn Disk>, dir: &Path) -> Result<Self, QuorumError> {
+    pub(crate) fn open(host: Arc<dyn Host>, disk: Arc<dyn Disk>, dir: &Path) -> Result<Self, Error> {
         let path = Self::path_in(dir);
         let lock = || {
             disk::create_dirs(&*disk, &path)?;
@@ -41,31 +44,19 @@ impl Folder {
         };
         match lock() {
             Ok(lock) => Ok(Self { host, disk, path, _lock: lock.into() }),
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Err(QuorumError::Locked { dir: path }),
-            Err(source) => Err(QuorumError::Io { path, source }),
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Err(Error::Locked { dir: path }),
+            Err(error) => Err(Error::Io { path, error }),
         }
     }
 
-    /// A file's frames, if there is such a file. Blocks.
-    pub(crate) fn read(&self, name: &str) -> Result<Option<Frames>, QuorumError> {
-        let path = self.path.join(name);
-        let Some(bytes) = disk::read_file(&*self.disk, &path).map_err(self.io_error(name))? else { return Ok(None) };
-        frames::parse(&Bytes::from(bytes)).map(Some).map_err(|fault| match fault {
-            Fault::OtherFormat => self.unreadable(name, "it is in another format"),
-            Fault::DamagedAt(position) => QuorumError::Damaged { path, position },
-        })
+    /// A file and its frames, if there is such a file. Blocks.
+    pub(crate) fn read(&self, name: &str) -> Result<Option<(FramedFile, Vec<Bytes>)>, Error> {
+        FramedFile::read(&*self.disk, self.path.join(name), FORMAT)
     }
 
-    /// Replaces a file, durably, by one with a single frame, and returns its length. Blocks.
-    pub(crate) fn replace(&self, name: &str, body: &[u8]) -> io::Result<usize> {
-        let file = frames::file(body);
-        disk::replace_file(&*self.disk, &self.path.join(name), &file)?;
-        Ok(file.len())
-    }
-
-    pub(crate) fn io_error(&self, name: &str) -> impl FnOnce(io::Error) -> QuorumError + use<> {
-        let path = self.path.join(name);
-        |source| QuorumError::Io { path, source }
+    /// Replaces a file, durably, by one with a single frame. Blocks.
+    pub(crate) fn replace(&self, name: &str, body: &[u8]) -> Result<FramedFile, Error> {
+        FramedFile::replace(&*self.disk, self.path.join(name), FORMAT, body)
     }
 
     pub(crate) fn unreadable(&self, name: &str, cause: impl ToString) -> QuorumError {

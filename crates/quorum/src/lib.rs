@@ -7,7 +7,6 @@
 mod controller;
 mod error;
 mod folder;
-mod frames;
 mod log_store;
 mod network;
 mod raft_types;

@@ -7,24 +7,24 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
-use std::io::{self, IoSlice};
+use std::io;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
-use kampa_storage::disk::Access;
+use kampa_storage::framed::FramedFile;
 use openraft::storage::{IOFlushed, RaftLogStorage};
 use openraft::{LogState, RaftLogReader};
 use parking_lot::Mutex;
 
+use crate::QuorumError;
 use crate::folder::{Folder, LOG};
 use crate::raft_types::{Entry, LogId, Types, Vote, VoterId};
 use crate::stored::{self, Event};
-use crate::{QuorumError, frames};
 
 pub(crate) struct LogStore {
     folder: Folder,
     reader: LogReader,
-    file_len: usize,
+    file: FramedFile,
 }
 
 #[derive(Clone, Default)]
@@ -69,25 +69,20 @@ fn index_after(log_id: LogId) -> u64 {
 impl LogStore {
     /// Reads the log, if there is one, and cuts a torn last frame. Blocks.
     pub(crate) fn open(folder: &Folder) -> Result<Option<Self>, QuorumError> {
-        let Some(frames) = folder.read(LOG)? else { return Ok(None) };
-        let store = Self { folder: folder.clone(), reader: LogReader::default(), file_len: frames.end };
-        for body in frames.bodies {
-            store.apply(stored::decode_events(body).map_err(|cause| folder.unreadable(LOG, cause))?);
+        let Some((file, frames)) = folder.read(LOG)? else { return Ok(None) };
+        let store = Self { folder: folder.clone(), reader: LogReader::default(), file };
+        for frame in frames {
+            store.apply(stored::decode_events(frame).map_err(|cause| folder.unreadable(LOG, cause))?);
         }
-        // The sync also covers a whole frame that a killed process left in the page cache.
-        let cut = folder.disk.open(&folder.path.join(LOG), Access::Write).and_then(|file| {
-            file.set_len(frames.end as u64)?;
-            file.sync()
-        });
-        cut.map_err(folder.io_error(LOG))?;
+        store.file.settle(&*folder.disk)?;
         Ok(Some(store))
     }
 
     /// Starts the log of a new voter. Blocks.
     pub(crate) fn create(folder: &Folder, voter: VoterId) -> Result<Self, QuorumError> {
         let state = State { voter, ..State::default() };
-        let file_len = folder.replace(LOG, &stored::encode_events(&state.to_events())).map_err(folder.io_error(LOG))?;
-        Ok(Self { folder: folder.clone(), reader: LogReader(Arc::new(Mutex::new(state))), file_len })
+        let file = folder.replace(LOG, &stored::encode_events(&state.to_events()))?;
+        Ok(Self { folder: folder.clone(), reader: LogReader(Arc::new(Mutex::new(state))), file })
     }
 
     pub(crate) fn voter(&self) -> VoterId {
@@ -108,14 +103,9 @@ impl LogStore {
         if events.is_empty() {
             return Ok(());
         }
-        let (folder, position) = (self.folder.clone(), self.file_len);
-        let frame = frames::frame(position, &stored::encode_events(&events));
-        self.file_len += frame.len();
-        let write = move || {
-            let file = folder.disk.open(&folder.path.join(LOG), Access::Write)?;
-            file.write_synced_at(&[IoSlice::new(&frame)], position as u64)
-        };
-        self.folder.host.blocking(write).await?;
+        let (folder, mut file, frame) = (self.folder.clone(), self.file.clone(), stored::encode_events(&events));
+        let append = move || file.append(&*folder.disk, &frame).map(|()| file);
+        self.file = self.folder.host.blocking(append).await.map_err(io::Error::other)?;
         self.apply(events);
         Ok(())
     }
@@ -177,7 +167,7 @@ impl RaftLogStorage<Types> for LogStore {
     async fn purge(&mut self, last_purged: LogId) -> io::Result<()> {
         self.apply(vec![Event::Purged(last_purged)]);
         let (folder, body) = (self.folder.clone(), stored::encode_events(&self.reader.0.lock().to_events()));
-        self.file_len = self.folder.host.blocking(move || folder.replace(LOG, &body)).await?;
+        self.file = self.folder.host.blocking(move || folder.replace(LOG, &body)).await.map_err(io::Error::other)?;
         Ok(())
     }
 }

@@ -47,7 +47,7 @@ impl StateMachine {
     /// Starts from the snapshot, if there is one. Blocks.
     pub(crate) fn open(folder: &Folder) -> Result<Self, QuorumError> {
         let unreadable = |cause| folder.unreadable(SNAPSHOT, cause);
-        let snapshot = folder.read(SNAPSHOT)?.map(|frames| stored::decode_snapshot(&frames.bodies[0]));
+        let snapshot = folder.read(SNAPSHOT)?.map(|(_, frames)| stored::decode_snapshot(&frames[0]));
         let snapshot = snapshot.transpose().map_err(unreadable)?;
         let mut machine = Self {
             image: ClusterImage::default(),
@@ -90,7 +90,7 @@ impl Snapshots {
         let mut newest = self.newest.lock().await;
         if newest.as_ref().is_none_or(|newest| newest.meta.last_log_id <= snapshot.meta.last_log_id) {
             let (folder, body) = (self.folder.clone(), stored::encode_snapshot(snapshot));
-            self.folder.host.blocking(move || folder.replace(SNAPSHOT, &body)).await?;
+            self.folder.host.blocking(move || folder.replace(SNAPSHOT, &body)).await.map_err(io::Error::other)?;
             *newest = Some(snapshot.clone());
         }
         Ok(())

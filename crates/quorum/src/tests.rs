@@ -4,6 +4,7 @@ use std::sync::Arc;
 use kampa_config::Overrides;
 use kampa_host::{Host, OsHost};
 use kampa_protocol::{BrokerId, Uuid};
+use kampa_storage::Error;
 use kampa_storage::disk::{Disk, Fault, SimDisk};
 use openraft::StorageError;
 use openraft::testing::log::{StoreBuilder, Suite};
@@ -80,9 +81,9 @@ async fn a_folder_that_is_not_wholly_this_nodes_is_refused() {
     for number in 1..30 {
         assert!(commit(&quorum, number).await);
     }
-    assert!(matches!(start(&disk, 1).await, Err(QuorumError::Locked { .. })));
+    assert!(matches!(start(&disk, 1).await, Err(QuorumError::Storage(Error::Locked { .. }))));
     quorum.stop().await;
-    assert!(matches!(start(&disk, 2).await, Err(QuorumError::WrongNode { .. })));
+    assert!(matches!(start(&disk, 2).await, Err(QuorumError::Storage(Error::WrongNode { .. }))));
     disk.remove(snapshot).unwrap();
     assert!(matches!(start(&disk, 1).await, Err(QuorumError::Missing { path }) if path == snapshot));
 }

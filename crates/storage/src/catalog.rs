@@ -1,24 +1,25 @@
 //! The catalog: which logs a directory has, and the state of each at the last checkpoint.
 //!
-//! It is one file, replaced atomically, so creating or deleting any number of logs is one durable step. Everything
-//! that a settled entry describes was synced before the entry was written.
+//! It is one [framed file](crate::framed). A checkpoint replaces it, and creating or deleting any number of logs adds
+//! one frame to it. Everything that a settled entry describes was synced before the entry was written.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bytes::{Buf, BufMut};
+use bytes::BufMut;
 use kampa_protocol::{LeaderEpoch, Offset, PartitionId, Timestamp, Uuid};
 
-use crate::disk::{Disk, read_file, replace_file};
+use crate::disk::Disk;
 use crate::epochs::{EpochStart, Epochs};
-use crate::error::{At, Error, Result};
+use crate::error::{Error, Result};
+use crate::framed::{Format, FramedFile};
 use crate::index::{Index, IndexEntry, TimeEntry};
 use crate::journal::Origin;
 use crate::layout::{self, Serial};
 use crate::segment::{Address, Segment};
 
-const VERSION: u16 = 1;
+const FORMAT: Format = Format { name: "kampa-catalog", version: 1 };
 
 #[derive(Debug, Default)]
 pub(crate) struct Catalog {
@@ -26,6 +27,8 @@ pub(crate) struct Catalog {
     pub(crate) journal: Origin,
     pub(crate) next_serial: Serial,
     pub(crate) entries: BTreeMap<Serial, Entry>,
+    /// The file, once this process has written it.
+    file: Option<FramedFile>,
 }
 
 /// What the directory was doing when the catalog was written.
@@ -87,24 +90,22 @@ impl Entry {
 impl Catalog {
     pub(crate) fn read(disk: &dyn Disk, dir: &Path) -> Result<Option<Self>> {
         let path = dir.join(layout::CATALOG);
-        let Some(bytes) = read_file(disk, &path).at(&path)? else { return Ok(None) };
-        let (mut body, _) = bytes
-            .split_last_chunk()
-            .filter(|&(body, checksum)| crc32c::crc32c(body) == u32::from_be_bytes(*checksum))
-            .ok_or_else(|| Error::damaged(&path, "its checksum is wrong"))?;
-        match body.try_get_u16() {
-            Ok(found) if found > VERSION => Err(Error::FormatTooNew { path, found, supported: VERSION }),
-            _ => Self::decode(&mut body).map(Some).ok_or_else(|| Error::damaged(&path, "its contents make no sense")),
-        }
+        let Some((_, frames)) = FramedFile::read(disk, path.clone(), FORMAT)? else { return Ok(None) };
+        let mut catalog = Self::default();
+        let replayed = frames.iter().try_for_each(|frame| catalog.replay(frame));
+        replayed.map(|()| Some(catalog)).ok_or_else(|| Error::damaged(&path, "its contents make no sense"))
     }
 
-    pub(crate) fn write(&self, disk: &dyn Disk, dir: &Path) -> Result<()> {
-        let mut out = Vec::new();
-        out.put_u16(VERSION);
-        self.encode(&mut out);
-        out.put_u32(crc32c::crc32c(&out));
-        let path = dir.join(layout::CATALOG);
-        replace_file(disk, &path, &out).at(&path)
+    pub(crate) fn write(&mut self, disk: &dyn Disk, dir: &Path) -> Result<()> {
+        let whole = self.frame(&[], self.entries.keys());
+        self.file = Some(FramedFile::replace(disk, dir.join(layout::CATALOG), FORMAT, &whole)?);
+        Ok(())
+    }
+
+    /// Records that these entries have been removed and added, at a cost that does not depend on the others.
+    pub(crate) fn amend(&mut self, disk: &dyn Disk, removed: &[Serial], added: &[Serial]) -> Result<()> {
+        let amendment = self.frame(removed, added);
+        self.file.as_mut().expect("opening a directory writes its catalog").append(disk, &amendment)
     }
 
     pub(crate) fn add(&mut self, entry: Entry) -> Serial {
@@ -112,6 +113,33 @@ impl Catalog {
         self.next_serial.0 += 1;
         self.entries.insert(serial, entry);
         serial
+    }
+
+    fn frame<'a>(&self, removed: &[Serial], added: impl IntoIterator<Item = &'a Serial>) -> Vec<u8> {
+        let mut out = vec![self.phase as u8];
+        self.journal.encode(&mut out);
+        self.next_serial.encode(&mut out);
+        encode_list(removed, &mut out);
+        for serial in added {
+            serial.encode(&mut out);
+            self.entries[serial].encode(&mut out);
+        }
+        out
+    }
+
+    fn replay(&mut self, mut frame: &[u8]) -> Option<()> {
+        let bytes = &mut frame;
+        self.phase = *[Phase::Closed, Phase::Running, Phase::Recovering].get(usize::from(u8::decode(bytes)?))?;
+        self.journal = Origin::decode(bytes).filter(|origin| origin.file <= 1)?;
+        self.next_serial = Serial::decode(bytes)?;
+        for removed in Vec::<Serial>::decode(bytes)? {
+            self.entries.remove(&removed);
+        }
+        while !bytes.is_empty() {
+            let (serial, entry) = (Serial::decode(bytes)?, Entry::decode(bytes)?);
+            self.entries.insert(serial, Some(entry).filter(|entry| adjacent(&entry.segments))?);
+        }
+        Some(())
     }
 }
 
@@ -164,30 +192,6 @@ structs! {
     TimeEntry { timestamp, offset }
     Segment { base, address, size, latest, opened_at, appended_at, unindexed_bytes, indexed_timestamp, offsets, times }
     Entry { id, topic, settled, has_producers, start, end, high_watermark, epochs, segments }
-}
-
-impl Field for Catalog {
-    fn encode(&self, out: &mut Vec<u8>) {
-        (self.phase as u8).encode(out);
-        self.journal.encode(out);
-        self.next_serial.encode(out);
-        for (serial, entry) in &self.entries {
-            serial.encode(out);
-            entry.encode(out);
-        }
-    }
-
-    fn decode(bytes: &mut &[u8]) -> Option<Self> {
-        let phase = *[Phase::Closed, Phase::Running, Phase::Recovering].get(usize::from(u8::decode(bytes)?))?;
-        let journal = Origin::decode(bytes).filter(|origin| origin.file <= 1)?;
-        let mut catalog = Self { phase, journal, next_serial: Serial::decode(bytes)?, entries: BTreeMap::new() };
-        while !bytes.is_empty() {
-            catalog
-                .entries
-                .insert(Serial::decode(bytes)?, Entry::decode(bytes).filter(|entry| adjacent(&entry.segments))?);
-        }
-        Some(catalog)
-    }
 }
 
 /// Whether there are segments, each starting where the one before it ends.

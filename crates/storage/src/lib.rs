@@ -46,6 +46,7 @@ mod epochs;
 mod error;
 mod file_cache;
 mod flush;
+pub mod framed;
 mod identity;
 mod index;
 mod journal;

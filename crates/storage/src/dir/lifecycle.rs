@@ -65,7 +65,7 @@ impl LogDir {
     fn add_logs(&self, catalog: &mut Catalog, entries: Vec<Entry>) -> Result<()> {
         let disk = &*self.shared().disk;
         let serials: Vec<_> = entries.into_iter().map(|entry| catalog.add(entry)).collect();
-        catalog.write(disk, self.path())?;
+        catalog.amend(disk, &[], &serials)?;
         for serial in serials {
             let entry = &catalog.entries[&serial];
             let folder = entry.folder(self.path())?;
@@ -83,7 +83,7 @@ impl LogDir {
             // A folder that stays must hold its records without the journal's help.
             self.checkpoint(&mut keeper, Phase::Running)?;
         }
-        let mut renamed = Vec::new();
+        let (mut renamed, mut serials) = (Vec::new(), Vec::new());
         for log in ids.into_iter().filter_map(|id| self.0.logs.lock().remove(&id)) {
             let mut state = log.edit();
             (state.deleted, state.tail) = (true, Tail::at(state.end.address));
@@ -92,11 +92,12 @@ impl LogDir {
             let path = self.path().join(fate.folder_name(log.topic(), log.id().index, log.serial()));
             shared.latch(shared.disk.rename(log.path(), &path).at(log.path()))?;
             keeper.catalog.entries.remove(&log.serial());
+            serials.push(log.serial());
             renamed.push(path);
         }
         if !renamed.is_empty() {
             shared.latch(shared.disk.sync_dir(self.path()).at(self.path()))?;
-            shared.latch(keeper.catalog.write(&*shared.disk, self.path()))?;
+            shared.latch(keeper.catalog.amend(&*shared.disk, &serials, &[]))?;
             shared.note_change();
         }
         // Removing gigabytes takes a while, and other housekeeping need not wait for it.
