@@ -3,7 +3,8 @@
 use kampa_harness::requests;
 use kampa_interop::Tool::{ConsoleConsumer, ConsoleProducer, ConsumerGroups};
 use kampa_interop::{Driver, Member, Release};
-use kampa_protocol::Offset;
+use kampa_protocol::batch::BatchBuilder;
+use kampa_protocol::{Offset, Timestamp};
 
 use crate::shell::{Shell, assert_mentions};
 
@@ -17,8 +18,10 @@ fn lines_pass_through_and_the_group_shows_its_lag(release: Release) {
     let shell = Shell::new(release);
     let group = if release == Release::V0_11 { "--consumer-property group.id=readers" } else { "--group readers" };
     let consume_two = format!("--topic lines {group} --from-beginning --max-messages 2");
-    shell.start(ConsoleProducer, "--topic lines", "one\n第二\nthree\n").finish();
+    shell.start(ConsoleProducer, "--topic lines", "one\n第二\n").finish();
     assert_eq!(shell.run(ConsoleConsumer, &consume_two), ["one", "第二"]);
+    // Only now, since the consumer of 0.11 commits all that it has fetched, printed or not.
+    shell.broker.produce("lines", 0, &requests::batch(BatchBuilder::new(), Timestamp(1), &["three"]));
     assert_eq!(shell.run(ConsumerGroups, "--list"), ["readers"]);
     // The topic, partition, commit, end and lag.
     assert_mentions(&shell.run(ConsumerGroups, "--describe --group readers"), "lines 0 2 3 1 -");

@@ -15,9 +15,8 @@ const TOPIC: &str = "history";
 const PRODUCERS: [ProducerId; 2] = [ProducerId(7000), ProducerId(7001)];
 
 #[test]
-fn kafka_verifies_kampas_files() {
+fn kafka_verifies_kampas_segments() {
     let partition = Partition::written_by(Broker::start());
-
     let mut segments = dump(&partition.files("log"), &["--deep-iteration"]);
     // The tool expects every file to begin at offset 0, and says this of Kafka's own segments too.
     for path in partition.files("log") {
@@ -34,7 +33,11 @@ fn kafka_verifies_kampas_files() {
         assert!(line.starts_with(&start) && line.ends_with(&end), "{line} is not {header:?}");
     }
     assert_eq!(starting_with("| offset: ", &segments).len() as i64, partition.end().0);
+}
 
+#[test]
+fn kafka_verifies_kampas_indexes() {
+    let partition = Partition::written_by(Broker::start());
     let indexes = [partition.files("index"), partition.files("timeindex")].concat();
     let entries = dump(&indexes, &[]);
     assert_only(&entries, &["Dumping ", "offset: ", "timestamp: "]);
@@ -43,18 +46,6 @@ fn kafka_verifies_kampas_files() {
     }
     let sanity = dump(&partition.files("index"), &["--index-sanity-check"]);
     assert_eq!(sanity.stdout.matches("passed sanity check").count(), partition.files("log").len(), "{sanity:?}");
-
-    assert_only(&dump(&partition.files("snapshot"), &[]), &["Dumping ", "producerId: "]);
-    let snapshot = dump(&[partition.folder.join(format!("{:020}.snapshot", partition.end().0))], &[]);
-    assert_eq!(starting_with("producerId: ", &snapshot).len(), PRODUCERS.len());
-    for (id, last) in PRODUCERS.map(|id| (id.0, partition.last_batch_of(id))) {
-        let line = starting_with(&format!("producerId: {id} producerEpoch: 0 "), &snapshot)[0];
-        let end = format!(
-            "lastSequence: {} lastOffset: {} offsetDelta: {} timestamp: {}",
-            last.last_sequence, last.last_offset.0, last.offset_delta, last.timestamp.0
-        );
-        assert!(line.ends_with(&end), "{line} does not end with {end}");
-    }
 
     // The tool's silence means something only if it would have spoken up. Flip the lowest bit of a first entry.
     let damaged = [("index", 3), ("timeindex", 7)].map(|(extension, position)| {
@@ -66,6 +57,29 @@ fn kafka_verifies_kampas_files() {
     });
     let complaints = dump(&damaged, &[]).stderr;
     assert!(complaints.contains("Mismatches in") && complaints.contains("Found timestamp mismatch"), "{complaints}");
+}
+
+#[test]
+fn kafka_reads_kampas_producer_snapshots() {
+    let partition = Partition::written_by(Broker::start());
+    assert_only(&dump(&partition.files("snapshot"), &[]), &["Dumping ", "producerId: "]);
+
+    let newest = dump(&[partition.folder.join(format!("{:020}.snapshot", partition.end().0))], &[]);
+    let mut known = 0;
+    for producer in PRODUCERS {
+        // Kafka lists a producer's last batch, and Kampa its last five. Oldest first, since Kafka keeps the last entry.
+        let entries = starting_with(&format!("producerId: {} producerEpoch: 0 ", producer.0), &newest);
+        assert!(matches!(entries.len(), 1 | 5), "{newest:?}");
+        for (entry, batch) in entries.iter().rev().zip(partition.latest_batches_of(producer)) {
+            let end = format!(
+                "lastSequence: {} lastOffset: {} offsetDelta: {} timestamp: {}",
+                batch.last_sequence, batch.last_offset.0, batch.offset_delta, batch.timestamp.0
+            );
+            assert!(entry.ends_with(&end), "{entry} does not end with {end}");
+        }
+        known += entries.len();
+    }
+    assert_eq!(starting_with("producerId: ", &newest).len(), known);
 }
 
 #[test]
@@ -87,7 +101,7 @@ fn kampa_reads_kafkas_files() {
     assert_eq!(reader.snapshots().last(), Some(&partition.end()));
     let mut producers = reader.producers(partition.end()).unwrap();
     producers.sort_by_key(|batch| batch.producer);
-    assert_eq!(producers, PRODUCERS.map(|id| partition.last_batch_of(id)));
+    assert_eq!(producers, PRODUCERS.map(|id| partition.latest_batches_of(id).next().unwrap()));
 }
 
 /// A partition of several segments, left by a clean stop.
@@ -131,17 +145,17 @@ impl Partition {
         self.batches.last().expect("there are batches").header.next_offset()
     }
 
-    fn last_batch_of(&self, producer: ProducerId) -> ProducerBatch {
-        let mut headers = self.batches.iter().map(|batch| batch.header);
-        let header = headers.rfind(|header| header.producer() == Some(producer)).expect("it has produced");
-        ProducerBatch {
+    /// A producer's batches, newest first.
+    fn latest_batches_of(&self, producer: ProducerId) -> impl Iterator<Item = ProducerBatch> {
+        let headers = self.batches.iter().rev().map(|batch| batch.header);
+        headers.filter(move |header| header.producer() == Some(producer)).map(move |header| ProducerBatch {
             producer,
             epoch: header.producer_epoch,
             last_sequence: header.last_sequence(),
             last_offset: header.last_offset(),
             offset_delta: header.last_offset_delta,
             timestamp: header.max_timestamp,
-        }
+        })
     }
 }
 
