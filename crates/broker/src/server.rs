@@ -12,7 +12,7 @@ use kampa_metadata::{ClusterImage, Registration};
 use kampa_protocol::{BrokerId, Str};
 use kampa_quorum::Quorum;
 use kampa_replication::LiveDir;
-use kampa_storage::Disk;
+use kampa_storage::{Disk, RecoveryReport};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::BrokerError;
@@ -96,6 +96,11 @@ impl Broker {
     /// Where it listens for clients, in the order of `listeners`.
     pub fn addresses(&self) -> &[SocketAddr] {
         &self.addresses
+    }
+
+    /// What it took to open each log directory, in the order of `log.dirs`.
+    pub fn recoveries(&self) -> impl Iterator<Item = &RecoveryReport> {
+        self.node.dirs.iter().map(|dir| dir.dir().recovery())
     }
 
     /// The settings in force.

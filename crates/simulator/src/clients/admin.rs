@@ -1,0 +1,110 @@
+//! Creates and deletes topics, and deletes records. No other client does, so it always knows which topics there are.
+
+use std::collections::BTreeMap;
+
+use kampa_harness::requests;
+use kampa_protocol::messages::delete_records::{DeleteRecordsPartition, DeleteRecordsRequest, DeleteRecordsTopic};
+use kampa_protocol::messages::delete_topics::{DeleteTopicState, DeleteTopicsRequest};
+use kampa_protocol::messages::metadata::MetadataRequest;
+use kampa_protocol::{ErrorCode, PartitionId, Request, Str, Uuid};
+
+use super::Client;
+use crate::ledger::Log;
+use crate::{Breach, Event};
+
+/// Is never deleted, so offsets that are committed for it must stay.
+pub(super) const STEADY: &str = "steady";
+const CACHED: &str = "cached";
+const FLEETING: &str = "fleeting";
+
+pub(super) async fn work(mut client: Client) {
+    create(&mut client, STEADY).await;
+    create(&mut client, CACHED).await;
+    while client.ledger.is_working() {
+        audit(&mut client).await;
+        let fleeting = client.ledger.topics.borrow().get(FLEETING).copied();
+        match fleeting {
+            None => create(&mut client, FLEETING).await,
+            Some(id) if client.rng.bool() => delete(&mut client, FLEETING, id).await,
+            Some(_) => delete_records(&mut client).await,
+        }
+        client.pause(3_000).await;
+    }
+}
+
+pub(super) async fn audit(client: &mut Client) {
+    let found = list(client).await;
+    let expected = BTreeMap::from_iter(client.ledger.topics.borrow().iter().map(|(&name, &id)| (name.into(), id)));
+    client.ledger.require(found == expected, Breach::TopicChangeLost, || format!("{expected:?} became {found:?}"));
+}
+
+async fn list(client: &mut Client) -> BTreeMap<Str, Uuid> {
+    let topics = client.insist(12, &MetadataRequest { topics: None, ..Default::default() }, Some).await.topics;
+    topics.into_iter().filter(|topic| !topic.is_internal).filter_map(|it| Some((it.name?, it.topic_id))).collect()
+}
+
+async fn create(client: &mut Client, name: &'static str) {
+    let (partitions, write_caching) = (client.rng.i32(1..=2), name == CACHED);
+    let (segment_ms, caching) = (client.rng.u32(1_000..20_000).to_string(), write_caching.to_string());
+    let request = requests::create_topic(name, partitions, &[("segment.ms", &segment_ms), ("write.caching", &caching)]);
+    let created = change(client, 7, &request, ErrorCode::TOPIC_ALREADY_EXISTS, |it| it.topics[0].error_code).await;
+    let id = match created {
+        Some(response) => Some(response.topics[0].topic_id),
+        None => list(client).await.get(name).copied(),
+    };
+    let ledger = &client.ledger;
+    ledger.require(id.is_some(), Breach::TopicChangeLost, || format!("{name} is said to exist, but is not listed"));
+    let Some(topic) = id else { return };
+    ledger.count(Event::TopicCreated);
+    ledger.topics.borrow_mut().insert(name, topic);
+    let logs = (0..partitions).map(|index| (PartitionId { topic, index }, Log::new(name, write_caching)));
+    ledger.logs.borrow_mut().extend(logs);
+}
+
+async fn delete(client: &mut Client, name: &str, topic_id: Uuid) {
+    client.ledger.topics.borrow_mut().remove(name);
+    client.ledger.logs.borrow_mut().retain(|id, _| id.topic != topic_id);
+    let topics = vec![DeleteTopicState { name: None, topic_id, ..Default::default() }];
+    let request = DeleteTopicsRequest { topics, timeout_ms: 30_000, ..Default::default() };
+    change(client, 6, &request, ErrorCode::UNKNOWN_TOPIC_ID, |it| it.responses[0].error_code).await;
+    client.ledger.count(Event::TopicDeleted);
+}
+
+/// Repeats a change until it succeeds. There is no response if an earlier attempt turns out to have made it.
+async fn change<R: Request>(
+    client: &mut Client,
+    version: i16,
+    request: &R,
+    already_made: ErrorCode,
+    code_of: fn(&R::Response) -> ErrorCode,
+) -> Option<R::Response> {
+    let mut is_retry = false;
+    loop {
+        match client.try_call(version, request).await {
+            Some(response) if code_of(&response) == ErrorCode::NONE => return Some(response),
+            Some(response) if code_of(&response) == already_made => {
+                client.ledger.require(is_retry, Breach::TopicChangeLost, || format!("{already_made:?} at once"));
+                client.ledger.count(Event::TopicChangeRecognised);
+                return None;
+            }
+            _ => client.back_off().await,
+        }
+        is_retry = true;
+    }
+}
+
+async fn delete_records(client: &mut Client) {
+    let Some(id) = client.choose_log(|log| !log.write_caching) else { return };
+    let choose_start = |log: &mut Log| {
+        // At most half goes, to leave the audit something to check.
+        log.start.requested = client.rng.i64(log.start.requested..=log.start.requested.midpoint(log.end()));
+        (log.topic, log.start.requested)
+    };
+    let Some((name, offset)) = client.ledger.with_log(id, choose_start) else { return };
+    let partitions = vec![DeleteRecordsPartition { partition_index: id.index, offset, ..Default::default() }];
+    let topics = vec![DeleteRecordsTopic { name: name.into(), partitions, ..Default::default() }];
+    let request = DeleteRecordsRequest { topics, timeout_ms: 30_000, ..Default::default() };
+    client.insist(2, &request, |it| (it.topics[0].partitions[0].error_code == ErrorCode::NONE).then_some(())).await;
+    client.ledger.with_log(id, |log| log.start.acknowledged = offset);
+    client.ledger.count(Event::RecordsDeleted);
+}

@@ -1,0 +1,114 @@
+//! A connection that is made again whenever the broker goes away.
+
+#![expect(clippy::disallowed_methods, reason = "turmoil drives tokio's clock")]
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+use fastrand::Rng;
+use kampa_protocol::frame::{self, ResponseFrame};
+use kampa_protocol::{Encoder, PartitionId, Request};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::time::{sleep, timeout};
+use turmoil::net::TcpStream;
+
+use crate::Event;
+use crate::ledger::{Ledger, Log};
+use crate::machine::ADDRESS;
+
+/// Longer than a live broker ever takes, so no request that was given up on can take effect later.
+const TIMEOUT: Duration = Duration::from_secs(3);
+
+pub(super) struct Client {
+    pub(super) ledger: Rc<Ledger>,
+    pub(super) rng: Rng,
+    stream: Option<TcpStream>,
+    received: BytesMut,
+    power_cuts_at_connect: u64,
+}
+
+impl Client {
+    pub(super) fn new(ledger: Rc<Ledger>, rng: Rng) -> Self {
+        Self { ledger, rng, stream: None, received: BytesMut::new(), power_cuts_at_connect: 0 }
+    }
+
+    /// Sends the requests without waiting, and returns the responses that come before the connection is lost.
+    pub(super) async fn pipeline<R: Request>(&mut self, version: i16, requests: &[R]) -> Vec<R::Response> {
+        let mut responses = Vec::new();
+        if !matches!(timeout(TIMEOUT, self.exchange(version, requests, &mut responses)).await, Ok(Some(()))) {
+            self.stream = None;
+        }
+        responses
+    }
+
+    /// The response, unless the connection is lost, which leaves open whether the request took effect.
+    pub(super) async fn try_call<R: Request>(&mut self, version: i16, request: &R) -> Option<R::Response> {
+        self.pipeline(version, std::slice::from_ref(request)).await.pop()
+    }
+
+    /// Repeats a request until `settle` makes something of its response.
+    pub(super) async fn insist<R: Request, T>(
+        &mut self,
+        version: i16,
+        request: &R,
+        mut settle: impl FnMut(R::Response) -> Option<T>,
+    ) -> T {
+        loop {
+            match self.try_call(version, request).await.and_then(&mut settle) {
+                Some(outcome) => return outcome,
+                None => self.back_off().await,
+            }
+        }
+    }
+
+    pub(super) async fn back_off(&mut self) {
+        self.pause(200).await;
+    }
+
+    pub(super) async fn pause(&mut self, millis_max: u64) {
+        sleep(Duration::from_millis(self.rng.u64(1..=millis_max))).await;
+    }
+
+    /// One of the logs that are `suitable`, if there are any.
+    pub(super) fn choose_log(&mut self, suitable: impl Fn(&Log) -> bool) -> Option<PartitionId> {
+        let logs = self.ledger.logs.borrow();
+        self.rng.choice(Vec::from_iter(logs.iter().filter(|(_, log)| suitable(log)).map(|(&id, _)| id)))
+    }
+
+    /// Whether the last response says anything of `log`. It may have been on its way while the cache was lost.
+    pub(super) fn can_rely_on(&self, log: &Log) -> bool {
+        !log.write_caching || self.power_cuts_at_connect == self.ledger.tally()[Event::PowerCut]
+    }
+
+    async fn exchange<R: Request>(&mut self, version: i16, requests: &[R], into: &mut Vec<R::Response>) -> Option<()> {
+        if self.stream.is_none() {
+            self.received.clear();
+            self.power_cuts_at_connect = self.ledger.tally()[Event::PowerCut];
+            self.stream = Some(TcpStream::connect(ADDRESS).await.ok()?);
+        }
+        for (correlation_id, request) in (0..).zip(requests) {
+            let mut encoder = Encoder::new();
+            frame::write_request(&mut encoder, correlation_id, None, version, request);
+            self.stream.as_mut()?.write_all(encoder.bytes()).await.ok()?;
+        }
+        for correlation_id in 0..requests.len() as i32 {
+            let bytes = self.next_frame().await?;
+            self.ledger.trace((turmoil::elapsed(), &bytes));
+            let frame = ResponseFrame::parse(bytes).expect("a response has a header");
+            assert_eq!(frame.correlation_id, correlation_id, "responses keep the order of their requests");
+            into.push(frame.decode::<R>(version).expect("the response is well formed"));
+        }
+        Some(())
+    }
+
+    async fn next_frame(&mut self) -> Option<Bytes> {
+        loop {
+            if let Some(frame) = frame::split(&mut self.received, usize::MAX).expect("a frame has a size") {
+                return Some(frame);
+            }
+            self.received.reserve(4096);
+            self.stream.as_mut()?.read_buf(&mut self.received).await.ok().filter(|&count| count > 0)?;
+        }
+    }
+}

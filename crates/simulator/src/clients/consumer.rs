@@ -1,0 +1,88 @@
+//! Reads logs back, and compares them with what was acknowledged or read before.
+
+use kampa_harness::requests;
+use kampa_protocol::messages::fetch::PartitionData;
+use kampa_protocol::{ErrorCode, PartitionId};
+
+use super::Client;
+use crate::ledger::{Ledger, Log, Stamp};
+use crate::{Breach, Event};
+
+/// What a log had reached before a fetch was sent, so that the answer may not show less.
+struct Before {
+    start: i64,
+    end: i64,
+    position: i64,
+}
+
+/// Follows the ends of the logs, where a record could be shown before it is safe.
+pub(super) async fn work(mut client: Client) {
+    while client.ledger.is_working() {
+        let behind = client.rng.i64(0..8);
+        if let Some(id) = client.choose_log(|_| true)
+            && let Some(position) = client.ledger.with_log(id, |log| log.start.requested.max(log.end() - behind))
+        {
+            fetch(&mut client, id, position, 1_000).await;
+        }
+        client.pause(500).await;
+    }
+}
+
+/// Reads every log from its start to its end.
+pub(super) async fn audit(client: &mut Client) {
+    let starts = Vec::from_iter(client.ledger.logs.borrow().iter().map(|(&id, log)| (id, log.start.requested)));
+    for (id, mut position) in starts {
+        loop {
+            match fetch(client, id, position, 0).await {
+                Some(next) if next == position => break,
+                Some(next) => position = next,
+                None => client.back_off().await,
+            }
+        }
+        client.ledger.with_log(id, |log| {
+            client.ledger.require(position >= log.end(), Breach::RecordLost, || {
+                format!("{} can be read up to {position}, but reached {}", log.topic, log.end())
+            });
+            let disorder = log.first_disorder();
+            client.ledger.require(disorder.is_none(), Breach::LogWrong, || {
+                format!("{} has a duplicate or a reordering at {disorder:?}", log.topic)
+            });
+        });
+    }
+}
+
+/// Fetches and checks, and returns the next position if the fetch succeeded.
+async fn fetch(client: &mut Client, id: PartitionId, position: i64, max_wait_ms: i32) -> Option<i64> {
+    let before =
+        client.ledger.with_log(id, |log| Before { start: log.start.acknowledged, end: log.end(), position })?;
+    let mut request = requests::fetch("", &[(id.index, position)]);
+    (request.topics[0].topic_id, request.max_wait_ms) = (id.topic, max_wait_ms);
+    let response = client.try_call(13, &request).await?;
+    let found = &response.responses[0].partitions[0];
+    client.ledger.with_log(id, |log| client.can_rely_on(log).then(|| check(&client.ledger, log, &before, found))?)?
+}
+
+fn check(ledger: &Ledger, log: &mut Log, before: &Before, found: &PartitionData) -> Option<i64> {
+    let (topic, code, mut position) = (log.topic, found.error_code, before.position);
+    ledger.require(code != ErrorCode::UNKNOWN_TOPIC_ID, Breach::TopicChangeLost, || format!("{topic} has vanished"));
+    let is_missing = code == ErrorCode::OFFSET_OUT_OF_RANGE && position >= log.start.requested;
+    ledger.require(!is_missing, Breach::RecordLost, || format!("{topic} no longer reaches {position}"));
+    if code != ErrorCode::NONE {
+        return None;
+    }
+    let (start, end) = (found.log_start_offset, found.high_watermark);
+    ledger.require(start <= log.start.requested && end >= before.end, Breach::RecordLost, || {
+        format!("{topic} has {start}..{end}, and had {}..{}", log.start.requested, before.end)
+    });
+    ledger.require(start >= before.start, Breach::LogWrong, || {
+        format!("{topic} starts at {start}, after its records below {} were deleted", before.start)
+    });
+    // The first batch may begin before the position.
+    for (offset, value) in requests::records_of(found).into_iter().skip_while(|&(offset, _)| offset < before.position) {
+        ledger.require(offset == position, Breach::RecordLost, || format!("{topic} goes from {position} to {offset}"));
+        ledger.place(log, offset, Stamp::of_value(&value));
+        ledger.count(Event::RecordRead);
+        position += 1;
+    }
+    Some(position)
+}

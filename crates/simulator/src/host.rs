@@ -1,0 +1,124 @@
+//! A [`Host`] on turmoil's network and clock.
+
+#![expect(clippy::disallowed_methods, reason = "this is the Host, and turmoil drives tokio's clock")]
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::pin::Pin;
+use std::sync::Mutex;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+use kampa_host::{BoxFuture, Connection, Host, ListenOptions, Listener, Timer};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::time::Sleep;
+use turmoil::net::{TcpListener, TcpStream};
+
+/// One process on the turmoil host that is running.
+pub(crate) struct SimHost {
+    rng: Mutex<Rng>,
+}
+
+impl SimHost {
+    pub(crate) fn new(rng: Rng) -> Self {
+        Self { rng: Mutex::new(rng) }
+    }
+
+    fn draw<T>(&self, draw: impl FnOnce(&mut Rng) -> T) -> T {
+        draw(&mut self.rng.lock().expect("a draw never panics"))
+    }
+}
+
+impl Host for SimHost {
+    fn now(&self) -> Instant {
+        tokio::time::Instant::now().into_std()
+    }
+
+    fn unix_millis(&self) -> i64 {
+        turmoil::since_epoch().expect("a simulation is running").as_millis() as i64
+    }
+
+    fn random(&self) -> u128 {
+        self.draw(|rng| rng.u128(..))
+    }
+
+    fn timer(&self, deadline: Instant) -> Box<dyn Timer> {
+        Box::new(SimTimer(Box::pin(tokio::time::sleep_until(deadline.into()))))
+    }
+
+    fn spawn(&self, task: BoxFuture<'static, ()>) {
+        // A crash drops local tasks in a fixed order. Other tasks go by ids that all threads draw from one counter, so
+        // their connections would close in an order that the seed does not decide.
+        tokio::task::spawn_local(task);
+    }
+
+    fn spawn_control(&self, task: BoxFuture<'static, ()>) {
+        self.spawn(task);
+    }
+
+    fn spawn_blocking(&self, job: Box<dyn FnOnce() + Send>) {
+        // Now and then a job is slow enough for many others, and whole requests, to overtake it.
+        let millis = self.draw(|rng| if rng.u8(..10) == 0 { rng.u64(..40) } else { rng.u64(..4) });
+        tokio::spawn(async move {
+            tokio::time::sleep(Duration::from_millis(millis)).await;
+            job();
+        });
+    }
+
+    fn listen<'a>(&'a self, _: &'a str, port: u16, _: ListenOptions) -> BoxFuture<'a, io::Result<Box<dyn Listener>>> {
+        Box::pin(async move { Ok(Box::new(SimListener(TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).await?)) as _) })
+    }
+}
+
+struct SimTimer(Pin<Box<Sleep>>);
+
+impl Timer for SimTimer {
+    fn poll_fired(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        self.0.as_mut().poll(cx)
+    }
+}
+
+struct SimListener(TcpListener);
+
+impl Listener for SimListener {
+    fn local_addr(&self) -> SocketAddr {
+        self.0.local_addr().expect("turmoil knows every address")
+    }
+
+    fn accept(&mut self) -> BoxFuture<'_, io::Result<Box<dyn Connection>>> {
+        Box::pin(async { Ok(Box::new(SimConnection(self.0.accept().await?.0)) as _) })
+    }
+}
+
+struct SimConnection(TcpStream);
+
+impl Connection for SimConnection {
+    fn local_addr(&self) -> SocketAddr {
+        self.0.local_addr().expect("turmoil knows every address")
+    }
+
+    fn peer_addr(&self) -> SocketAddr {
+        self.0.peer_addr().expect("turmoil knows every address")
+    }
+}
+
+impl AsyncRead for SimConnection {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_read(cx, buffer)
+    }
+}
+
+impl AsyncWrite for SimConnection {
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.0).poll_write(cx, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_shutdown(cx)
+    }
+}

@@ -1,0 +1,128 @@
+//! The broker's machine: its disk, its settings, and the process that runs on them.
+
+use std::cell::{Cell, RefCell};
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use fastrand::Rng;
+use kampa_broker::{Broker, BrokerError, Options};
+use kampa_config::{Properties, Settings};
+use kampa_storage::Disk;
+use kampa_storage::disk::SimDisk;
+use tokio::sync::Notify;
+use turmoil::Sim;
+
+use crate::Event;
+use crate::host::SimHost;
+use crate::ledger::Ledger;
+
+/// Where clients find the broker.
+pub(crate) const ADDRESS: (&str, u16) = ("broker", 9092);
+
+pub(crate) struct Machine {
+    log_dirs: &'static [&'static str],
+    process: Rc<RefCell<Rc<Process>>>,
+    has_served: bool,
+}
+
+/// One run of the broker.
+pub(crate) struct Process {
+    pub(crate) disk: SimDisk,
+    pub(crate) stop: Notify,
+    pub(crate) is_serving: Cell<bool>,
+    pub(crate) exit: RefCell<Option<Result<(), BrokerError>>>,
+}
+
+impl Machine {
+    /// Adds a machine with settings of its own to the simulation, and starts its broker.
+    pub(crate) fn install(sim: &mut Sim<'_>, disk: SimDisk, ledger: Rc<Ledger>, mut rng: Rng) -> Self {
+        let log_dirs = &["/data/a", "/data/b"][..rng.usize(1..=2)];
+        let (settings, options) = (settings(log_dirs, &mut rng), options(&mut rng));
+        let process = Rc::new(RefCell::new(Process::new(disk)));
+        let (current, rng) = (process.clone(), RefCell::new(rng));
+        sim.host(ADDRESS.0, move || {
+            let (process, ledger) = (current.borrow().clone(), ledger.clone());
+            let host = Arc::new(SimHost::new(rng.borrow_mut().fork()));
+            let started = Broker::start(host, Arc::new(process.disk.clone()), settings.clone(), options.clone());
+            async move {
+                let exit = async { process.serve(started.await?, &ledger).await }.await;
+                process.exit.replace(Some(exit));
+                // Connections that the broker left open close only with the crash that follows.
+                std::future::pending().await
+            }
+        });
+        Self { log_dirs, process, has_served: false }
+    }
+
+    pub(crate) fn process(&self) -> Rc<Process> {
+        self.process.borrow().clone()
+    }
+
+    /// Whether any broker before the present one finished starting.
+    pub(crate) fn has_served(&self) -> bool {
+        self.has_served
+    }
+
+    /// Ends the process, and starts another on the disk that `end` leaves.
+    pub(crate) fn restart(&mut self, sim: &mut Sim<'_>, end: fn(&SimDisk) -> SimDisk) {
+        let old = self.process();
+        self.has_served |= old.is_serving.get();
+        // The disk goes first, so that nothing can be written as the tasks are dropped.
+        self.process.replace(Process::new(end(&old.disk)));
+        sim.bounce(ADDRESS.0);
+    }
+
+    /// How many logs have more than one segment.
+    pub(crate) fn rolled_logs(&self) -> u64 {
+        let disk = &self.process().disk;
+        let list = |path: &Path| disk.list(path).unwrap_or_default();
+        let has_rolled = |log: &Path| list(log).iter().filter(|file| file.name.ends_with(".log")).count() > 1;
+        let in_dir = |dir: &Path| list(dir).iter().filter(|log| has_rolled(&dir.join(&log.name))).count() as u64;
+        self.log_dirs.iter().map(Path::new).map(in_dir).sum()
+    }
+}
+
+impl Process {
+    fn new(disk: SimDisk) -> Rc<Self> {
+        Rc::new(Self { disk, stop: Notify::new(), is_serving: Cell::new(false), exit: RefCell::new(None) })
+    }
+
+    async fn serve(&self, broker: Broker, ledger: &Ledger) -> Result<(), BrokerError> {
+        self.is_serving.set(true);
+        for report in broker.recoveries() {
+            ledger.add(Event::CleanOpen, report.was_clean.into());
+            ledger.add(Event::JournalReplayed, (report.replayed_bytes > 0).into());
+            ledger.add(Event::TornTailCut, (report.cut_bytes > 0).into());
+        }
+        broker.run_until(self.stop.notified()).await
+    }
+}
+
+fn settings(log_dirs: &[&str], rng: &mut Rng) -> Settings {
+    let mut properties = Properties::default();
+    for setting in [
+        format!("listeners=PLAINTEXT://{}:{}", ADDRESS.0, ADDRESS.1),
+        format!("log.dirs={}", log_dirs.join(",")),
+        format!("offsets.topic.num.partitions={}", rng.u8(1..=2)),
+        format!("offsets.topic.segment.bytes={}", 1 << rng.u8(10..16)),
+        "group.initial.rebalance.delay.ms=0".to_owned(),
+    ] {
+        properties.set_override(&setting).expect("the setting is well formed");
+    }
+    Settings::load(&properties).expect("the settings are valid").0
+}
+
+/// Limits so small that a few hundred kilobytes reach them all.
+fn options(rng: &mut Rng) -> Options {
+    let storage = kampa_storage::Options {
+        identity: None,
+        memory_bytes: 1 << rng.u8(14..20),
+        open_files: 1 << rng.u8(2..7),
+        large_run_bytes: 1 << rng.u8(11..16),
+        journal_bytes: 1 << rng.u8(15..18),
+        checkpoint_bytes: 1 << rng.u8(15..20),
+        checkpoint_interval_ms: rng.u64(500..10_000),
+    };
+    Options { storage }
+}

@@ -1,0 +1,35 @@
+//! The broker keeps its promises in every seed, and the simulator would notice if it did not.
+
+use kampa_simulator::{Breach, Event, Scenario, run_seeds};
+
+#[test]
+fn a_thousand_seeds_lose_nothing_and_reach_every_fault_and_recovery() {
+    let (tally, failures) = run_seeds(0..1_000);
+    println!("{tally}");
+    assert_eq!(failures, [], "replay one with `cargo run -p kampa-simulator -- SEED`");
+    for &event in Event::ALL {
+        assert!(tally[event] > 0, "{event:?} never occurred");
+    }
+}
+
+#[test]
+fn a_seed_replays_exactly_and_no_other_is_like_it() {
+    let run_all = || Vec::from_iter((0..20).map(|seed| Scenario::new(seed).run().unwrap()));
+    let first = run_all();
+    assert_eq!(first, run_all());
+    assert!(first.windows(2).all(|pair| pair[0].fingerprint != pair[1].fingerprint));
+}
+
+#[test]
+fn ignoring_the_syncs_of_a_file_is_caught() {
+    let cases = [
+        ("kampa-journal-0", Breach::RecordLost),
+        ("kampa-journal-1", Breach::GroupStateLost),
+        (".log", Breach::Unavailable),
+        ("kampa-metadata/log", Breach::TopicChangeLost),
+    ];
+    for (file, breach) in cases {
+        let mut failures = (0..200).filter_map(|seed| Scenario::new(seed).ignoring_syncs_of(file).run().err());
+        assert!(failures.any(|failure| failure.breach == breach), "no {breach:?} without syncs of {file}");
+    }
+}
