@@ -9,7 +9,7 @@ use crate::draft::{Draft, ValueTooLong};
 use crate::image::{PartitionState, Topic};
 use crate::placement::{Layout, PlacementError};
 use crate::record::Record;
-use crate::topic_name::{NameError, OFFSETS_TOPIC, check_topic_name};
+use crate::topic_name::{METADATA_TOPIC, NameError, OFFSETS_TOPIC, check_topic_name};
 
 /// The most partitions that one request may create, as in Kafka.
 const NEW_PARTITIONS_MAX: usize = 10_000;
@@ -38,6 +38,8 @@ pub enum TopicError {
     BadName(#[from] NameError),
     #[error("Topic '{name}' collides with existing topic: {existing}")]
     Collides { name: Str, existing: Str },
+    #[error("The name {METADATA_TOPIC} is reserved for the metadata log; choose another.")]
+    Reserved,
     #[error("Topic '{0}' already exists.")]
     Exists(Str),
     #[error("This server does not host this topic-partition.")]
@@ -64,6 +66,9 @@ impl Draft {
     /// Creates a topic, whose partitions are led by their first replicas.
     pub fn create_topic(&mut self, NewTopic { name, id, layout, configs }: NewTopic) -> Result<Arc<Topic>, TopicError> {
         check_topic_name(&name)?;
+        if name == METADATA_TOPIC {
+            return Err(TopicError::Reserved);
+        }
         if self.image().topic(&name).is_some() {
             return Err(TopicError::Exists(name));
         }

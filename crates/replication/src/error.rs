@@ -23,8 +23,6 @@ pub enum PartitionError {
     FutureEpoch { found: LeaderEpoch, current: LeaderEpoch },
     #[error("the offset is outside the log")]
     OutOfRange,
-    #[error("the topic is stored in zstd, which needs version 10 of Fetch; upgrade the client")]
-    NeedsZstd,
     #[error(transparent)]
     Refused(Arc<AppendError>),
     #[error(transparent)]

@@ -5,7 +5,7 @@ use kampa_protocol::messages::describe_configs::{
     DescribeConfigsResult, DescribeConfigsSynonym,
 };
 
-use super::resources::{TOPIC, Target};
+use super::resources::{ALWAYS_EMPTY, TOPIC, Target};
 use super::{Call, Refusal};
 use crate::view::View;
 
@@ -30,6 +30,9 @@ pub(super) async fn handle(call: &Call<'_>, request: DescribeConfigsRequest) -> 
 }
 
 fn entries(call: &Call<'_>, view: &View, resource: &DescribeConfigsResource) -> Result<Vec<ConfigEntry>, Refusal> {
+    if ALWAYS_EMPTY.contains(&resource.resource_type) {
+        return Ok(Vec::new());
+    }
     match Target::find(&view.image, resource.resource_type, &resource.resource_name)? {
         Target::Topic(topic) => Ok(view.config.describe_topic(&topic.configs, topic.replication_factor())),
         Target::Broker(None) => Ok(view.config.describe_broker_defaults()),

@@ -3,7 +3,6 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use kampa_protocol::batch::Compression;
 use kampa_protocol::messages::fetch::{FetchRequest, FetchResponse, FetchTopic, FetchableTopicResponse, PartitionData};
 use kampa_protocol::{ErrorCode, LeaderEpoch, Offset, Records};
 use kampa_replication::fetch::{Answer, Key, Position, Session};
@@ -36,13 +35,17 @@ pub(crate) async fn handle(
         Ok(lease) => lease,
         Err(error) => return FetchResponse { error_code: error.code(), ..Default::default() },
     };
-    let session = &mut *lease.session;
+    let (session, by_id) = (&mut *lease.session, call.version() >= 13);
+    // The response could not name the partitions that the session already has.
+    if session.uses_topic_ids() == Some(!by_id) {
+        return FetchResponse { error_code: ErrorCode::FETCH_SESSION_TOPIC_ID_ERROR, ..Default::default() };
+    }
     update(session, &request);
 
     let view = node.view();
     let max_bytes = size(request.max_bytes).min(view.config.broker.fetch_max_bytes);
     let min_bytes = size(request.min_bytes).min(max_bytes);
-    let resolve = |key: &Key| resolve(&view, key, call.version());
+    let resolve = |key: &Key| resolve(&view, key, by_id);
     let deadline = host.now() + Duration::from_millis(size(request.max_wait_ms) as u64);
     session.refresh(resolve);
     let mut waiting = request.max_wait_ms > 0 && session.partition_count() > 0;
@@ -83,12 +86,8 @@ fn update(session: &mut Session, request: &FetchRequest) {
     }));
 }
 
-fn resolve(view: &View, key: &Key, version: i16) -> Result<Arc<Partition>, PartitionError> {
-    let topic = view.topic(TopicRef::new(version >= 13, &key.topic, key.topic_id))?;
-    if version < 10 && topic.settings.rules.compression == Some(Compression::Zstd) {
-        return Err(PartitionError::NeedsZstd);
-    }
-    topic.partition(key.index).cloned()
+fn resolve(view: &View, key: &Key, by_id: bool) -> Result<Arc<Partition>, PartitionError> {
+    view.topic(TopicRef::new(by_id, &key.topic, key.topic_id))?.partition(key.index).cloned()
 }
 
 fn push(responses: &mut Vec<FetchableTopicResponse>, Answer { key, bounds, bytes }: Answer<'_>, read_committed: bool) {

@@ -4,10 +4,7 @@ use kampa_protocol::messages::list_config_resources::{
 use kampa_protocol::{ErrorCode, Str};
 
 use super::Call;
-use super::resources::{BROKER, TOPIC};
-
-/// Loggers, client metrics and groups, of which none has settings here.
-const ALWAYS_EMPTY: [i8; 3] = [8, 16, 32];
+use super::resources::{ALWAYS_EMPTY, BROKER, TOPIC};
 
 pub(super) async fn handle(call: &Call<'_>, request: ListConfigResourcesRequest) -> ListConfigResourcesResponse {
     let types = &request.resource_types;

@@ -8,7 +8,7 @@ use kampa_protocol::messages::produce::{
     BatchIndexAndErrorMessage, PartitionProduceData, PartitionProduceResponse, ProduceRequest, ProduceResponse,
     TopicProduceResponse,
 };
-use kampa_protocol::{ErrorCode, Timestamp};
+use kampa_protocol::{ErrorCode, Offset, Timestamp};
 use kampa_replication::{CommitPoint, Partition, PartitionError};
 
 use super::{Call, Refusal, RequestError};
@@ -50,7 +50,12 @@ pub(crate) async fn handle(call: &Call<'_>, request: ProduceRequest) -> Result<O
                     waits.push(Wait { partition: partition.clone(), point, place });
                     response
                 }
-                Err(failure) => failure.into_response(index),
+                Err(failure) => {
+                    let partition = topic.as_ref().ok().and_then(|topic| topic.partition(index).ok());
+                    // By this a producer tells whether its earlier records have been lost or have merely expired.
+                    let log_start_offset = Offset::to_wire(partition.map(|it| it.log().offsets().start));
+                    PartitionProduceResponse { log_start_offset, ..failure.into_response(index) }
+                }
             });
         }
         let (name, topic_id) = (data.name, data.topic_id);

@@ -58,7 +58,6 @@ impl WireError for PartitionError {
             Self::FencedEpoch { .. } => ErrorCode::FENCED_LEADER_EPOCH,
             Self::FutureEpoch { .. } => ErrorCode::UNKNOWN_LEADER_EPOCH,
             Self::OutOfRange => ErrorCode::OFFSET_OUT_OF_RANGE,
-            Self::NeedsZstd => ErrorCode::UNSUPPORTED_COMPRESSION_TYPE,
             Self::Refused(refusal) => refusal.code(),
             Self::Offline | Self::Storage(_) => ErrorCode::KAFKA_STORAGE_ERROR,
         }
@@ -107,6 +106,7 @@ impl WireError for TopicError {
     fn code(&self) -> ErrorCode {
         match self {
             Self::BadName(_) | Self::Collides { .. } => ErrorCode::INVALID_TOPIC_EXCEPTION,
+            Self::Reserved => ErrorCode::INVALID_REQUEST,
             Self::Exists(_) => ErrorCode::TOPIC_ALREADY_EXISTS,
             Self::Unknown => ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
             Self::Placement(error) => error.code(),

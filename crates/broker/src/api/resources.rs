@@ -11,6 +11,9 @@ use super::{Call, Refusal, repeated};
 pub(super) const TOPIC: i8 = 2;
 pub(super) const BROKER: i8 = 4;
 
+/// Loggers, client metrics and groups, of which none has settings here.
+pub(super) const ALWAYS_EMPTY: [i8; 3] = [8, 16, 32];
+
 pub(super) enum Target {
     Topic(Arc<Topic>),
     /// One broker, or with `None` the defaults of them all.

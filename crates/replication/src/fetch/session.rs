@@ -78,6 +78,11 @@ impl Session {
         self.cursors.len()
     }
 
+    /// Whether its topics are named by id, unless it has none.
+    pub fn uses_topic_ids(&self) -> Option<bool> {
+        self.cursors.iter().next().map(|(_, cursor)| cursor.key.topic_id != Uuid::ZERO)
+    }
+
     /// Adds a partition, or moves the consumer's position in it.
     pub fn seek(&mut self, key: Key, position: Position) {
         let slot = *self.slots.entry(key).or_insert_with_key(|key| {
