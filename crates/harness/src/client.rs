@@ -34,14 +34,19 @@ impl Client {
         Ok(self.sent)
     }
 
-    /// Reads the next response, which must be the one to `correlation_id`.
-    #[track_caller]
-    pub fn receive<R: Request>(&mut self, version: i16, correlation_id: i32) -> io::Result<R::Response> {
+    /// Reads the bytes of the next response, without its size.
+    pub fn receive_frame(&mut self) -> io::Result<Vec<u8>> {
         let mut prefix = [0; frame::PREFIX_LEN];
         self.stream.read_exact(&mut prefix)?;
         let mut body = vec![0; u32::from_be_bytes(prefix) as usize];
         self.stream.read_exact(&mut body)?;
-        let frame = ResponseFrame::parse(body.into()).expect("a response has a header");
+        Ok(body)
+    }
+
+    /// Reads the next response, which must be the one to `correlation_id`.
+    #[track_caller]
+    pub fn receive<R: Request>(&mut self, version: i16, correlation_id: i32) -> io::Result<R::Response> {
+        let frame = ResponseFrame::parse(self.receive_frame()?.into()).expect("a response has a header");
         assert_eq!(frame.correlation_id, correlation_id, "responses keep the order of their requests");
         Ok(frame.decode::<R>(version).expect("the response is well formed"))
     }

@@ -1,0 +1,13 @@
+//! The real binary, as a client and an operator see it. Each test has a broker of its own.
+
+mod fetch;
+mod fixture;
+mod groups;
+mod layering;
+mod offsets;
+mod produce;
+mod settings;
+mod start;
+mod storage;
+mod topics;
+mod wire;
