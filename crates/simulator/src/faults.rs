@@ -27,7 +27,8 @@ pub(crate) struct Driver {
 impl Driver {
     /// Lets the broker run into a fault, and starts the next one.
     pub(crate) fn suffer_a_fault(&mut self) -> Result<(), Failure> {
-        let while_starting = self.rng.u8(..3) == 0;
+        // A seed has many recoveries but only one first start, so that gets better odds.
+        let while_starting = self.rng.u8(..10) < if self.machine.has_served() { 3 } else { 6 };
         if !while_starting {
             self.await_start()?;
             let lifetime = Duration::from_millis(self.rng.u64(..8_000));
