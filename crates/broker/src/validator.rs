@@ -1,5 +1,7 @@
 //! Chooses where a produced batch is validated: on the task that read it, unless that would hold up other clients.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use bytes::Bytes;
 use kampa_host::Host;
 use kampa_protocol::batch::{
@@ -14,6 +16,9 @@ const QUICK_DECOMPRESSED_MAX: usize = 2 << 20;
 /// A compressed batch above this is unlikely to stay within that, so the quick way is not even tried.
 const QUICK_COMPRESSED_MAX: usize = 256 << 10;
 
+/// One request may hold thousands of quick batches, so other tasks get a turn after this many decompressions.
+const DECOMPRESSIONS_PER_TURN: usize = 16;
+
 /// How many slow batches are validated at once. Each may decompress to [`Scratch::DEFAULT_LIMIT`].
 const SLOW_AT_ONCE: usize = 4;
 
@@ -21,6 +26,7 @@ pub(crate) struct Validator {
     quick: Scratches,
     slow: Scratches,
     slow_turns: Semaphore,
+    decompressions: AtomicUsize,
 }
 
 /// Buffers and codec contexts that are not in use. There are only ever as many as were needed at once.
@@ -37,6 +43,7 @@ impl Validator {
             quick: scratches(QUICK_DECOMPRESSED_MAX),
             slow: scratches(Scratch::DEFAULT_LIMIT),
             slow_turns: Semaphore::new(SLOW_AT_ONCE),
+            decompressions: AtomicUsize::new(0),
         }
     }
 
@@ -46,7 +53,15 @@ impl Validator {
         records: Bytes,
         rules: Rules,
     ) -> Result<RecordBatch, ValidationError> {
-        if looks_quick(&records, &rules) {
+        // A header that cannot be read is refused at once.
+        let codec = BatchHeader::parse(&records).map_or(Compression::None, |header| header.compression());
+        let must_compress = rules.compression.is_some_and(|wanted| wanted != codec && wanted != Compression::None);
+        if !must_compress && (codec == Compression::None || records.len() <= QUICK_COMPRESSED_MAX) {
+            if codec != Compression::None
+                && self.decompressions.fetch_add(1, Ordering::Relaxed).is_multiple_of(DECOMPRESSIONS_PER_TURN)
+            {
+                tokio::task::yield_now().await;
+            }
             let mut scratch = self.quick.take();
             let outcome = validate(records.clone(), &rules, &mut scratch);
             self.quick.idle.lock().push(scratch);
@@ -67,10 +82,4 @@ impl Scratches {
     fn take(&self) -> Box<Scratch> {
         self.idle.lock().pop().unwrap_or_else(|| Box::new(Scratch::with_limit(self.limit)))
     }
-}
-
-fn looks_quick(records: &[u8], rules: &Rules) -> bool {
-    let Ok(codec) = BatchHeader::parse(records).map(|header| header.compression()) else { return true };
-    let must_compress = rules.compression.is_some_and(|wanted| wanted != codec && wanted != Compression::None);
-    !must_compress && (codec == Compression::None || records.len() <= QUICK_COMPRESSED_MAX)
 }

@@ -73,7 +73,7 @@ config! {
         /// How long a connection may stay silent before it is closed. -1: for ever.
         connections_max_idle: Option<Duration> = setting("connections.max.idle.ms", long_from(-1)).default("600000"),
         /// Connections that may be open at once.
-        max_connections: usize = setting("max.connections", int_from(0)).default(INT_MAX).cluster_wide(),
+        max_connections: usize = setting("max.connections", int_from(1)).default(INT_MAX).cluster_wide(),
 
         /// The most record data in one Fetch response, though a first batch of any size is sent.
         fetch_max_bytes: usize = setting("fetch.max.bytes", int_from(1024)).default("57671680"),
@@ -92,7 +92,7 @@ config! {
         /// Replicas wanted for `__consumer_offsets`. Having fewer brokers is no error.
         offsets_topic_replication_factor: i16 = setting("offsets.topic.replication.factor", short_from(1)).default("3"),
         /// The segment size of `__consumer_offsets`.
-        offsets_topic_segment_bytes: u32 = setting("offsets.topic.segment.bytes", int_from(1)).default("104857600"),
+        offsets_topic_segment_bytes: u32 = setting("offsets.topic.segment.bytes", int_from(1_048_576)).default("104857600"),
         /// How long committed offsets outlive their use by a group.
         offsets_retention: Duration = setting("offsets.retention.minutes", int_from(1)).default("10080").in_minutes(),
         /// How often to look for expired offsets.

@@ -97,14 +97,17 @@ impl LiveDir {
         Ok(())
     }
 
-    /// Deletes those of these partitions that it holds.
+    /// Deletes those of these partitions that it holds. Their files are removed in the background.
     pub async fn delete(&self, ids: Vec<PartitionId>) -> Result<(), Error> {
-        self.remove(ids, LogDir::delete_logs).await
+        if let Some(trash) = self.remove(ids, LogDir::delete_logs).await? {
+            self.host.spawn_blocking(Box::new(|| drop(trash)));
+        }
+        Ok(())
     }
 
     /// Like [`delete`](Self::delete), but keeps their folders for an operator.
     pub async fn set_aside(&self, ids: Vec<PartitionId>) -> Result<(), Error> {
-        self.remove(ids, LogDir::set_aside_logs).await
+        self.remove(ids, LogDir::set_aside_logs).await.map(drop)
     }
 
     /// Moves each partition's start up to an offset, durably, and returns where each starts now.
@@ -193,13 +196,13 @@ impl LiveDir {
         }
     }
 
-    async fn remove(
+    async fn remove<T: Send + 'static>(
         &self,
         mut ids: Vec<PartitionId>,
-        remove: fn(&LogDir, Vec<PartitionId>) -> Result<(), Error>,
-    ) -> Result<(), Error> {
+        remove: fn(&LogDir, Vec<PartitionId>) -> Result<T, Error>,
+    ) -> Result<Option<T>, Error> {
         ids.retain(|id| self.partitions.write().remove(id).inspect(|partition| partition.resign()).is_some());
-        if ids.is_empty() { Ok(()) } else { self.blocking(move |dir| remove(dir, ids)).await }
+        if ids.is_empty() { Ok(None) } else { self.blocking(move |dir| remove(dir, ids)).await.map(Some) }
     }
 
     fn adopt(&self, logs: Vec<Log>) {

@@ -23,8 +23,8 @@ fn a_seed_replays_exactly_and_no_other_is_like_it() {
 #[test]
 fn ignoring_the_syncs_of_a_file_is_caught() {
     let cases = [
-        ("kampa-journal-0", Breach::RecordLost),
-        ("kampa-journal-1", Breach::GroupStateLost),
+        ("kampa-journal.0", Breach::RecordLost),
+        ("kampa-journal.1", Breach::GroupStateLost),
         (".log", Breach::Unavailable),
         ("kampa-metadata/log", Breach::TopicChangeLost),
     ];

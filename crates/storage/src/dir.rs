@@ -20,7 +20,7 @@ use std::{fmt, io};
 use kampa_protocol::{PartitionId, Timestamp};
 use parking_lot::{Mutex, MutexGuard};
 
-pub use self::lifecycle::LogSpec;
+pub use self::lifecycle::{LogSpec, Trash};
 pub use self::recovery::RecoveryReport;
 use self::round::Committer;
 pub use self::round::{PerformedRound, Round};
@@ -98,7 +98,7 @@ impl LogDir {
         }));
         // What recovery has seen may be only in the page cache, and must not be served before it is synced.
         dir.checkpoint(&mut *dir.keeper()?, Phase::Running)?;
-        recovered.leftovers.iter().for_each(|path| dir.discard(path));
+        recovered.leftovers.iter().for_each(|path| discard(&*dir.shared().disk, path));
         Ok(dir)
     }
 
@@ -160,13 +160,6 @@ impl LogDir {
         let keeper = self.0.keeper.lock();
         self.shared().check_running().map(|()| keeper)
     }
-
-    /// Removes what the catalog no longer mentions. If that fails, the next recovery tries again.
-    fn discard(&self, path: &Path) {
-        if let Err(error) = if_found(self.shared().disk.remove(path)) {
-            tracing::warn!("cannot remove {path:?}: {error}");
-        }
-    }
 }
 
 impl fmt::Debug for LogDir {
@@ -179,6 +172,13 @@ impl Drop for Dir {
     fn drop(&mut self) {
         self.shared.close();
         self.shared.release();
+    }
+}
+
+/// Removes what the catalog no longer mentions. If that fails, the next recovery tries again.
+fn discard(disk: &dyn Disk, path: &Path) {
+    if let Err(error) = if_found(disk.remove(path)) {
+        tracing::warn!("cannot remove {path:?}: {error}");
     }
 }
 

@@ -11,7 +11,8 @@ use crate::error::{At, Error, Result};
 pub(crate) const LOCK: &str = ".lock";
 pub(crate) const META_PROPERTIES: &str = "meta.properties";
 pub(crate) const CATALOG: &str = "kampa-catalog";
-pub(crate) const JOURNALS: [&str; 2] = ["kampa-journal-0", "kampa-journal-1"];
+/// With a dash, these would be the folders of a topic named `kampa-journal`.
+pub(crate) const JOURNALS: [&str; 2] = ["kampa-journal.0", "kampa-journal.1"];
 pub(crate) const RECOVERY_POINTS: &str = "recovery-point-offset-checkpoint";
 pub(crate) const HIGH_WATERMARKS: &str = "replication-offset-checkpoint";
 pub(crate) const LOG_STARTS: &str = "log-start-offset-checkpoint";

@@ -6,10 +6,11 @@ use kampa_protocol::messages::describe_configs::{
 };
 
 use super::resources::{ALWAYS_EMPTY, TOPIC, Target};
-use super::{Call, Refusal};
+use super::{Call, Refusal, keep_first};
 use crate::view::View;
 
-pub(super) async fn handle(call: &Call<'_>, request: DescribeConfigsRequest) -> DescribeConfigsResponse {
+pub(super) async fn handle(call: &Call<'_>, mut request: DescribeConfigsRequest) -> DescribeConfigsResponse {
+    keep_first(&mut request.resources, |resource| (resource.resource_type, resource.resource_name.clone()));
     let view = call.node.view();
     let result = |resource: &DescribeConfigsResource| {
         let entries = entries(call, &view, resource);

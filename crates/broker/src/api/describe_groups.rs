@@ -1,9 +1,10 @@
 use kampa_protocol::messages::describe_groups::{DescribeGroupsRequest, DescribeGroupsResponse, DescribedGroup};
 
 use super::refusal::WireError;
-use super::{Call, operations};
+use super::{Call, keep_first, operations};
 
-pub(super) async fn handle(call: &Call<'_>, request: DescribeGroupsRequest) -> DescribeGroupsResponse {
+pub(super) async fn handle(call: &Call<'_>, mut request: DescribeGroupsRequest) -> DescribeGroupsResponse {
+    keep_first(&mut request.groups, Clone::clone);
     let mut groups = Vec::with_capacity(request.groups.len());
     for group_id in request.groups {
         let described = call.in_group(&group_id, |shard, _, _| shard.describe(call.version(), &group_id)).await;
@@ -13,8 +14,8 @@ pub(super) async fn handle(call: &Call<'_>, request: DescribeGroupsRequest) -> D
             ..Default::default()
         });
         let asked = request.include_authorized_operations && !group.error_code.is_error();
-        groups
-            .push(DescribedGroup { authorized_operations: operations::if_asked(asked, operations::ON_GROUP), ..group });
+        let authorized_operations = operations::if_asked(asked, operations::ON_GROUP);
+        groups.push(DescribedGroup { authorized_operations, ..group });
     }
     DescribeGroupsResponse { groups, ..Default::default() }
 }

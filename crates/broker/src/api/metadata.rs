@@ -18,6 +18,8 @@ pub(super) async fn handle(call: &Call<'_>, request: MetadataRequest) -> Metadat
     let mut wanted = request.topics.filter(|topics| call.version() > 0 || !topics.is_empty());
     let mut refusals = BTreeMap::new();
     if let Some(wanted) = &mut wanted {
+        // Where there is an id, the name counts for nothing.
+        wanted.iter_mut().filter(|topic| topic.topic_id != Uuid::ZERO).for_each(|topic| topic.name = None);
         keep_first(wanted, |topic| (topic.name.clone(), topic.topic_id));
         if request.allow_auto_topic_creation {
             refusals = create_missing(call, wanted).await;
@@ -60,7 +62,7 @@ pub(super) async fn handle(call: &Call<'_>, request: MetadataRequest) -> Metadat
 async fn create_missing(call: &Call<'_>, wanted: &[MetadataRequestTopic]) -> BTreeMap<Str, ErrorCode> {
     let view = call.node.view();
     let may_create = |name: &Str| check_topic_name(name).is_ok() && (!is_internal(name) || name == OFFSETS_TOPIC);
-    let names = wanted.iter().filter(|topic| topic.topic_id == Uuid::ZERO).filter_map(|topic| topic.name.as_ref());
+    let names = wanted.iter().filter_map(|topic| topic.name.as_ref());
     let missing: Vec<_> = names.filter(|name| view.image.topic(name).is_none() && may_create(name)).cloned().collect();
     if missing.is_empty() || !view.config.broker.auto_create_topics {
         return BTreeMap::new();
@@ -74,7 +76,7 @@ fn find<'a>(
     wanted: &MetadataRequestTopic,
     refusals: &BTreeMap<Str, ErrorCode>,
 ) -> Result<&'a Topic, ErrorCode> {
-    let found = match wanted.name.as_ref().filter(|_| wanted.topic_id == Uuid::ZERO) {
+    let found = match &wanted.name {
         None => view.image.topic_by_id(wanted.topic_id).ok_or(ErrorCode::UNKNOWN_TOPIC_ID),
         Some(name) => {
             check_topic_name(name).map_err(|error| error.code())?;
@@ -107,6 +109,6 @@ fn failed(
     MetadataRequestTopic { name, topic_id, .. }: MetadataRequestTopic,
     error_code: ErrorCode,
 ) -> MetadataResponseTopic {
-    let (is_internal, name) = (name.as_deref().is_some_and(is_internal), name.filter(|_| topic_id == Uuid::ZERO));
+    let is_internal = name.as_deref().is_some_and(is_internal);
     MetadataResponseTopic { error_code, name, topic_id, is_internal, ..Default::default() }
 }

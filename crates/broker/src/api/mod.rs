@@ -175,7 +175,8 @@ fn repeated<K: Ord + Clone>(keys: impl IntoIterator<Item = K>) -> BTreeSet<K> {
     keys.into_iter().filter(|key| !seen.insert(key.clone())).collect()
 }
 
-/// Keeps the first item with each key, and returns the keys that had more.
+/// Keeps the first item with each key, and returns the keys that had more. Answering each repeat would let a small
+/// request ask for a response of any size.
 fn keep_first<T, K: Ord + Clone>(items: &mut Vec<T>, key_of: impl Fn(&T) -> K) -> BTreeSet<K> {
     let (repeated, mut seen) = (repeated(items.iter().map(&key_of)), BTreeSet::new());
     items.retain(|item| !repeated.contains(&key_of(item)) || seen.insert(key_of(item)));

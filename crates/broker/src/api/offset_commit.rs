@@ -13,10 +13,8 @@ pub(super) async fn handle(call: &Call<'_>, mut request: OffsetCommitRequest) ->
     let mut topics: Vec<_> = request.topics.iter_mut().map(|topic| sift(&view, call.version(), topic)).collect();
     request.topics.retain(|topic| !topic.partitions.is_empty());
     if !request.topics.is_empty() {
-        let commit = |shard: &mut kampa_coordinator::GroupShard, now, effects: &mut _| {
-            shard.commit_offsets(now, call.version(), &request, effects)
-        };
-        let committed = call.in_group(&request.group_id, commit).await;
+        let committed =
+            async { call.node.groups.coordinator(&request.group_id)?.commit(call.version(), &request).await }.await;
         let passed = topics.iter_mut().flat_map(|topic| &mut topic.partitions).filter(|it| !it.error_code.is_error());
         match committed {
             Ok(answers) => passed

@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use kampa_protocol::messages::offset_fetch::{
     OffsetFetchRequest, OffsetFetchRequestGroup, OffsetFetchRequestTopic, OffsetFetchRequestTopics,
     OffsetFetchResponse, OffsetFetchResponseGroup, OffsetFetchResponsePartition, OffsetFetchResponsePartitions,
@@ -5,15 +7,16 @@ use kampa_protocol::messages::offset_fetch::{
 };
 use kampa_protocol::{ErrorCode, Str, Uuid};
 
-use super::Call;
 use super::refusal::WireError;
+use super::{Call, keep_first};
 use crate::view::TopicRef;
 
-pub(super) async fn handle(call: &Call<'_>, request: OffsetFetchRequest) -> OffsetFetchResponse {
+pub(super) async fn handle(call: &Call<'_>, mut request: OffsetFetchRequest) -> OffsetFetchResponse {
     if call.version() < 8 {
         return handle_one_group(call, request.group_id, request.topics).await;
     }
     let mut groups = Vec::with_capacity(request.groups.len());
+    keep_first(&mut request.groups, |group| group.group_id.clone());
     for group in request.groups {
         groups.push(fetch(call, group).await);
     }
@@ -23,7 +26,9 @@ pub(super) async fn handle(call: &Call<'_>, request: OffsetFetchRequest) -> Offs
 async fn fetch(call: &Call<'_>, mut request: OffsetFetchRequestGroup) -> OffsetFetchResponseGroup {
     let (view, by_id, mut unknown_ids) = (call.node.view(), call.version() >= 10, Vec::new());
     if let Some(topics) = &mut request.topics {
+        let mut seen = BTreeSet::new();
         topics.retain_mut(|wanted| {
+            wanted.partition_indexes.retain(|&index| seen.insert((wanted.name.clone(), wanted.topic_id, index)));
             match view.topic(TopicRef::new(by_id, &wanted.name, wanted.topic_id)) {
                 Ok(found) => (wanted.name, wanted.topic_id) = (found.topic.name.clone(), found.topic.id),
                 Err(error) if by_id => {

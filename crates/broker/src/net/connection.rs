@@ -137,12 +137,13 @@ impl Client<'_> {
 
         self.settle().await?;
         if call.header.api_key == ApiKey::FETCH {
+            let idle_at = self.idle_at();
             let Self { stream, inbox, outbox, alarm, .. } = self;
             // A client that has gone must not hold its fetch open for as long as it asked to.
-            let mut poll_given_up = |cx: &mut Context<'_>, deadline| {
+            let mut poll_given_up = |cx: &mut Context<'_>, deadline: Instant| {
                 let has_gone =
                     inbox.is_empty() && matches!(inbox.poll_fill(cx, &mut **stream), Poll::Ready(Ok(0) | Err(_)));
-                if has_gone { Poll::Ready(()) } else { alarm.poll_until(cx, deadline) }
+                if has_gone { Poll::Ready(()) } else { alarm.poll_until(cx, deadline.min(idle_at)) }
             };
             let response = fetch::handle(&call, api::decode(&frame)?, &mut poll_given_up, &mut outbox.chunks).await;
             outbox.push::<FetchRequest>(call.header, &response);

@@ -9,8 +9,10 @@ use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use kampa_protocol::batch::BatchBuilder;
 use kampa_protocol::messages::join_group::{JoinGroupRequest, JoinGroupResponse};
+use kampa_protocol::messages::offset_commit::{OffsetCommitRequest, OffsetCommitResponse};
 use kampa_protocol::messages::sync_group::{SyncGroupRequest, SyncGroupResponse};
 use kampa_protocol::{LeaderEpoch, Str, Timestamp, Uuid};
 use kampa_replication::{CommitPoint, Partition, PartitionError};
@@ -20,8 +22,9 @@ use tokio::sync::{Notify, oneshot};
 use super::{CoordinatorError, Shared, load};
 use crate::{Caller, Effects, GroupShard, Now, Reply, Ticket};
 
-/// A call with more records than this, such as the expiry of many offsets, is appended as several batches.
-const BATCH_BYTES: usize = 1 << 20;
+/// A call with more records than this, such as the expiry of many offsets, is appended as several batches. It
+/// leaves room to spare in the smallest segment that a topic may have.
+const BATCH_BYTES: usize = 1_000_000;
 
 /// The pause between attempts to load a partition that cannot be read.
 const RELOAD_PAUSE: Duration = Duration::from_secs(30);
@@ -69,6 +72,26 @@ impl Coordinator {
         self.loaded().await?;
         let (outcome, point) = self.with_active(|active, now| call(&mut active.shard, now, &mut active.effects))?;
         self.committed(point).await.map(|()| outcome)
+    }
+
+    /// Serves an OffsetCommit whose topics existed a moment ago, and have both their names and their ids filled in.
+    pub async fn commit(
+        &self,
+        version: i16,
+        request: &OffsetCommitRequest,
+    ) -> Result<OffsetCommitResponse, CoordinatorError> {
+        self.call(|shard, now, effects| {
+            let response = shard.commit_offsets(now, version, request, effects);
+            // A deletion that has overtaken the commit may already have been here, and will not come again.
+            let image = self.shared.images.borrow();
+            let overtaken = request.topics.iter().filter(|topic| image.topic_by_id(topic.topic_id).is_none());
+            let overtaken: Vec<_> = overtaken.map(|topic| (topic.name.clone(), topic.topic_id)).collect();
+            if !overtaken.is_empty() {
+                shard.topics_deleted(&overtaken, effects);
+            }
+            response
+        })
+        .await
     }
 
     /// Serves a JoinGroup, which may wait for the group's other members.
@@ -236,7 +259,10 @@ impl Coordinator {
         let mut records = mem::take(&mut active.effects.records).into_iter().peekable();
         while records.peek().is_some() {
             let mut batch = BatchBuilder::new();
-            while let Some((key, value)) = records.next_if(|_| batch.uncompressed_size() < BATCH_BYTES) {
+            while let Some((key, value)) = records.next_if(|(key, value)| {
+                batch.is_empty()
+                    || batch.uncompressed_size() + key.len() + value.as_ref().map_or(0, Bytes::len) <= BATCH_BYTES
+            }) {
                 batch.push(now, Some(&key), value.as_deref(), &[]);
             }
             (_, active.appended) = self.partition.append(batch.finish(), now)?;

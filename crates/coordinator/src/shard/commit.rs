@@ -18,6 +18,20 @@ use crate::{Effects, Now};
 /// The first version of OffsetCommit whose clients understand `GROUP_ID_NOT_FOUND`.
 const GROUP_ID_NOT_FOUND_SINCE: i16 = 9;
 
+/// The most that one commit may write. Each record repeats the group's id, so a small request can stand for a lot.
+const COMMIT_BYTES_MAX: usize = 16 << 20;
+
+/// What a record takes besides its strings, roughly.
+const RECORD_OVERHEAD: usize = 64;
+
+fn stored_size(request: &OffsetCommitRequest) -> usize {
+    let records =
+        request.topics.iter().flat_map(|topic| topic.partitions.iter().map(move |partition| (topic, partition)));
+    let strings = records
+        .map(|(topic, partition)| topic.name.len() + partition.committed_metadata.as_deref().map_or(0, str::len));
+    strings.map(|strings| RECORD_OVERHEAD + request.group_id.len() + strings).sum()
+}
+
 impl GroupShard {
     /// Serves an OffsetCommit. Every topic and partition in it must exist, and have both its name and its id filled in.
     pub fn commit_offsets(
@@ -50,6 +64,9 @@ impl GroupShard {
 
     fn admit_commit(&mut self, now: Now, api_version: i16, request: &OffsetCommitRequest) -> Result<(), ErrorCode> {
         check_storable(&request.group_id)?;
+        if stored_size(request) > COMMIT_BYTES_MAX {
+            return Err(ErrorCode::INVALID_COMMIT_OFFSET_SIZE);
+        }
         if request.generation_id_or_member_epoch >= 0 && !self.groups.contains_key(&request.group_id) {
             return Err(match api_version {
                 GROUP_ID_NOT_FOUND_SINCE.. => ErrorCode::GROUP_ID_NOT_FOUND,

@@ -7,6 +7,8 @@ use kampa_protocol::messages::describe_groups::DescribeGroupsRequest;
 use kampa_protocol::messages::heartbeat::HeartbeatRequest;
 use kampa_protocol::messages::join_group::*;
 use kampa_protocol::messages::leave_group::LeaveGroupRequest;
+use kampa_protocol::messages::offset_commit::OffsetCommitRequestPartition;
+use kampa_protocol::messages::offset_fetch::OffsetFetchRequest;
 use kampa_protocol::messages::sync_group::*;
 
 use crate::fixture::*;
@@ -102,4 +104,55 @@ fn only_an_empty_group_is_deleted_and_it_stays_deleted() {
     broker.restart(Stop::Kill);
     assert_eq!(broker.committed().committed_offset, -1);
     assert_eq!(broker.call(0, &delete).results[0].error_code, ErrorCode::GROUP_ID_NOT_FOUND);
+}
+
+/// Commits to every partition of the topic, as a group whose long id makes each record large.
+fn commit_widely(broker: &mut Broker, partitions: i32) -> ErrorCode {
+    let mut request = requests::commit(&"g".repeat(32_000), TOPIC, 0, 1);
+    let first = request.topics[0].partitions.remove(0);
+    let partition = |number| OffsetCommitRequestPartition { partition_index: number % 80, ..first.clone() };
+    request.topics[0].partitions.extend((0..partitions).map(partition));
+    broker.call(8, &request).topics[0].partitions[0].error_code
+}
+
+#[test]
+fn records_that_outgrow_a_segment_are_split_and_a_huge_commit_is_refused() {
+    let mut broker = Broker::start("offsets.topic.num.partitions=1\noffsets.topic.segment.bytes=1048576");
+    broker.create(TOPIC, 80, &[]);
+    broker.create("other", 1, &[]);
+    broker.find_coordinator();
+    assert_eq!(commit_widely(&mut broker, 80), ErrorCode::NONE);
+    assert_eq!(commit_widely(&mut broker, 5000), ErrorCode::INVALID_COMMIT_OFFSET_SIZE);
+    assert_eq!(broker.delete(TOPIC), ErrorCode::NONE);
+    assert_eq!(broker.commit("other", 1), ErrorCode::NONE);
+}
+
+#[test]
+fn a_commit_that_races_a_deletion_leaves_nothing_for_a_namesake() {
+    let mut broker = coordinator();
+    let mut committer = broker.server.client();
+    for _ in 0..10 {
+        std::thread::scope(|scope| {
+            let commit = requests::commit(GROUP, TOPIC, 0, 5);
+            let committer = &mut committer;
+            scope.spawn(move || while !committer.call(8, &commit).topics[0].partitions[0].error_code.is_error() {});
+            assert_eq!(broker.delete(TOPIC), ErrorCode::NONE);
+        });
+        broker.create(TOPIC, 1, &[]);
+        assert_eq!(
+            broker.call(7, &OffsetFetchRequest { group_id: GROUP.into(), topics: None, ..default() }).topics,
+            []
+        );
+    }
+}
+
+#[test]
+fn what_a_request_names_many_times_is_answered_once() {
+    let mut broker = coordinator();
+    join(&mut broker, None);
+    let described = broker.call(5, &DescribeGroupsRequest { groups: vec![GROUP.into(); 100], ..default() });
+    assert_eq!(described.groups.len(), 1);
+    let mut offsets = requests::committed(GROUP, TOPIC, 0);
+    offsets.topics.as_mut().unwrap()[0].partition_indexes = vec![0; 100];
+    assert_eq!(broker.call(7, &offsets).topics[0].partitions.len(), 1);
 }

@@ -197,3 +197,19 @@ fn deletion_can_be_switched_off() {
     assert_eq!(broker.delete(TOPIC), ErrorCode::TOPIC_DELETION_DISABLED);
     assert_eq!(broker.append(&batch(&["a"])), 0);
 }
+
+#[test]
+fn a_file_in_the_way_takes_only_its_own_partition_offline() {
+    let mut broker = Broker::start("");
+    std::fs::write(broker.server.data_dir().join("notes-0"), "keep me").unwrap();
+    broker.create("notes", 2, &[]);
+    broker.create("kampa-journal", 2, &[]);
+    for _ in 0..2 {
+        assert_eq!(broker.offer("notes", 0, &batch(&["a"])), Err(ErrorCode::KAFKA_STORAGE_ERROR));
+        for (topic, partition) in [("notes", 1), ("kampa-journal", 0), ("kampa-journal", 1)] {
+            broker.offer(topic, partition, &batch(&["a"])).unwrap();
+        }
+        broker.restart(Stop::Kill);
+    }
+    assert_eq!(std::fs::read(broker.server.data_dir().join("notes-0")).unwrap(), b"keep me");
+}

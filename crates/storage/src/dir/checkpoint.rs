@@ -15,7 +15,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use kampa_protocol::Offset;
 
-use super::{Keeper, LogDir};
+use super::{Keeper, LogDir, discard};
 use crate::Log;
 use crate::catalog::{Catalog, Entry, Phase};
 use crate::disk::{Access, Disk, DiskFile, draft_of, replace_file, write_file};
@@ -81,7 +81,7 @@ impl LogDir {
                 obsolete.extend(FileKind::ALL.map(|kind| kind.path(log.path(), base)));
             }
         }
-        obsolete.iter().for_each(|path| self.discard(path));
+        obsolete.iter().for_each(|path| discard(disk, path));
         write_offset_files(disk, self.path(), catalog, closing)
     }
 

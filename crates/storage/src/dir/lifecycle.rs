@@ -5,12 +5,13 @@
 //!   the meaning of the log's journal records. The files go last.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kampa_protocol::{Offset, PartitionId};
 
-use super::LogDir;
+use super::{LogDir, discard};
 use crate::catalog::{Catalog, Entry, Phase};
 use crate::disk::{Access, Disk, if_found, write_file};
 use crate::error::{At, Error, Result};
@@ -30,6 +31,20 @@ pub struct LogSpec {
     pub config: LogConfig,
 }
 
+/// The files of logs that are gone for good. Dropping this removes them, which blocks, and takes a while if they are
+/// large. A server drops it where nobody waits for that.
+#[derive(Debug)]
+pub struct Trash {
+    disk: Arc<dyn Disk>,
+    folders: Vec<PathBuf>,
+}
+
+impl Drop for Trash {
+    fn drop(&mut self) {
+        self.folders.iter().for_each(|folder| discard(&*self.disk, folder));
+    }
+}
+
 impl LogDir {
     /// Creates logs, durably, and returns them in the same order. This blocks.
     ///
@@ -40,8 +55,7 @@ impl LogDir {
         let (mut ids, mut folders, mut new) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
         for spec in specs.iter().filter(|spec| self.log(spec.id).is_none() && ids.insert(spec.id)) {
             let path = self.path().join(layout::folder_name(&spec.topic, spec.id.index)?);
-            let occupied = if_found(self.shared().disk.list(&path)).at(&path)?.is_some_and(|files| !files.is_empty());
-            if occupied || !folders.insert(path.clone()) {
+            if is_occupied(&*self.shared().disk, &path)? || !folders.insert(path.clone()) {
                 return Err(Error::FolderTaken { path });
             }
             new.push(Entry::empty(spec.id, Arc::clone(&spec.topic), Offset(0)));
@@ -53,13 +67,13 @@ impl LogDir {
     }
 
     /// Deletes logs, durably. Their names and ids may be used again at once. Unknown ids are skipped. This blocks.
-    pub fn delete_logs(&self, ids: impl IntoIterator<Item = PartitionId>) -> Result<()> {
-        self.remove_logs(ids, Fate::Delete)
+    pub fn delete_logs(&self, ids: impl IntoIterator<Item = PartitionId>) -> Result<Trash> {
+        Ok(Trash { folders: self.remove_logs(ids, Fate::Delete)?, disk: Arc::clone(&self.shared().disk) })
     }
 
     /// Like [`delete_logs`](Self::delete_logs), but keeps each folder for an operator, under a name ending in `-stray`.
     pub fn set_aside_logs(&self, ids: impl IntoIterator<Item = PartitionId>) -> Result<()> {
-        self.remove_logs(ids, Fate::Stray)
+        self.remove_logs(ids, Fate::Stray).map(drop)
     }
 
     fn add_logs(&self, catalog: &mut Catalog, entries: Vec<Entry>) -> Result<()> {
@@ -77,7 +91,8 @@ impl LogDir {
         Ok(())
     }
 
-    fn remove_logs(&self, ids: impl IntoIterator<Item = PartitionId>, fate: Fate) -> Result<()> {
+    /// Returns the new names of the folders.
+    fn remove_logs(&self, ids: impl IntoIterator<Item = PartitionId>, fate: Fate) -> Result<Vec<PathBuf>> {
         let (shared, mut keeper) = (self.shared(), self.keeper()?);
         if fate == Fate::Stray {
             // A folder that stays must hold its records without the journal's help.
@@ -100,10 +115,15 @@ impl LogDir {
             shared.latch(keeper.catalog.amend(&*shared.disk, &serials, &[]))?;
             shared.note_change();
         }
-        // Removing gigabytes takes a while, and other housekeeping need not wait for it.
-        drop(keeper);
-        renamed.iter().filter(|_| fate == Fate::Delete).for_each(|path| self.discard(path));
-        Ok(())
+        Ok(renamed)
+    }
+}
+
+/// Whether anything but an empty folder has this name.
+fn is_occupied(disk: &dyn Disk, path: &Path) -> Result<bool> {
+    match disk.list(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotADirectory => Ok(true),
+        listed => Ok(if_found(listed).at(path)?.is_some_and(|files| !files.is_empty())),
     }
 }
 

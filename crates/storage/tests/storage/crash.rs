@@ -34,7 +34,7 @@ fn nothing_acknowledged_is_lost_and_nothing_deleted_returns() {
 
 #[test]
 fn the_model_notices_a_sync_that_does_nothing() {
-    for suffix in ["kampa-journal-0", ".log", "kampa-catalog.tmp", "kampa-catalog"] {
+    for suffix in ["kampa-journal.0", ".log", "kampa-catalog.tmp", "kampa-catalog"] {
         assert!((0..100).any(|seed| panic::catch_unwind(|| run(seed, Some(suffix))).is_err()), "{suffix}");
     }
 }

@@ -39,7 +39,7 @@ fn a_bad_frame_is_damage_unless_it_is_the_last() {
         let fixture = Fixture::new(LogConfig::default());
         (0..3).for_each(|_| fixture.commit([sized(10)]));
         let disk = fixture.disk.reboot();
-        overwrite(&disk, &path("kampa-journal-1"), frame * 4096 + 50, b"junk");
+        overwrite(&disk, &path("kampa-journal.1"), frame * 4096 + 50, b"junk");
         match survivors {
             Some(end) => assert_eq!(Fixture::on(disk).log.offsets().end, Offset(end)),
             None => assert!(matches!(open(&disk), Err(Error::Damaged { .. })), "frame {frame}"),
@@ -139,7 +139,7 @@ fn no_bytes_in_any_file_cause_a_panic_or_an_unexplained_error() {
         let disk = fixture.disk.restart();
 
         let mut files: Vec<_> = names(&disk, &path("t-0")).iter().map(|name| path("t-0").join(name)).collect();
-        files.extend(["kampa-catalog", "kampa-journal-0", "kampa-journal-1"].map(path));
+        files.extend(["kampa-catalog", "kampa-journal.0", "kampa-journal.1"].map(path));
         let file = random.choice(&files).unwrap();
         let position = random.usize(..=contents(&disk, file).len().min(400));
         overwrite(

@@ -116,6 +116,13 @@ fn a_name_cannot_leave_the_folder_or_take_anothers() {
 }
 
 #[test]
+fn no_file_of_the_directory_is_named_like_a_partition() {
+    let files = names(&Fixture::new(LogConfig::default()).close(), Path::new(ROOT));
+    let is_partition = |name: &&String| name.rsplit_once('-').is_some_and(|(_, index)| index.parse::<u32>().is_ok());
+    assert_eq!(Vec::from_iter(files.iter().filter(is_partition)), ["t-0"]);
+}
+
+#[test]
 fn a_deleted_logs_handles_say_so_and_its_namesake_starts_empty() {
     let fixture = Fixture::new(LogConfig::default());
     fixture.commit([sized(10)]);
