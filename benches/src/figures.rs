@@ -12,7 +12,7 @@ impl Figures {
     /// Reads lines of a name and a value, and puts `prefix` before each name.
     pub(crate) fn parse(prefix: &str, text: &str) -> Self {
         let figure = |line: &str| {
-            let (name, value) = line.split_once(char::is_whitespace)?;
+            let (name, value) = line.rsplit_once(char::is_whitespace)?;
             Some((format!("{prefix}{name}"), value.parse().ok()?))
         };
         Self(text.lines().map(|line| figure(line).unwrap_or_else(|| panic!("{line:?} is not a figure"))).collect())
@@ -33,7 +33,7 @@ impl Figures {
 
     /// Adds a figure that has just been measured, and shows it.
     pub(crate) fn record(&mut self, name: &str, value: f64) {
-        eprintln!("  {name:<28}{value:>12.3}");
+        eprintln!("  {name:<40}{value:>12.3}");
         self.0.insert(name.to_owned(), value);
     }
 

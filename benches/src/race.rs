@@ -9,7 +9,7 @@ use kampa_harness::{Client, Kafka, Server, output_of, soon};
 
 use crate::figures::Figures;
 
-pub(crate) const EVENTS: [&str; 13] = [
+pub(crate) const EVENTS: [&str; 14] = [
     "bulk",
     "chatty",
     "steady",
@@ -23,6 +23,7 @@ pub(crate) const EVENTS: [&str; 13] = [
     "start",
     "recover",
     "spread",
+    "slow-disk",
 ];
 
 /// The loads that need nothing but a topic.
@@ -94,6 +95,9 @@ impl Race {
         if self.includes("spread") {
             heat.spread();
         }
+        if self.includes("slow-disk") {
+            heat.slow_disk();
+        }
         heat.figures
     }
 
@@ -138,6 +142,14 @@ impl Heat<'_> {
         self.figures.record_all(Figures::parse(&format!("{event}/{}/", promise.name()), &said));
     }
 
+    /// Gives Kafka's JIT compiler six seconds of each load.
+    fn warm(&mut self, server: &Server, loads: &[&str]) {
+        for load in loads.iter().filter(|_| matches!(self.contender, Contender::Kafka)) {
+            let topic = self.new_topic();
+            self.drive(server, &topic, &["-settings", TIGHT_RETENTION, "-duration", "3s", load]);
+        }
+    }
+
     fn start(&mut self) {
         let mut starts: Vec<(f64, Server)> = (0..3)
             .map(|_| {
@@ -155,12 +167,7 @@ impl Heat<'_> {
 
     fn loads(&mut self) {
         let server = self.server().started();
-        if matches!(self.contender, Contender::Kafka) {
-            for load in ["chatty", "steady", "zstd", "wide", "bulk"] {
-                let topic = self.new_topic();
-                self.drive(&server, &topic, &["-settings", TIGHT_RETENTION, "-duration", "3s", load]);
-            }
-        }
+        self.warm(&server, &["chatty", "steady", "zstd", "wide", "bulk"]);
         for load in PLAIN_LOADS.iter().filter(|load| self.race.includes(load)) {
             for promise in Promise::BOTH {
                 self.measure(&server, load, promise, TIGHT_RETENTION, &[load]);
@@ -206,6 +213,19 @@ impl Heat<'_> {
             soon("a record", || Client::connect(&server.address()).ok()?.has_a_record("stored").then_some(()));
         });
         self.figures.record("recover/seconds", seconds);
+    }
+
+    /// Every call that syncs takes 5 ms longer, as on a cloud disk. Only those calls are traced.
+    fn slow_disk(&mut self) {
+        const SYNCS: &str = "fsync,fdatasync,syncfs,msync,pwritev2";
+        let mut strace = Command::new("strace");
+        strace.args(["--daemonize", "--follow-forks", "--seccomp-bpf", "--output=/dev/null"]);
+        strace.args([format!("--trace={SYNCS}"), format!("--inject={SYNCS}:delay_exit=5ms")]);
+        let server = self.server().through(strace).started();
+        self.warm(&server, &["chatty", "chatty", "steady", "steady"]);
+        for load in ["chatty", "steady"] {
+            self.measure(&server, &format!("{load} on a slow disk"), Promise::Syncing, TIGHT_RETENTION, &[load]);
+        }
     }
 
     fn spread(&mut self) {

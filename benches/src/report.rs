@@ -39,7 +39,7 @@ const NEITHER_SYNCS: &[Row] = &[
 ];
 
 /// The rows of both comparisons in which Kampa syncs.
-fn syncing(gate: f64, bulk_gate: Option<f64>) -> [Row; 7] {
+fn syncing(gate: f64, bulk_gate: Option<f64>) -> [Row; 9] {
     [
         ("chatty", RATE, Some(gate)),
         ("bulk", RATE, bulk_gate),
@@ -48,6 +48,8 @@ fn syncing(gate: f64, bulk_gate: Option<f64>) -> [Row; 7] {
         ("wide", P99, Some(gate)),
         ("catch-up", P99, None),
         ("ping", P50, None),
+        ("chatty on a slow disk", RATE, None),
+        ("steady on a slow disk", P99, None),
     ]
 }
 

@@ -54,6 +54,15 @@ impl Server {
         server
     }
 
+    /// Has the process started through another program, which must keep its process id for it.
+    pub fn through(mut self, mut wrapper: Command) -> Self {
+        wrapper.arg(self.command.get_program()).args(self.command.get_args());
+        wrapper.envs(self.command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        wrapper.current_dir(&self.folder).stdin(Stdio::null());
+        self.command = wrapper;
+        self
+    }
+
     /// Starts the process, and returns at once.
     pub fn launch(&mut self) {
         assert!(self.process.is_none(), "the server is already running");
