@@ -9,7 +9,7 @@ use fastrand::Rng;
 use kampa_broker::{Broker, BrokerError, Options};
 use kampa_config::{Properties, Settings};
 use kampa_storage::Disk;
-use kampa_storage::disk::SimDisk;
+use kampa_storage::disk::{Access, SimDisk};
 use tokio::sync::Notify;
 use turmoil::Sim;
 
@@ -73,6 +73,10 @@ impl Machine {
         sim.bounce(ADDRESS.0);
     }
 
+    pub(crate) fn has_metadata_snapshot(&self) -> bool {
+        self.process().disk.open(&Path::new(self.log_dirs[0]).join("kampa-metadata/snapshot"), Access::Read).is_ok()
+    }
+
     /// How many logs have more than one segment.
     pub(crate) fn rolled_logs(&self) -> u64 {
         let disk = &self.process().disk;
@@ -105,7 +109,8 @@ fn settings(log_dirs: &[&str], rng: &mut Rng) -> Settings {
         format!("listeners=PLAINTEXT://{}:{}", ADDRESS.0, ADDRESS.1),
         format!("log.dirs={}", log_dirs.join(",")),
         format!("offsets.topic.num.partitions={}", rng.u8(1..=2)),
-        format!("offsets.topic.segment.bytes={}", 1 << rng.u8(10..16)),
+        // The least that a size may be is more than a seed writes, so segments roll by age.
+        format!("log.roll.ms={}", rng.u32(1_000..20_000)),
         "group.initial.rebalance.delay.ms=0".to_owned(),
     ] {
         properties.set_override(&setting).expect("the setting is well formed");

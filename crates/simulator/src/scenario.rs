@@ -79,6 +79,7 @@ impl Scenario {
 
         ledger.add(Event::Second, driver.sim.elapsed().as_secs());
         ledger.add(Event::SegmentRolled, driver.machine.rolled_logs());
+        ledger.add(Event::MetadataSnapshot, driver.machine.has_metadata_snapshot().into());
         ledger.trace(driver.machine.process().disk.calls());
         Ok(Report { tally: ledger.tally(), fingerprint: ledger.fingerprint() })
     }

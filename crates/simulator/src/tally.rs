@@ -37,6 +37,7 @@ events! {
     JournalReplayed: "directories whose journal was replayed",
     TornTailCut: "directories with a torn tail",
     SegmentRolled: "logs left with several segments",
+    MetadataSnapshot: "seeds left with a metadata snapshot",
     BatchAcknowledged: "batches acknowledged",
     RecordAcknowledged: "records acknowledged",
     RetryRecognised: "retried batches that the broker already had",

@@ -18,17 +18,19 @@ const CACHED: &str = "cached";
 const FLEETING: &str = "fleeting";
 
 pub(super) async fn work(mut client: Client) {
-    create(&mut client, STEADY).await;
-    create(&mut client, CACHED).await;
+    // In some seeds, topics come and go fast and with bulky settings, so that the metadata log needs a snapshot.
+    let (ballast, pause_max) = if client.rng.u8(..5) == 0 { ("0".repeat(30_000), 800) } else { ("0".into(), 3_000) };
+    create(&mut client, STEADY, &ballast).await;
+    create(&mut client, CACHED, &ballast).await;
     while client.ledger.is_working() {
         audit(&mut client).await;
         let fleeting = client.ledger.topics.borrow().get(FLEETING).copied();
         match fleeting {
-            None => create(&mut client, FLEETING).await,
+            None => create(&mut client, FLEETING, &ballast).await,
             Some(id) if client.rng.bool() => delete(&mut client, FLEETING, id).await,
             Some(_) => delete_records(&mut client).await,
         }
-        client.pause(3_000).await;
+        client.pause(pause_max).await;
     }
 }
 
@@ -43,10 +45,11 @@ async fn list(client: &mut Client) -> BTreeMap<Str, Uuid> {
     topics.into_iter().filter(|topic| !topic.is_internal).filter_map(|it| Some((it.name?, it.topic_id))).collect()
 }
 
-async fn create(client: &mut Client, name: &'static str) {
+async fn create(client: &mut Client, name: &'static str, ballast: &str) {
     let (partitions, write_caching) = (client.rng.i32(1..=2), name == CACHED);
-    let (segment_ms, caching) = (client.rng.u32(1_000..20_000).to_string(), write_caching.to_string());
-    let request = requests::create_topic(name, partitions, &[("segment.ms", &segment_ms), ("write.caching", &caching)]);
+    // The second of these takes any text, and has no effect.
+    let settings = [("write.caching", &*write_caching.to_string()), ("message.format.version", ballast)];
+    let request = requests::create_topic(name, partitions, &settings);
     let created = change(client, 7, &request, ErrorCode::TOPIC_ALREADY_EXISTS, |it| it.topics[0].error_code).await;
     let id = match created {
         Some(response) => Some(response.topics[0].topic_id),

@@ -10,7 +10,7 @@ use rustix::fs::{major, minor};
 use rustix::process::{getegid, geteuid};
 use tempfile::TempDir;
 
-const BYTES: u64 = 512 << 20;
+const BYTES: u64 = 1 << 30;
 
 /// A mounted image. Dropping it unmounts it, which also detaches its loop device, and removes the file.
 pub(crate) struct Image {
