@@ -99,7 +99,7 @@ func (r *run) report(before, after sample) {
 	slices.Sort(r.latencies)
 	percentile := func(p int) float64 { return r.latencies[len(r.latencies)*p/100].Seconds() * 1e3 }
 	report("rate", records/seconds)
-	report("cpu", (after.brokerSeconds-before.brokerSeconds)/records*1e6)
+	report("cpu", after.brokerSecondsSince(before)/records*1e6)
 	report("p50", percentile(50))
 	report("p99", percentile(99))
 	if *history != "" {

@@ -1,33 +1,48 @@
 package main
 
 import (
-	"fmt"
+	"bytes"
 	"os"
-	"runtime"
-	"syscall"
+	"strconv"
 	"time"
 )
+
+// The unit of the CPU times in /proc.
+const ticksPerSecond = 100
 
 // A sample is a reading of every counter that a figure comes from.
 type sample struct {
 	at                      time.Duration
 	delivered, historyBytes int64
-	// The machine's busy time less this client's, so that the kernel's write-back counts against the broker.
-	brokerSeconds float64
+	// The CPU time of every process but this one, by id, so that the kernel's write-back counts against the broker.
+	// The machine's totals in /proc/stat will not do: they book a wake-up as idle time, and its task is charged too.
+	ticks map[int]int
 }
 
 func (r *run) sample() sample {
-	stat, err := os.ReadFile("/proc/stat")
+	s := sample{clock(), r.delivered.Load(), historyBytes.Load(), map[int]int{}}
+	entries, err := os.ReadDir("/proc")
 	check(err)
-	// Idle time is measured exactly, where the busy columns are sampled at each tick.
-	var busy, idle, ioWait, stolen float64
-	_, err = fmt.Sscanf(string(stat), "cpu %f %f %f %f %f %f %f %f", &busy, &busy, &busy, &idle, &ioWait, &busy, &busy, &stolen)
-	check(err)
-	var usage syscall.Rusage
-	check(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-	const ticksPerSecond = 100
-	now := clock()
-	machine := now.Seconds()*float64(runtime.NumCPU()) - (idle+ioWait+stolen)/ticksPerSecond
-	client := time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
-	return sample{now, r.delivered.Load(), historyBytes.Load(), machine - client}
+	for _, entry := range entries {
+		pid, notProcess := strconv.Atoi(entry.Name())
+		if notProcess != nil || pid == os.Getpid() {
+			continue
+		}
+		// A process may end at any moment.
+		if stat, err := os.ReadFile("/proc/" + entry.Name() + "/stat"); err == nil {
+			afterName := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+			user, _ := strconv.Atoi(string(afterName[11]))
+			system, _ := strconv.Atoi(string(afterName[12]))
+			s.ticks[pid] = user + system
+		}
+	}
+	return s
+}
+
+func (s sample) brokerSecondsSince(before sample) float64 {
+	ticks := 0
+	for pid, now := range s.ticks {
+		ticks += now - before.ticks[pid]
+	}
+	return float64(ticks) / ticksPerSecond
 }
