@@ -21,6 +21,12 @@ use crate::segment::Address;
 /// Written bytes stay in memory up to about this much, for the consumers that are about to ask for them.
 const KEPT_BYTES: u64 = 128 << 10;
 
+/// Room for a busy segment is reserved this much at a time, which spares the filesystem from finding it page by page.
+const RESERVATION_STEP: u64 = 16 << 20;
+
+/// A segment is busy if it is written this much at once.
+const BUSY_RUN_MIN: u32 = 256 << 10;
+
 /// Bytes for one place in one segment.
 #[derive(Debug)]
 pub(crate) struct Run {
@@ -37,6 +43,15 @@ pub(crate) struct Runs {
     runs: Vec<Run>,
     pieces: Vec<Bytes>,
     bytes: usize,
+}
+
+impl Run {
+    /// The room to reserve before writing, if this is a busy segment's first run in a step.
+    fn reservation(&self) -> Option<Range<u64>> {
+        let (start, end) = (u64::from(self.position), u64::from(self.position) + u64::from(self.len));
+        let enters_step = self.len >= BUSY_RUN_MIN && start.next_multiple_of(RESERVATION_STEP) < end;
+        enters_step.then(|| start..end.next_multiple_of(RESERVATION_STEP).min(self.log.config().segment_bytes.into()))
+    }
 }
 
 impl Runs {
@@ -122,8 +137,11 @@ impl Flush {
     /// Does the I/O. It skips the segments that have been deleted meanwhile.
     pub(crate) fn perform(&mut self) -> Result<()> {
         let mut slices = Vec::new();
-        for (Run { log, segment, position, .. }, pieces) in self.writes.iter() {
+        for (run @ Run { log, segment, position, .. }, pieces) in self.writes.iter() {
             let Some(file) = log.open(*segment, FileKind::Log, Access::Create)? else { continue };
+            if let Some(room) = run.reservation() {
+                file.hint(Hint::Preallocate, room);
+            }
             slices.clear();
             slices.extend(pieces.iter().map(|piece| IoSlice::new(piece)));
             file.write_at(&slices, (*position).into()).map_err(log.io_error(*segment, FileKind::Log))?;
