@@ -25,11 +25,11 @@ type producer struct {
 	count     int64
 }
 
-func newProducer(r *run, number int) *producer {
-	options := []kgo.Opt{
+func newProducer(r *run, number int, options ...kgo.Opt) *producer {
+	options = append(options,
 		kgo.DefaultProduceTopic(*topic), kgo.ProducerBatchCompression(r.codec), kgo.ProducerLinger(r.linger),
-		kgo.MaxBufferedRecords(32 << 10),
-	}
+		kgo.MaxBufferedRecords(32<<10),
+	)
 	if r.keys == 0 {
 		options = append(options, kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	}

@@ -25,6 +25,9 @@ type run struct {
 func start(s shape) *run {
 	r := &run{shape: s, values: s.bodies(), progress: make(chan struct{}, 1)}
 	go r.consume()
+	if *records == 0 {
+		r.prime()
+	}
 	for number := range s.producers {
 		r.producing.Go(func() {
 			p := newProducer(r, number)
@@ -35,8 +38,20 @@ func start(s shape) *run {
 	return r
 }
 
+// prime passes a record through every partition, so that no load starts with a backlog from creating them.
+func (r *run) prime() {
+	p := newProducer(r, 0, kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	defer p.client.Close()
+	for stream := r.streams() - int(r.partitions); stream < r.streams(); stream++ {
+		p.send(stream, clock())
+	}
+	check(p.client.Flush(context.Background()))
+	r.awaitDelivery()
+}
+
+// The last streams, one for each partition, are for priming.
 func (s shape) streams() int {
-	return max(s.keys, s.producers, int(s.partitions))
+	return max(s.keys, s.producers, int(s.partitions)) + int(s.partitions)
 }
 
 func poll(client *kgo.Client) kgo.Fetches {

@@ -135,6 +135,10 @@ impl Heat<'_> {
     }
 
     fn measure(&mut self, server: &Server, event: &str, promise: Promise, retention: &str, arguments: &[&str]) {
+        // Both brokers remove a deleted topic's files in the background.
+        let is_left_over =
+            |path: PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"load-"));
+        soon("the last load's files to go", || (!entries(&server.data_dir()).any(is_left_over)).then_some(()));
         rustix::fs::sync();
         let (topic, duration) = (self.new_topic(), format!("{}s", self.race.seconds));
         let settings = format!("{retention},{}", promise.setting(self.contender));
@@ -246,10 +250,13 @@ fn mebibytes(server: &Server, field: &str) -> f64 {
     kibibytes.map(|kibibytes: f64| kibibytes / 1024.0).expect("Linux reports resident memory")
 }
 
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
 /// Drops every partition's files from the page cache.
 fn evict(data_dir: &Path) {
     rustix::fs::sync();
-    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     for file in entries(data_dir).flat_map(|partition| entries(&partition)).filter_map(|path| File::open(path).ok()) {
         rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed).expect("the kernel takes advice");
     }
