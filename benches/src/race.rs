@@ -174,7 +174,9 @@ impl Heat<'_> {
         self.warm(&server, &["chatty", "steady", "zstd", "wide", "bulk"]);
         for load in PLAIN_LOADS.iter().filter(|load| self.race.includes(load)) {
             for promise in Promise::BOTH {
-                self.measure(&server, load, promise, TIGHT_RETENTION, &[load]);
+                // Bulk reaches its retention, and so begins to reuse pages, only after some seconds.
+                let warm_up = if *load == "bulk" { "8s" } else { "3s" };
+                self.measure(&server, load, promise, TIGHT_RETENTION, &["-warm-up", warm_up, load]);
             }
         }
         if self.race.includes("catch-up") {

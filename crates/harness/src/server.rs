@@ -54,6 +54,12 @@ impl Server {
         server
     }
 
+    /// Adds arguments after the properties file.
+    pub fn with_arguments(mut self, arguments: &[&str]) -> Self {
+        self.command.args(arguments);
+        self
+    }
+
     /// Has the process started through another program, which must keep its process id for it.
     pub fn through(mut self, mut wrapper: Command) -> Self {
         wrapper.arg(self.command.get_program()).args(self.command.get_args());

@@ -28,6 +28,9 @@ pub(crate) struct Serve {
     /// Set a property, in place of the file's value
     #[arg(long = "override", value_name = "KEY=VALUE")]
     overrides: Vec<String>,
+    /// Threads that serve clients [default: one for each core but one]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
 }
 
 impl Serve {
@@ -39,7 +42,7 @@ impl Serve {
         // The other half is for connections.
         options.storage.open_files = (raise_open_file_limit() / 2).min(1 << 16);
 
-        runtime()?.block_on(async {
+        runtime(self.threads)?.block_on(async {
             let stop = stop_signal()?;
             let broker = Broker::start(Arc::new(OsHost::new()?), Arc::new(OsDisk), settings, options).await?;
             // A broker whose output has been closed still serves.
@@ -65,13 +68,13 @@ impl Serve {
     }
 }
 
-/// One core is left to the threads that wait for the disk, and to the kernel's share of the work.
-fn runtime() -> io::Result<Runtime> {
-    let reactors = std::thread::available_parallelism().map_or(1, NonZero::get) - 1;
-    if reactors <= 1 { Builder::new_current_thread() } else { Builder::new_multi_thread() }
-        .worker_threads(reactors.max(1))
-        .enable_all()
-        .build()
+/// By default one core is left to the threads that wait for the disk, and to the kernel's share of the work.
+fn runtime(threads: Option<u16>) -> io::Result<Runtime> {
+    let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+    match threads.map_or(cores - 1, usize::from) {
+        ..=1 => Builder::new_current_thread().enable_all().build(),
+        reactors => Builder::new_multi_thread().worker_threads(reactors).enable_all().build(),
+    }
 }
 
 /// Takes as many file descriptors as the system allows, as the JVM does, and says how many that is.

@@ -35,7 +35,9 @@ pub(crate) fn default<T: Default>() -> T {
 /// A server that has not been started.
 pub(crate) fn server(settings: &str) -> Server {
     // Records carry small timestamps, which Kafka's week of retention would count as long expired.
-    Server::kampa(Path::new(BINARY), &format!("offsets.topic.num.partitions=2\nlog.retention.ms=-1\n{settings}"))
+    let settings = format!("offsets.topic.num.partitions=2\nlog.retention.ms=-1\n{settings}");
+    // Several reactors, as on a large machine, whatever this one has.
+    Server::kampa(Path::new(BINARY), &settings).with_arguments(&["--threads", "3"])
 }
 
 pub(crate) fn batch(values: &[impl AsRef<[u8]>]) -> RecordBatch {
