@@ -1,10 +1,14 @@
 //! Buffers for large requests, reused because the first touch of a page costs more than receiving into it.
+//!
+//! Each is a mapping of its own. So it takes memory only as bytes arrive, never has to be moved to grow, and goes back
+//! to the system when it is dropped, where the allocator would hold on to it.
 
 use std::collections::VecDeque;
-use std::mem;
 use std::sync::Arc;
+use std::{io, mem};
 
 use bytes::Bytes;
+use memmap2::{MmapMut, MmapOptions};
 use parking_lot::Mutex;
 
 /// The most memory that idle buffers may hold.
@@ -16,59 +20,91 @@ pub(crate) struct BufferPool(Mutex<Idle>);
 #[derive(Default)]
 struct Idle {
     /// The one that has rested longest first, each with whether it has been here since the last sweep.
-    buffers: VecDeque<(Vec<u8>, bool)>,
+    buffers: VecDeque<(Buffer, bool)>,
     bytes: usize,
 }
 
-/// Returns its buffer when the last share of it is dropped.
-struct Loan {
-    buffer: Vec<u8>,
+struct Buffer {
+    memory: MmapMut,
+    /// How much of it has ever been filled, and so is resident.
+    touched: usize,
+}
+
+/// Room for one frame. Its buffer returns to the pool when it is dropped.
+pub(super) struct Loan {
+    buffer: Option<Buffer>,
     pool: Arc<BufferPool>,
+    size: usize,
+    filled: usize,
 }
 
 impl BufferPool {
-    /// An empty buffer for a frame of `size`. If none is idle it has no memory yet, since the size is only a claim.
-    pub(crate) fn take(&self, size: usize) -> Vec<u8> {
-        let mut idle = self.0.lock();
-        // A much larger one would be pinned by a batch that the memory budget counts as small.
-        let fits = |(buffer, _): &(Vec<u8>, bool)| (size..=size * 4).contains(&buffer.capacity());
-        let Some((buffer, _)) = idle.buffers.iter().rposition(fits).and_then(|place| idle.buffers.remove(place)) else {
-            return Vec::new();
+    pub(super) fn lend(self: &Arc<Self>, size: usize) -> io::Result<Loan> {
+        let buffer = match self.take(size) {
+            Some(buffer) => buffer,
+            None => {
+                let memory = MmapOptions::new().len(size.next_power_of_two()).no_reserve_swap().map_anon()?;
+                Buffer { memory, touched: 0 }
+            }
         };
-        idle.bytes -= buffer.capacity();
-        buffer
-    }
-
-    /// Shares a filled buffer, which comes back here afterwards.
-    pub(crate) fn lend(self: &Arc<Self>, buffer: Vec<u8>) -> Bytes {
-        Bytes::from_owner(Loan { buffer, pool: self.clone() })
+        Ok(Loan { buffer: Some(buffer), pool: self.clone(), size, filled: 0 })
     }
 
     /// Frees the buffers that nobody has wanted since the last sweep.
     pub(crate) fn sweep(&self) {
         let mut idle = self.0.lock();
         idle.buffers.retain_mut(|(_, is_stale)| !mem::replace(is_stale, true));
-        idle.bytes = idle.buffers.iter().map(|(buffer, _)| buffer.capacity()).sum();
+        idle.bytes = idle.buffers.iter().map(|(buffer, _)| buffer.touched).sum();
+    }
+
+    fn take(&self, size: usize) -> Option<Buffer> {
+        let mut idle = self.0.lock();
+        // A much larger one would be pinned by a batch that the memory budget counts as small.
+        let fits = |(buffer, _): &(Buffer, bool)| buffer.memory.len() >= size && buffer.touched <= 4 * size;
+        let place = idle.buffers.iter().rposition(fits)?;
+        let (buffer, _) = idle.buffers.remove(place)?;
+        idle.bytes -= buffer.touched;
+        Some(buffer)
+    }
+
+    fn put_back(&self, buffer: Buffer) {
+        let mut idle = self.0.lock();
+        idle.bytes += buffer.touched;
+        idle.buffers.push_back((buffer, false));
+        while idle.bytes > IDLE_BYTES_MAX
+            && let Some((oldest, _)) = idle.buffers.pop_front()
+        {
+            idle.bytes -= oldest.touched;
+        }
+    }
+}
+
+impl Loan {
+    /// Where the rest of the frame goes.
+    pub(super) fn unfilled(&mut self) -> &mut [u8] {
+        self.buffer.as_mut().map_or(&mut [], |buffer| &mut buffer.memory[self.filled..self.size])
+    }
+
+    pub(super) fn advance(&mut self, bytes: usize) {
+        self.filled += bytes;
+    }
+
+    pub(super) fn into_bytes(self) -> Bytes {
+        Bytes::from_owner(self)
     }
 }
 
 impl AsRef<[u8]> for Loan {
     fn as_ref(&self) -> &[u8] {
-        &self.buffer
+        self.buffer.as_ref().map_or(&[], |buffer| &buffer.memory[..self.filled])
     }
 }
 
 impl Drop for Loan {
     fn drop(&mut self) {
-        let mut buffer = mem::take(&mut self.buffer);
-        buffer.clear();
-        let mut idle = self.pool.0.lock();
-        idle.bytes += buffer.capacity();
-        idle.buffers.push_back((buffer, false));
-        while idle.bytes > IDLE_BYTES_MAX
-            && let Some((oldest, _)) = idle.buffers.pop_front()
-        {
-            idle.bytes -= oldest.capacity();
+        // Nothing is gained by keeping one that a client claimed and never filled.
+        if let Some(buffer) = self.buffer.take().filter(|_| self.filled == self.size) {
+            self.pool.put_back(Buffer { touched: buffer.touched.max(self.filled), ..buffer });
         }
     }
 }

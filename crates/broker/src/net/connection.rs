@@ -34,7 +34,7 @@ const FOR_EVER: Duration = Duration::from_secs(10 * 365 * 24 * 60 * 60);
 
 /// Why a connection ends, other than by the client's choice.
 #[derive(Debug, thiserror::Error)]
-enum Closed {
+pub(super) enum Closed {
     #[error("{0}")]
     Io(#[from] io::Error),
     #[error("it has been idle for connections.max.idle.ms")]

@@ -1,19 +1,20 @@
 //! Cuts a connection's bytes into frames.
 //!
 //! Small frames share the connection's own buffer, and several arrive in one read. A large one is read straight into a
-//! buffer of its own, which its batches keep until they are written. Either grows only as bytes arrive.
+//! buffer of its own, which its batches keep until they are written. Either takes memory only as bytes arrive.
 
 use std::io;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 
-use bytes::{BufMut, Bytes, BytesMut};
+use bytes::{Bytes, BytesMut};
 use kampa_host::Connection;
-use kampa_protocol::frame::{self, FrameError, PREFIX_LEN};
+use kampa_protocol::frame::{self, PREFIX_LEN};
 use tokio::io::AsyncReadExt;
 
-use super::BufferPool;
+use super::buffers::{BufferPool, Loan};
+use super::connection::Closed;
 
 /// The storage layer copies the batches of a frame up to this size, so they never pin the shared buffer.
 const SMALL_FRAME_MAX: usize = kampa_storage::COPIED_BODY_MAX;
@@ -25,8 +26,8 @@ pub(super) struct Inbox {
     pool: Arc<BufferPool>,
     size_max: usize,
     small: BytesMut,
-    /// The large frame that is arriving, and its size.
-    large: Option<(Vec<u8>, usize)>,
+    /// The large frame that is arriving.
+    large: Option<Loan>,
 }
 
 impl Inbox {
@@ -40,34 +41,29 @@ impl Inbox {
     }
 
     /// The next frame without its prefix, if all of it has arrived.
-    pub(super) fn next_frame(&mut self) -> Result<Option<Bytes>, FrameError> {
-        if self.large.is_some() {
-            let whole = self.large.take_if(|(buffer, size)| buffer.len() == *size);
-            return Ok(whole.map(|(buffer, _)| self.pool.lend(buffer)));
+    pub(super) fn next_frame(&mut self) -> Result<Option<Bytes>, Closed> {
+        if self.large.is_none() {
+            let Some(size) = frame::size(&self.small, self.size_max)?.filter(|&size| size > SMALL_FRAME_MAX) else {
+                return Ok(frame::split(&mut self.small, self.size_max)?);
+            };
+            let arrived = self.small.split_to(self.small.len().min(PREFIX_LEN + size)).split_off(PREFIX_LEN);
+            let large = self.large.insert(self.pool.lend(size)?);
+            large.unfilled()[..arrived.len()].copy_from_slice(&arrived);
+            large.advance(arrived.len());
         }
-        match frame::size(&self.small, self.size_max)? {
-            Some(size) if size > SMALL_FRAME_MAX => {
-                let arrived = self.small.split_to(self.small.len().min(PREFIX_LEN + size));
-                let mut buffer = self.pool.take(size);
-                buffer.extend_from_slice(&arrived[PREFIX_LEN..]);
-                self.large = Some((buffer, size));
-                self.next_frame()
-            }
-            _ => frame::split(&mut self.small, self.size_max),
-        }
+        Ok(self.large.take_if(|large| large.unfilled().is_empty()).map(Loan::into_bytes))
     }
 
     /// Reads once, when [`next_frame`](Self::next_frame) has nothing. Zero means that the peer has stopped sending.
     pub(super) fn poll_fill(&mut self, cx: &mut Context<'_>, stream: &mut dyn Connection) -> Poll<io::Result<usize>> {
-        let Some((buffer, size)) = &mut self.large else {
+        let Some(large) = &mut self.large else {
             // Room for as much again as is waiting lets the buffer grow to suit its client.
             self.small.reserve(self.small.len().max(READ_MIN));
             return pin!(stream.read_buf(&mut self.small)).poll(cx);
         };
-        if buffer.len() == buffer.capacity() {
-            buffer.reserve_exact((buffer.len() + 1).next_power_of_two().max(2 * SMALL_FRAME_MAX) - buffer.len());
-        }
-        let missing = *size - buffer.len();
-        pin!(stream.read_buf(&mut buffer.limit(missing))).poll(cx)
+        pin!(stream.read(large.unfilled())).poll(cx).map_ok(|read| {
+            large.advance(read);
+            read
+        })
     }
 }
