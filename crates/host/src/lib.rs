@@ -61,6 +61,9 @@ pub trait Host: Send + Sync + 'static {
         port: u16,
         options: ListenOptions,
     ) -> BoxFuture<'a, io::Result<Box<dyn Listener>>>;
+
+    /// Connects to a name or address. The connection belongs with the kind of task that awaits this.
+    fn connect<'a>(&'a self, host: &'a str, port: u16) -> BoxFuture<'a, io::Result<Box<dyn Connection>>>;
 }
 
 impl dyn Host {

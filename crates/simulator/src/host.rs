@@ -69,6 +69,10 @@ impl Host for SimHost {
     fn listen<'a>(&'a self, _: &'a str, port: u16, _: ListenOptions) -> BoxFuture<'a, io::Result<Box<dyn Listener>>> {
         Box::pin(async move { Ok(Box::new(SimListener(TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).await?)) as _) })
     }
+
+    fn connect<'a>(&'a self, host: &'a str, port: u16) -> BoxFuture<'a, io::Result<Box<dyn Connection>>> {
+        Box::pin(async move { Ok(Box::new(SimConnection(TcpStream::connect((host, port)).await?)) as _) })
+    }
 }
 
 struct SimTimer(Pin<Box<Sleep>>);

@@ -79,6 +79,11 @@ impl Groups {
         self.tasks.spawn(async move { coordinator.run().await });
     }
 
+    /// Gives up the groups of a partition that this broker no longer leads.
+    pub fn resign(&self, index: i32) {
+        self.coordinators.write().remove(&index).inspect(|coordinator| coordinator.resign());
+    }
+
     /// Deletes the offsets of topics that are gone, and stops coordinating if `__consumer_offsets` is among them.
     pub fn topics_deleted(&self, topics: &[(Str, Uuid)]) {
         self.coordinators.write().retain(|_, coordinator| {

@@ -12,7 +12,7 @@ use std::time::{Instant, SystemTime};
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 
-use crate::{BoxFuture, Host, ListenOptions, Listener, Timer};
+use crate::{BoxFuture, Connection, Host, ListenOptions, Listener, Timer};
 
 /// The operating system's network, clock and threads.
 pub struct OsHost {
@@ -75,6 +75,10 @@ impl Host for OsHost {
         options: ListenOptions,
     ) -> BoxFuture<'a, io::Result<Box<dyn Listener>>> {
         Box::pin(tcp::listen(host, port, options))
+    }
+
+    fn connect<'a>(&'a self, host: &'a str, port: u16) -> BoxFuture<'a, io::Result<Box<dyn Connection>>> {
+        Box::pin(async move { tcp::tune(tokio::net::TcpStream::connect((host, port)).await?) })
     }
 }
 

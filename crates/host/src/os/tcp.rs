@@ -52,15 +52,23 @@ impl Listener for OsListener {
     }
 
     fn accept(&mut self) -> BoxFuture<'_, io::Result<Box<dyn Connection>>> {
-        // A socket of both families shows IPv4 addresses in IPv6 dress, which clients cannot dial.
-        let plain = |address: SocketAddr| SocketAddr::new(address.ip().to_canonical(), address.port());
         Box::pin(async move {
-            let (stream, peer) = self.listener.accept().await?;
-            stream.set_nodelay(true)?;
-            rustix::net::sockopt::set_socket_keepalive(&stream, true)?;
-            Ok(Box::new(OsConnection { local: plain(stream.local_addr()?), peer: plain(peer), stream }) as _)
+            loop {
+                // A client that has already gone again is no fault of the listener's.
+                if let Ok(connection) = tune(self.listener.accept().await?.0) {
+                    return Ok(connection);
+                }
+            }
         })
     }
+}
+
+pub(super) fn tune(stream: TcpStream) -> io::Result<Box<dyn Connection>> {
+    // A socket of both families shows IPv4 addresses in IPv6 dress, which clients cannot dial.
+    let plain = |address: SocketAddr| SocketAddr::new(address.ip().to_canonical(), address.port());
+    stream.set_nodelay(true)?;
+    rustix::net::sockopt::set_socket_keepalive(&stream, true)?;
+    Ok(Box::new(OsConnection { local: plain(stream.local_addr()?), peer: plain(stream.peer_addr()?), stream }))
 }
 
 struct OsConnection {
