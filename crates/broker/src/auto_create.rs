@@ -19,7 +19,10 @@ pub(crate) async fn create(node: &Node, names: Vec<Str>) -> Result<Vec<(Str, Top
                 None
             }
             (_, Err(TopicError::Exists(_))) => None,
-            (name, Err(error)) => Some((name, error)),
+            (name, Err(error)) => {
+                tracing::warn!("cannot create topic {name} with the broker's defaults: {error}");
+                Some((name, error))
+            }
         };
         topics.into_iter().filter_map(refused).collect()
     })

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use kampa_config::BrokerConfig;
 use kampa_host::Host;
+use kampa_metadata::Directory;
 use kampa_protocol::{BrokerId, Timestamp, Uuid};
 use kampa_quorum::Quorum;
 use kampa_replication::LiveDir;
@@ -21,6 +22,8 @@ pub(crate) struct DataDirs {
     host: Arc<dyn Host>,
     disk: Arc<dyn Disk>,
     metadata_dir: PathBuf,
+    /// The ids of the folders that have been formatted.
+    formatted: Vec<Uuid>,
 }
 
 impl DataDirs {
@@ -29,9 +32,30 @@ impl DataDirs {
         disk: Arc<dyn Disk>,
         config: &BrokerConfig,
     ) -> Result<Self, BrokerError> {
-        let metadata_dir = config.metadata_log_dir.as_ref().unwrap_or(&config.log_dirs[0]).clone();
-        let (dirs, config) = (Self { host: host.clone(), disk, metadata_dir }, config.clone());
-        host.blocking(move || dirs.check(&config).map(|()| dirs)).await
+        let (inspector, config) = (host.clone(), config.clone());
+        host.blocking(move || {
+            let metadata_dir = find_metadata_dir(&*disk, &config);
+            let formatted = check(&*disk, &config, &metadata_dir)?;
+            Ok(Self { host: inspector, disk, metadata_dir, formatted })
+        })
+        .await
+    }
+
+    /// Refuses to go on without a directory of the last run that is still there, as after a typo in `log.dirs`: its
+    /// partitions would start again empty, and give out their offsets a second time.
+    pub(crate) async fn account_for(self, last_run: Vec<Directory>) -> Result<Self, BrokerError> {
+        let host = self.host.clone();
+        host.blocking(move || {
+            for Directory { id, path } in last_run.iter().filter(|before| !self.formatted.contains(&before.id)) {
+                let dir = PathBuf::from(path.as_str());
+                if LogDir::inspect(&*self.disk, &dir).ok().flatten().is_some_and(|found| found.directory_id == *id) {
+                    return Err(BrokerError::DirectoryLeftOut { dir });
+                }
+                tracing::warn!("log directory {dir:?} has been emptied or lost, so its partitions start again empty");
+            }
+            Ok(self)
+        })
+        .await
     }
 
     pub(crate) fn metadata_dir(&self) -> &Path {
@@ -58,20 +82,33 @@ impl DataDirs {
         check_for_duplicates(&dirs)?;
         Ok(dirs.into_iter().map(|dir| Arc::new(LiveDir::new(host.clone(), dir, housekeeping(config)))).collect())
     }
+}
 
-    fn check(&self, config: &BrokerConfig) -> Result<(), BrokerError> {
-        let mut first: Option<Identity> = None;
-        for dir in config.log_dirs.iter().chain([&self.metadata_dir]) {
-            let Some(identity) = LogDir::inspect(&*self.disk, dir)? else { continue };
-            identity.check(dir, &Identity { node_id: BrokerId(config.node_id), ..*first.get_or_insert(identity) })?;
-            // A new metadata log would know none of these partitions, and have them all deleted.
-            if !Quorum::exists_in(&*self.disk, &self.metadata_dir)? {
-                let metadata_dir = self.metadata_dir.clone();
-                return Err(BrokerError::MetadataMissing { data_dir: dir.clone(), metadata_dir });
-            }
+pub(crate) fn directory(dir: &LogDir) -> Directory {
+    let path = std::path::absolute(dir.path()).unwrap_or_else(|_| dir.path().to_owned());
+    Directory { id: dir.identity().directory_id, path: path.to_string_lossy().into() }
+}
+
+/// The order of `log.dirs` matters only to a new node.
+fn find_metadata_dir(disk: &dyn Disk, config: &BrokerConfig) -> PathBuf {
+    let holder = || config.log_dirs.iter().find(|dir| Quorum::exists_in(disk, dir).unwrap_or(false));
+    config.metadata_log_dir.as_ref().or_else(holder).unwrap_or(&config.log_dirs[0]).clone()
+}
+
+/// Returns the ids of the log directories that have been formatted.
+fn check(disk: &dyn Disk, config: &BrokerConfig, metadata_dir: &Path) -> Result<Vec<Uuid>, BrokerError> {
+    LogDir::inspect(disk, metadata_dir)?;
+    let mut formatted: Vec<Identity> = Vec::new();
+    for dir in &config.log_dirs {
+        let Some(identity) = LogDir::inspect(disk, dir)? else { continue };
+        formatted.push(identity);
+        identity.check(dir, &Identity { node_id: BrokerId(config.node_id), ..formatted[0] })?;
+        // A new metadata log would know none of these partitions.
+        if !Quorum::exists_in(disk, metadata_dir)? {
+            return Err(BrokerError::MetadataMissing { data_dir: dir.clone(), metadata_dir: metadata_dir.into() });
         }
-        Ok(())
     }
+    Ok(formatted.iter().map(|identity| identity.directory_id).collect())
 }
 
 fn report_recovery(dir: &LogDir) {
@@ -92,7 +129,8 @@ fn check_for_duplicates(dirs: &[LogDir]) -> Result<(), BrokerError> {
     let mut seen = BTreeMap::new();
     for log in dirs.iter().flat_map(LogDir::logs) {
         if let Some(twin) = seen.insert(log.id(), log.clone()) {
-            return Err(BrokerError::DuplicatePartition { first: twin.path().into(), second: log.path().into() });
+            let [first, second] = [twin, log].map(|copy| (copy.path().to_owned(), copy.offsets().end));
+            return Err(BrokerError::DuplicatePartition { first, second });
         }
     }
     Ok(())

@@ -4,6 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use kampa_config::Endpoint;
+use kampa_protocol::Offset;
 use kampa_quorum::{QuorumError, Unavailable};
 
 /// A fault that stops the broker.
@@ -16,11 +17,20 @@ pub enum BrokerError {
     Listen { address: Endpoint, error: io::Error },
     #[error(
         "{data_dir:?} belongs to a cluster, but {metadata_dir:?} has no metadata log, and nothing has been changed; \
-         correct metadata.log.dir or the order of log.dirs, or empty the folders to start afresh"
+         put the folder that holds kampa-metadata back in log.dirs or metadata.log.dir, or restore it from a backup"
     )]
     MetadataMissing { data_dir: PathBuf, metadata_dir: PathBuf },
-    #[error("{first:?} and {second:?} hold the same partition; remove the copy that is out of date")]
-    DuplicatePartition { first: PathBuf, second: PathBuf },
+    #[error(
+        "{dir:?} is one of this broker's log directories, but is no longer in log.dirs; \
+         put it back, or to give up its records, move the folder away"
+    )]
+    DirectoryLeftOut { dir: PathBuf },
+    #[error(
+        "{:?}, which ends at offset {}, and {:?}, which ends at {}, are copies of one partition; \
+         move away the one whose records you can spare",
+        first.0, first.1, second.0, second.1
+    )]
+    DuplicatePartition { first: (PathBuf, Offset), second: (PathBuf, Offset) },
     #[error(transparent)]
     Storage(#[from] kampa_storage::Error),
     #[error(transparent)]

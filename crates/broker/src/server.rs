@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use kampa_config::{BrokerConfig, Config, Overrides, Settings};
 use kampa_coordinator::{GroupConfig, Groups, ServiceConfig};
 use kampa_host::{Host, TaskGroup};
-use kampa_metadata::{ClusterImage, Registration};
+use kampa_metadata::Registration;
 use kampa_protocol::{BrokerId, Str};
 use kampa_quorum::Quorum;
 use kampa_replication::LiveDir;
@@ -17,7 +17,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::BrokerError;
 use crate::applier::Applier;
-use crate::data_dirs::DataDirs;
+use crate::data_dirs::{DataDirs, directory};
 use crate::net::Acceptor;
 use crate::node::{Node, random_id};
 
@@ -143,24 +143,16 @@ async fn join_cluster(
 ) -> Result<Vec<Arc<LiveDir>>, BrokerError> {
     let (id, proposed) = (BrokerId(config.node_id), random_id(host));
     let cluster_id = quorum.change(move |draft| draft.form_cluster(proposed)).await?.outcome;
-    let dirs = data_dirs.open(cluster_id, config, options.storage).await?;
+    let before = quorum.images().borrow().broker(id).map(|broker| broker.registration.directories.clone());
+    let dirs =
+        data_dirs.account_for(before.unwrap_or_default()).await?.open(cluster_id, config, options.storage).await?;
     let registration = Registration {
         endpoints: acceptors.iter().map(Acceptor::endpoint).collect(),
         rack: config.rack.as_deref().map(Str::from),
-        directories: dirs.iter().map(|dir| dir.dir().identity().directory_id).collect(),
+        directories: dirs.iter().map(|dir| directory(dir.dir())).collect(),
     };
-    warn_of_lost_directories(&quorum.images().borrow(), id, &registration);
     quorum.change(move |draft| draft.register_broker(id, registration)).await?;
     Ok(dirs)
-}
-
-fn warn_of_lost_directories(image: &ClusterImage, id: BrokerId, now: &Registration) {
-    let before = image.broker(id).into_iter().flat_map(|broker| &broker.registration.directories);
-    for lost in before.filter(|directory| !now.directories.contains(directory)) {
-        tracing::warn!(
-            "log directory {lost} has been emptied or is no longer in log.dirs, so its partitions start again empty"
-        );
-    }
 }
 
 fn run_dir(host: &dyn Host, dir: Arc<LiveDir>, fail: mpsc::UnboundedSender<BrokerError>) -> oneshot::Receiver<()> {
@@ -191,6 +183,8 @@ fn coordinator_config(config: &BrokerConfig) -> ServiceConfig {
             max_size: config.group_max_size,
             offsets_retention: config.offsets_retention,
             offset_metadata_max_bytes: config.offset_metadata_max_bytes,
+            // The rest is room for the longest key.
+            record_bytes_max: config.offsets_topic_segment_bytes as usize - (64 << 10),
         },
         commit_timeout: config.offsets_commit_timeout,
         expiry_interval: config.offsets_retention_check_interval,

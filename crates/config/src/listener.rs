@@ -131,7 +131,10 @@ fn check(
             LISTENERS,
             format!("{name} uses {protocol}, but this build has no TLS or SASL; remove it, or make it {PLAINTEXT}"),
         ),
-        None => report(LISTENERS, format!("{name} has no security protocol; add {name}:{PLAINTEXT} to {PROTOCOL_MAP}")),
+        None => report(
+            LISTENERS,
+            format!("{name} has no security protocol; add {name}:{PLAINTEXT} to {PROTOCOL_MAP}, or correct the name"),
+        ),
     }
     if let Some(other) = earlier.iter().find(|other| other.bind.collides_with(bind)) {
         report(LISTENERS, format!("{} and {name} both use port {}; give each its own", other.name, bind.port));

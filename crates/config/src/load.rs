@@ -137,7 +137,10 @@ fn conflicts(layer: &StaticLayer, broker: &BrokerConfig) -> Vec<Problem> {
         report(dirs_key, "it is empty; name a folder for the data".to_owned());
     }
     for (index, dir) in broker.log_dirs.iter().enumerate() {
-        if broker.log_dirs[..index].contains(dir) {
+        if broker.log_dirs[..index]
+            .iter()
+            .any(|earlier| std::path::absolute(earlier).ok() == std::path::absolute(dir).ok())
+        {
             report(dirs_key, format!("{} appears twice; name each folder once", dir.display()));
         }
     }

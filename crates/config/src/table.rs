@@ -50,7 +50,7 @@ config! {
         rack: Option<String> = setting("broker.rack", Text),
         /// The folders that hold partitions.
         log_dirs: Vec<PathBuf> = setting("log.dirs", List).or_else(&[setting("log.dir", List).default("./kampa-data")]),
-        /// The folder that holds the metadata log. Unset: the first of `log.dirs`.
+        /// The folder that holds the metadata log. Unset: whichever of `log.dirs` has it, or else the first.
         metadata_log_dir: Option<PathBuf> = setting("metadata.log.dir", Text),
 
         /// Partitions of a topic that is created without a count.
@@ -144,7 +144,7 @@ config! {
         flush_interval: Option<Duration> = setting("flush.ms", long_from(0))
             .on_broker("log.flush.interval.ms")
             .or_else(&[setting("log.flush.scheduler.interval.ms", long_from(0)).default(LONG_MAX)]),
-        /// In-sync replicas that an `acks=all` write needs. Unset: 2 for a topic with three or more replicas.
+        /// In-sync replicas that an `acks=all` write needs, at most all. Unset: 2 with three or more replicas.
         min_insync_replicas: usize = setting("min.insync.replicas", int_from(1)).default("1").cluster_wide(),
 
         /// The largest record batch, after compression.

@@ -17,6 +17,8 @@ pub struct GroupConfig {
     pub offsets_retention: Duration,
     /// `offset.metadata.max.bytes`. Despite its name, Kafka counts UTF-16 code units, and so does this.
     pub offset_metadata_max_bytes: usize,
+    /// The most that a group's members and assignments may take, which must fit in a segment.
+    pub record_bytes_max: usize,
 }
 
 impl Default for GroupConfig {
@@ -28,6 +30,7 @@ impl Default for GroupConfig {
             max_size: i32::MAX as usize,
             offsets_retention: Duration::from_hours(7 * 24),
             offset_metadata_max_bytes: 4096,
+            record_bytes_max: 100_000_000,
         }
     }
 }

@@ -51,8 +51,17 @@ pub struct Registration {
     pub endpoints: Vec<Endpoint>,
     /// Its `broker.rack`.
     pub rack: Option<Str>,
-    /// The ids of its log directories.
-    pub directories: Vec<Uuid>,
+    /// Its log directories.
+    pub directories: Vec<Directory>,
+}
+
+/// One of a broker's log directories.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Directory {
+    /// The id that it was formatted with.
+    pub id: Uuid,
+    /// Its absolute path.
+    pub path: Str,
 }
 
 /// The advertised address of a listener.

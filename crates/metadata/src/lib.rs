@@ -26,7 +26,7 @@ mod topic_name;
 mod topics;
 
 pub use draft::{Draft, ValueTooLong};
-pub use image::{Broker, ClusterImage, Endpoint, PartitionState, Registration, Topic, TopicChange};
+pub use image::{Broker, ClusterImage, Directory, Endpoint, PartitionState, Registration, Topic, TopicChange};
 pub use placement::{Layout, PlacementError};
 pub use record::{Record, RecordError};
 pub use topic_name::{NameError, OFFSETS_TOPIC, check_topic_name, is_internal};

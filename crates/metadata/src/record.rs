@@ -9,7 +9,7 @@ use kampa_protocol::{
     BrokerId, DecodeError, Encoder, LeaderEpoch, Message, PartitionId, ProducerId, Str, Uuid, messages,
 };
 
-use crate::image::{Broker, Endpoint, PartitionState, Registration};
+use crate::image::{Broker, Directory, Endpoint, PartitionState, Registration};
 
 /// One change to the cluster. It replaces whatever was recorded before about the same thing.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,8 +63,10 @@ messages! {
         epoch: i64,
         endpoints: Vec<StoredEndpoint>,
         rack: Option<Str>,
-        directories: Vec<Uuid>,
+        directories: Vec<StoredDirectory>,
     }
+
+    struct StoredDirectory { id: Uuid, path: Str }
 
     struct StoredEndpoint { listener: Str, host: Option<Str>, port: i32 }
 
@@ -200,6 +202,8 @@ impl From<&Broker> for StoredBroker {
             ..Default::default()
         };
         let endpoints = endpoints.into_iter().map(store).collect();
+        let store = |Directory { id, path }| StoredDirectory { id, path, ..Default::default() };
+        let directories = directories.into_iter().map(store).collect();
         Self { id: id.0, epoch: *epoch as i64, endpoints, rack, directories, ..Default::default() }
     }
 }
@@ -207,6 +211,8 @@ impl From<&Broker> for StoredBroker {
 impl From<StoredBroker> for Broker {
     fn from(StoredBroker { id, epoch, endpoints, rack, directories, .. }: StoredBroker) -> Self {
         let load = |StoredEndpoint { listener, host, port, .. }| Endpoint { listener, host, port: port as u16 };
+        let directories =
+            directories.into_iter().map(|StoredDirectory { id, path, .. }| Directory { id, path }).collect();
         let registration = Registration { endpoints: endpoints.into_iter().map(load).collect(), rack, directories };
         Self { id: BrokerId(id), epoch: epoch as u64, registration }
     }

@@ -2,8 +2,8 @@
 
 use kampa_config::Overrides;
 use kampa_metadata::{
-    ClusterImage, Draft, Endpoint, Layout, NameError, NewTopic, PlacementError, Record, Registration, TopicChange,
-    TopicError,
+    ClusterImage, Directory, Draft, Endpoint, Layout, NameError, NewTopic, PlacementError, Record, Registration,
+    TopicChange, TopicError,
 };
 use kampa_protocol::{BrokerId, LeaderEpoch, Uuid};
 
@@ -12,7 +12,10 @@ fn cluster_of(brokers: i32) -> Draft {
     draft.form_cluster(Uuid(99));
     for id in 1..=brokers {
         let endpoints = vec![Endpoint { listener: "PLAINTEXT".into(), host: None, port: 60_000 }];
-        draft.register_broker(BrokerId(id), Registration { endpoints, rack: None, directories: vec![Uuid(5)] });
+        draft.register_broker(
+            BrokerId(id),
+            Registration { endpoints, rack: None, directories: vec![Directory { id: Uuid(5), path: "/data".into() }] },
+        );
     }
     draft
 }

@@ -12,7 +12,7 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 #[expect(missing_docs, reason = "the messages document the variants")]
 #[non_exhaustive]
 pub enum Error {
-    #[error("cannot use {path:?}: {error}; check the disk, its free space and the permissions")]
+    #[error("cannot use {path:?}: {error}; check the path and its permissions, the disk and its free space")]
     Io { path: PathBuf, error: io::Error },
     #[error("{dir:?} is locked by another process; stop that process or choose another data directory")]
     Locked { dir: PathBuf },

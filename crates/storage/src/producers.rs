@@ -3,6 +3,7 @@
 //! A producer's state outlives its records. It goes only when the producer has been silent for long, by the broker's
 //! clock, since the timestamps in batches are the client's to choose.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use bytes::{Buf, BufMut};
@@ -53,9 +54,9 @@ impl ProducerBatch {
     }
 }
 
-/// Sorted by id. Ids are handed out in order, so a newcomer lands near the end.
+/// Boxed, since a map's node has room for eleven, and many logs never see a second producer.
 #[derive(Debug, Default)]
-pub(crate) struct Producers(Vec<Producer>);
+pub(crate) struct Producers(BTreeMap<ProducerId, Box<Producer>>);
 
 #[derive(Debug)]
 struct Producer {
@@ -81,8 +82,7 @@ impl Producers {
     /// As in Kafka, an unknown producer may start at any sequence: its state may have expired.
     pub(crate) fn check(&self, header: &BatchHeader) -> Result<Option<ProducerBatch>, AppendError> {
         let Some(new) = ProducerBatch::of(header) else { return Ok(None) };
-        let Ok(position) = self.find(new.producer) else { return Ok(None) };
-        let batches = self.0[position].batches();
+        let Some(batches) = self.0.get(&new.producer).map(|known| known.batches()) else { return Ok(None) };
         let (producer, last) = (new.producer, batches[0]);
         if new.epoch < last.epoch {
             return Err(AppendError::InvalidProducerEpoch { producer, found: new.epoch, current: last.epoch });
@@ -97,34 +97,23 @@ impl Producers {
     }
 
     pub(crate) fn record(&mut self, batch: ProducerBatch, now: Timestamp) {
-        match self.find(batch.producer) {
-            Ok(position) => {
-                let producer = &mut self.0[position];
-                let kept = if batch.epoch == producer.batches[0].epoch { producer.len } else { 0 };
-                producer.batches.copy_within(..BATCHES_KEPT - 1, 1);
-                producer.batches[0] = batch;
-                producer.len = BATCHES_KEPT.min(kept + 1);
-                producer.seen_at = now;
-            }
-            Err(position) => {
-                if self.0.is_empty() {
-                    // Many logs never see a second producer.
-                    self.0.reserve_exact(1);
-                }
-                self.0.insert(position, Producer { seen_at: now, batches: [batch; BATCHES_KEPT], len: 1 });
-            }
-        }
+        let newcomer = || Box::new(Producer { seen_at: now, batches: [batch; BATCHES_KEPT], len: 0 });
+        let producer = self.0.entry(batch.producer).or_insert_with(newcomer);
+        let kept = if batch.epoch == producer.batches[0].epoch { producer.len } else { 0 };
+        producer.batches.copy_within(..BATCHES_KEPT - 1, 1);
+        producer.batches[0] = batch;
+        producer.len = BATCHES_KEPT.min(kept + 1);
+        producer.seen_at = now;
     }
 
     pub(crate) fn expire(&mut self, now: Timestamp, max_idle_ms: u64) {
-        self.0.retain(|producer| millis_between(producer.seen_at, now) < max_idle_ms);
-        self.0.shrink_to(2 * self.0.len());
+        self.0.retain(|_, producer| millis_between(producer.seen_at, now) < max_idle_ms);
     }
 
     /// Kafka writes only each producer's newest batch, and so forgets the others at a restart. This writes them all,
     /// oldest first. Kafka reads that too, and keeps the last.
     pub(crate) fn to_snapshot(&self) -> Vec<u8> {
-        let batches = || self.0.iter().flat_map(|producer| producer.batches().iter().rev());
+        let batches = || self.0.values().flat_map(|producer| producer.batches().iter().rev());
         let mut bytes = Vec::new();
         bytes.put_i16(SNAPSHOT_VERSION);
         bytes.put_u32(0);
@@ -142,10 +131,6 @@ impl Producers {
         let (header, checksummed) = bytes.split_at_mut(SNAPSHOT_CHECKSUMMED_FROM);
         header[2..].copy_from_slice(&crc32c::crc32c(checksummed).to_be_bytes());
         bytes
-    }
-
-    fn find(&self, id: ProducerId) -> Result<usize, usize> {
-        self.0.binary_search_by_key(&id, |producer| producer.batches[0].producer)
     }
 }
 

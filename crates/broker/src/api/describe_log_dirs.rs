@@ -8,6 +8,7 @@ use kampa_protocol::{ErrorCode, Str};
 use kampa_storage::{Log, LogDir};
 
 use super::Call;
+use crate::data_dirs::directory;
 
 pub(super) async fn handle(call: &Call<'_>, request: DescribeLogDirsRequest) -> DescribeLogDirsResponse {
     let wanted: Option<BTreeSet<(&str, i32)>> = request.topics.as_ref().map(|topics| {
@@ -36,8 +37,7 @@ fn describe(logs: impl Iterator<Item = Log>) -> Vec<DescribeLogDirsTopic> {
 }
 
 fn measure(dir: &LogDir) -> DescribeLogDirsResult {
-    let path = std::path::absolute(dir.path()).unwrap_or_else(|_| dir.path().to_owned());
-    let named = DescribeLogDirsResult { log_dir: path.to_string_lossy().into(), ..Default::default() };
+    let named = DescribeLogDirsResult { log_dir: directory(dir).path, ..Default::default() };
     match dir.space() {
         Ok(space) => {
             DescribeLogDirsResult { total_bytes: space.total as i64, usable_bytes: space.usable as i64, ..named }

@@ -13,9 +13,11 @@ const TRANSACTION: i8 = 1;
 
 pub(super) async fn handle(call: &Call<'_>, request: FindCoordinatorRequest) -> FindCoordinatorResponse {
     if request.key_type == GROUP && call.node.view().image.topic(OFFSETS_TOPIC).is_none() {
-        for (_, error) in auto_create::create(call.node, vec![OFFSETS_TOPIC.into()]).await.unwrap_or_default() {
-            tracing::error!("groups have no coordinator, since {OFFSETS_TOPIC} cannot be created: {error}");
-        }
+        // If this fails, the answer below says that there is no coordinator.
+        let _ = auto_create::create(call.node, vec![OFFSETS_TOPIC.into()]).await;
+    } else if request.key_type == TRANSACTION {
+        // librdkafka shows its user nothing but a timeout.
+        tracing::warn!("refused a client at {}: {}", call.peer.remote, Refusal::no_transactions().message);
     }
     let view = call.node.view();
     let answer = |key: Str| {

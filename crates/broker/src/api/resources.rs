@@ -67,6 +67,12 @@ pub(super) async fn alter_each<E: Send + 'static>(
                 draft.set_broker_configs(broker, configs)?;
             }
         }
+        if !validate_only {
+            tracing::info!(
+                "changing the settings of {} {name:?}",
+                if resource_type == TOPIC { "topic" } else { "broker" }
+            );
+        }
         Ok(())
     };
     let outcomes =

@@ -1,6 +1,6 @@
 //! The group's record: when it changes, what it holds, and how a group comes back from it.
 
-use kampa_protocol::{Encoder, Timestamp};
+use kampa_protocol::{Encoder, Message, Timestamp};
 
 use super::member::{Member, Profile, Protocol};
 use super::{ClassicGroup, Context, State};
@@ -46,6 +46,11 @@ impl ClassicGroup {
         if self.recorded.as_ref() != Some(&value) {
             self.record(cx, value);
         }
+    }
+
+    /// The size of the group's record, without its key.
+    pub(super) fn stored_size(&self) -> usize {
+        self.snapshot().to_bytes(*GroupMetadataValue::VERSIONS.end()).len()
     }
 
     pub(super) fn snapshot(&self) -> GroupMetadataValue {

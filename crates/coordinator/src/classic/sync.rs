@@ -29,9 +29,16 @@ impl ClassicGroup {
         if let Some(member) = self.members.get_mut(member_id) {
             member.owes_sync = false;
         }
-        self.park(cx, member_id, Parked::Sync(ticket));
-        if self.state == State::CompletingRebalance && self.is_leader(member_id) {
+        let completes = self.state == State::CompletingRebalance && self.is_leader(member_id);
+        if completes {
             self.assign(&request.assignments);
+            if self.stored_size() > cx.config.record_bytes_max {
+                self.prepare_rebalance(cx, format_args!("its record would not fit offsets.topic.segment.bytes"));
+                return Err(ErrorCode::UNKNOWN_SERVER_ERROR);
+            }
+        }
+        self.park(cx, member_id, Parked::Sync(ticket));
+        if completes {
             self.enter(State::Stable, cx.now);
             self.record(cx, self.snapshot());
         }

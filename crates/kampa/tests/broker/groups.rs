@@ -156,3 +156,19 @@ fn what_a_request_names_many_times_is_answered_once() {
     offsets.topics.as_mut().unwrap()[0].partition_indexes = vec![0; 100];
     assert_eq!(broker.call(7, &offsets).topics[0].partitions.len(), 1);
 }
+
+#[test]
+fn a_group_too_large_to_store_is_refused_and_disturbs_no_other() {
+    let mut broker = Broker::start("offsets.topic.num.partitions=1\noffsets.topic.segment.bytes=1048576");
+    broker.find_coordinator();
+    let heartbeat = join(&mut broker, None);
+    let protocols =
+        vec![JoinGroupRequestProtocol { name: "range".into(), metadata: vec![0; 1 << 20].into(), ..default() }];
+    let (group_id, protocol_type) = ("huge".into(), "test".into());
+    let request = JoinGroupRequest { group_id, protocol_type, protocols, session_timeout_ms: 600_000, ..default() };
+    let JoinGroupResponse { generation_id, member_id, .. } = broker.call(0, &request);
+    let sync = SyncGroupRequest { group_id: request.group_id, generation_id, member_id, ..default() };
+    assert_eq!(broker.call(0, &sync).error_code, ErrorCode::UNKNOWN_SERVER_ERROR);
+    assert_eq!(broker.call(0, &heartbeat).error_code, ErrorCode::NONE);
+    assert!(!broker.server.log().contains("reloading"));
+}

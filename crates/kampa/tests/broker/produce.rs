@@ -181,3 +181,14 @@ fn transactions_are_refused() {
     let batch = timed_batch(BatchBuilder::new().producer(ProducerId(7), 0, 0).transactional(), &[1_000]);
     assert_eq!(broker.offer(TOPIC, 0, &batch), Err(ErrorCode::INVALID_TXN_STATE));
 }
+
+#[test]
+fn bytes_after_a_compressed_stream_are_refused_since_consumers_stall_on_them() {
+    let mut broker = Broker::with_topic(1, &[]);
+    for codec in [Compression::Gzip, Compression::Snappy, Compression::Lz4, Compression::Zstd] {
+        let padded = edited(timed_batch(BatchBuilder::new().compression(codec), &[1]), |batch| {
+            batch.body = [&batch.body[..], b"junk"].concat().into();
+        });
+        assert_eq!(broker.offer(TOPIC, 0, &padded), Err(ErrorCode::INVALID_RECORD), "{codec:?}");
+    }
+}

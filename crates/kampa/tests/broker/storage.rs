@@ -95,3 +95,25 @@ fn partitions_are_spread_over_the_log_dirs_and_found_again() {
     let dirs = broker.call(4, &DescribeLogDirsRequest { topics: None, ..default() }).results;
     assert_eq!(dirs.iter().map(|dir| dir.topics[0].partitions.len()).collect::<Vec<_>>(), [2, 2]);
 }
+
+#[test]
+fn log_dirs_may_change_order_but_not_leave_one_out() {
+    let mut broker = Broker::start("log.dirs=one,two");
+    broker.create(TOPIC, 2, &[]);
+    broker.offer(TOPIC, 1, &batch(&["kept"])).unwrap();
+    assert!(broker.server.stop().success());
+    let original = std::fs::read_to_string(broker.server.properties()).unwrap();
+    let set_dirs =
+        |broker: &Broker, dirs| std::fs::write(broker.server.properties(), original.replace("one,two", dirs));
+
+    set_dirs(&broker, "one,tow").unwrap();
+    broker.server.launch();
+    assert!(!broker.server.wait().success());
+    assert!(broker.server.log().contains("two\" is one of this broker's log directories"));
+    assert!(!broker.server.folder().join("tow").exists());
+
+    set_dirs(&broker, "new,two,one").unwrap();
+    broker.server.start();
+    broker.client = broker.server.client();
+    assert_eq!(values(&broker.read(TOPIC, 1, 0)), ["kept"]);
+}

@@ -9,7 +9,7 @@ use std::io::Write;
 use lz4_flex::frame::{BlockMode, BlockSize, FrameEncoder, FrameInfo};
 use nom::bytes::complete::{tag, take};
 use nom::combinator::{cond, consumed};
-use nom::number::complete::{le_u32, u8};
+use nom::number::complete::{le_u32, le_u64, u8};
 use nom::{IResult, Parser};
 use twox_hash::XxHash32;
 
@@ -36,7 +36,7 @@ pub(super) fn compress(records: &[u8]) -> Vec<u8> {
 }
 
 pub(super) fn decompress(body: &[u8], output: &mut Output) -> Result<(), DecompressError> {
-    let (mut input, Descriptor { flags, block_len_max }) = Descriptor::parse(body)?;
+    let (mut input, Descriptor { flags, block_len_max, content_size }) = Descriptor::parse(body)?;
     loop {
         let (rest, block) = block(input, flags).map_err(cut_short)?;
         input = rest;
@@ -55,23 +55,28 @@ pub(super) fn decompress(body: &[u8], output: &mut Output) -> Result<(), Decompr
         };
         output.advance(written)?;
     }
-    let (_, checksum) = cond(flags & CONTENT_CHECKSUM != 0, le_u32).parse_complete(input).map_err(cut_short)?;
+    let (rest, checksum) = cond(flags & CONTENT_CHECKSUM != 0, le_u32).parse_complete(input).map_err(cut_short)?;
+    // librdkafka could never read past either of these.
+    if !rest.is_empty() || content_size.is_some_and(|size| size != output.filled().len() as u64) {
+        return Err(DecompressError::damaged("the LZ4 frame is not of the size that it and its batch declare"));
+    }
     verify(output.filled(), checksum)
 }
 
 struct Descriptor {
     flags: u8,
     block_len_max: usize,
+    content_size: Option<u64>,
 }
 
 impl Descriptor {
     fn parse(body: &[u8]) -> Result<(&[u8], Self), DecompressError> {
         let fields = |input| {
             let (input, (flags, sizing)) = (u8, u8).parse_complete(input)?;
-            let (input, _content_size) = cond(flags & CONTENT_SIZE != 0, take(8_usize)).parse_complete(input)?;
-            Ok((input, (flags, sizing)))
+            let (input, content_size) = cond(flags & CONTENT_SIZE != 0, le_u64).parse_complete(input)?;
+            Ok((input, (flags, sizing, content_size)))
         };
-        let (input, (_, (covered, (flags, sizing)), checksum)) = (tag(MAGIC), consumed(fields), u8)
+        let (input, (_, (covered, (flags, sizing, content_size)), checksum)) = (tag(MAGIC), consumed(fields), u8)
             .parse_complete(body)
             .map_err(|_: nom::Err<()>| DecompressError::damaged("they do not start with an LZ4 frame header"))?;
 
@@ -88,7 +93,7 @@ impl Descriptor {
             0x70 => 4 << 20,
             _ => return Err(DecompressError::damaged("the LZ4 frame has an unknown block size")),
         };
-        Ok((input, Self { flags, block_len_max }))
+        Ok((input, Self { flags, block_len_max, content_size }))
     }
 }
 

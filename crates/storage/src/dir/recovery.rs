@@ -262,19 +262,24 @@ impl LogRecovery<'_> {
 
     /// Loads the producers' state at the recovery point, from its snapshot or else from the whole log.
     fn load_producers(&mut self) -> Result<()> {
-        let (producers, seen_at) = (&mut self.state.producers, self.entry.active().appended_at);
+        let (producers, segments) = (&mut self.state.producers, &self.entry.segments);
+        // A snapshot does not say when a producer was last seen, but it was no later than the end of its segment.
+        let mut record = |batch: ProducerBatch| {
+            let after = segments.partition_point(|segment| segment.base <= batch.last_offset);
+            producers.record(batch, segments[after.saturating_sub(1)].appended_at);
+        };
         if !self.entry.has_producers {
             return Ok(());
         }
         match read_snapshot(self.disk, self.folder, self.entry.end) {
-            Ok(batches) => batches.into_iter().for_each(|batch| producers.record(batch, seen_at)),
+            Ok(batches) => batches.into_iter().for_each(&mut record),
             Err(Error::Damaged { path, reason }) => {
                 tracing::warn!("rebuilding {path:?} from the log, since {reason}");
                 for segment in &self.entry.segments {
                     let mut scanner =
                         Scanner::open(self.disk, self.folder, segment.base)?.between(0, segment.size.into());
                     scanner.skip_until(|_, header| {
-                        ProducerBatch::of(header).into_iter().for_each(|batch| producers.record(batch, seen_at));
+                        ProducerBatch::of(header).into_iter().for_each(&mut record);
                         false
                     })?;
                 }

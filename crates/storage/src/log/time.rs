@@ -65,9 +65,7 @@ impl Log {
                 if !can_win(best, candidate.latest, candidate.offsets.start) {
                     continue;
                 }
-                // An entry says nothing of what remains if the record that it stands for has been deleted.
-                let is_whole = candidate.offsets.start == candidate.base;
-                let from = self.skip_ahead(&candidate, |entry| is_whole && entry.offset < below)?;
+                let from = self.skip_ahead(&candidate, |_| true)?;
                 self.scan(from..candidate.offsets.end, |batch, scratch| {
                     if can_win(best, batch.header.max_timestamp, batch.header.base_offset) {
                         best = records(batch, scratch, &candidate.offsets)?.chain(best).max_by_key(rank);
