@@ -1,7 +1,7 @@
 //! The catalog: which logs a directory has, and the state of each at the last checkpoint.
 //!
-//! It is one [framed file](crate::framed). A checkpoint replaces it, and creating or deleting any number of logs adds
-//! one frame to it. Everything that a settled entry describes was synced before the entry was written.
+//! It is one [framed file](crate::framed). A checkpoint replaces it, and creating, deleting or cutting any number of logs
+//! amends it. Everything that a settled entry describes was synced before the entry was written, unless it is `cutting`.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -49,6 +49,10 @@ pub(crate) struct Entry {
     pub(crate) settled: bool,
     /// Whether the snapshot at `end` is worth reading.
     pub(crate) has_producers: bool,
+    /// The log has been cut to this, but its files may still hold more.
+    pub(crate) cutting: bool,
+    /// If not zero, a truncation has taken back the epochs that only this entry or a frame before this one vouches for.
+    pub(crate) rewound_at: u64,
     pub(crate) start: Offset,
     /// The recovery point.
     pub(crate) end: Offset,
@@ -66,6 +70,8 @@ impl Entry {
             topic,
             settled: false,
             has_producers: false,
+            cutting: false,
+            rewound_at: 0,
             start,
             end: start,
             high_watermark: None,
@@ -191,7 +197,7 @@ structs! {
     EpochStart { epoch, start }
     TimeEntry { timestamp, offset }
     Segment { base, address, size, latest, opened_at, appended_at, unindexed_bytes, indexed_timestamp, offsets, times }
-    Entry { id, topic, settled, has_producers, start, end, high_watermark, epochs, segments }
+    Entry { id, topic, settled, has_producers, cutting, rewound_at, start, end, high_watermark, epochs, segments }
 }
 
 /// Whether there are segments, each starting where the one before it ends.

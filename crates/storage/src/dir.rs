@@ -9,7 +9,10 @@ mod checkpoint;
 mod lifecycle;
 mod maintenance;
 mod recovery;
+mod replay;
 mod round;
+mod truncation;
+mod unsynced;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -24,6 +27,7 @@ pub use self::lifecycle::{LogSpec, Trash};
 pub use self::recovery::RecoveryReport;
 use self::round::Committer;
 pub use self::round::{PerformedRound, Round};
+pub use self::truncation::Truncation;
 use crate::catalog::{Catalog, Phase};
 use crate::disk::{Disk, DiskLock, Space, create_dirs, if_found};
 use crate::error::{At, Error, Result};

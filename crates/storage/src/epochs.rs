@@ -56,7 +56,7 @@ impl Epochs {
     pub(crate) fn begin(&mut self, new: EpochStart) -> bool {
         let is_new = new.epoch.0 >= 0 && self.latest().is_none_or(|latest| new.epoch > latest.epoch);
         if is_new {
-            self.0.truncate(self.0.partition_point(|entry| entry.start < new.start));
+            self.end_at(new.start);
             self.0.push(new);
         }
         is_new
@@ -73,6 +73,16 @@ impl Epochs {
 
     pub(crate) fn at(&self, offset: Offset) -> Option<LeaderEpoch> {
         self.position_of(offset).map(|position| self.0[position].epoch)
+    }
+
+    /// The epoch of the records just below `offset`.
+    pub(crate) fn before(&self, offset: Offset) -> Option<LeaderEpoch> {
+        self.at(offset + -1)
+    }
+
+    /// Forgets the epochs that start at `log_end` or later, and says whether there were any.
+    pub(crate) fn end_at(&mut self, log_end: Offset) -> bool {
+        self.0.drain(self.0.partition_point(|entry| entry.start < log_end)..).len() > 0
     }
 
     /// Forgets what lies before a new log start.

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use kampa_protocol::batch::BatchError;
 use kampa_protocol::{BrokerId, LeaderEpoch, Offset, ProducerId, Uuid};
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -65,6 +66,10 @@ pub enum AppendError {
     LargerThanSegment { size: usize, max: u32 },
     #[error("the batch is empty, or its header disagrees with its body; validate it first")]
     Malformed,
+    #[error("a replicated batch is damaged, so fetch it again: {0}")]
+    Corrupt(#[from] BatchError),
+    #[error("a replicated batch starts at {found}, below the log's end at {end}; truncate the log first")]
+    Overlap { found: Offset, end: Offset },
     #[error("the log has been deleted")]
     Deleted,
     #[error(transparent)]

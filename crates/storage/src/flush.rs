@@ -2,18 +2,19 @@
 //!
 //! Every byte has its place from the moment it is appended, and a flush starts where the written bytes end. So
 //! flushes may overlap: at worst two of them write the same bytes to the same place. That is why rounds and
-//! housekeeping never wait for each other.
+//! housekeeping never wait for each other. Only a cut takes places away, and it voids what was planned before it.
 
 use std::io::IoSlice;
 use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use kampa_protocol::Offset;
 
 use crate::Log;
-use crate::disk::{Access, Hint};
+use crate::disk::{Access, DiskFile, Hint};
 use crate::error::{At, Result};
-use crate::layout::FileKind;
+use crate::layout::{FileKind, Serial};
 use crate::log::state::{LogState, spans};
 use crate::log::tail::Point;
 use crate::segment::Address;
@@ -30,7 +31,8 @@ const BUSY_RUN_MIN: u32 = 256 << 10;
 /// Bytes for one place in one segment.
 #[derive(Debug)]
 pub(crate) struct Run {
-    pub(crate) log: Log,
+    log: Log,
+    pub(crate) serial: Serial,
     pub(crate) segment: Offset,
     pub(crate) position: u32,
     pub(crate) len: u32,
@@ -62,6 +64,7 @@ impl Runs {
             self.pieces.extend(state.tail.share(span));
             self.runs.push(Run {
                 log: log.clone(),
+                serial: log.serial(),
                 segment: segment.base,
                 position,
                 len,
@@ -97,15 +100,24 @@ pub(crate) struct Flush {
 #[derive(Debug)]
 struct SegmentSync {
     log: Log,
+    serial: Serial,
     segment: Offset,
     range: Range<u64>,
     /// The newest segment of the log whose name was durable already.
     named: Option<Offset>,
 }
 
+impl SegmentSync {
+    fn open(&self) -> Result<Option<Arc<dyn DiskFile>>> {
+        let Some(_pin) = self.log.pin(self.serial) else { return Ok(None) };
+        self.log.open(self.segment, FileKind::Log, Access::Write)
+    }
+}
+
 #[derive(Debug)]
 struct Goal {
     log: Log,
+    serial: Serial,
     end: Point,
     /// The last segment to be synced, if any is.
     synced: Option<Offset>,
@@ -115,29 +127,30 @@ impl Flush {
     /// Plans to write a log up to `end`.
     pub(crate) fn write(&mut self, log: &Log, state: &mut LogState, end: Point) {
         self.writes.add(log, state, state.written..end.address);
-        self.goals.push(Goal { log: log.clone(), end, synced: None });
+        self.goals.push(Goal { log: log.clone(), serial: log.serial(), end, synced: None });
     }
 
     /// Plans to write a log up to `end`, and to sync whatever a power cut could still take from that.
     pub(crate) fn secure(&mut self, log: &Log, state: &mut LogState, end: Point) {
         self.writes.add(log, state, state.written..end.address);
-        let mut synced = None;
+        let (serial, mut synced) = (log.serial(), None);
         for (segment, span) in spans(&state.segments, state.secured.address..end.address) {
             let range = span.start - segment.address..span.end - segment.address;
-            self.syncs.push(SegmentSync { log: log.clone(), segment: segment.base, range, named: state.named });
+            self.syncs.push(SegmentSync { log: log.clone(), serial, segment: segment.base, range, named: state.named });
             synced = Some(segment.base);
         }
-        self.goals.push(Goal { log: log.clone(), end, synced });
+        self.goals.push(Goal { log: log.clone(), serial, end, synced });
     }
 
     pub(crate) fn writes(&self) -> &Runs {
         &self.writes
     }
 
-    /// Does the I/O. It skips the segments that have been deleted meanwhile.
+    /// Does the I/O. It skips the segments that have been deleted meanwhile, and the logs that have been cut.
     pub(crate) fn perform(&mut self) -> Result<()> {
         let mut slices = Vec::new();
-        for (run @ Run { log, segment, position, .. }, pieces) in self.writes.iter() {
+        for (run @ Run { log, serial, segment, position, .. }, pieces) in self.writes.iter() {
+            let Some(_pin) = log.pin(*serial) else { continue };
             let Some(file) = log.open(*segment, FileKind::Log, Access::Create)? else { continue };
             if let Some(room) = run.reservation() {
                 file.hint(Hint::Preallocate, room);
@@ -149,13 +162,12 @@ impl Flush {
         self.writes.clear();
 
         // With every file's write-back under way, the device works on all of them while the first sync waits.
-        for SegmentSync { log, segment, range, .. } in self.syncs.iter().filter(|_| self.syncs.len() > 1) {
-            if let Some(file) = log.open(*segment, FileKind::Log, Access::Write)? {
-                file.hint(Hint::WriteBack, range.clone());
-            }
+        for sync in self.syncs.iter().filter(|_| self.syncs.len() > 1) {
+            sync.open()?.inspect(|file| file.hint(Hint::WriteBack, sync.range.clone()));
         }
-        for SegmentSync { log, segment, named, .. } in self.syncs.drain(..) {
-            let Some(file) = log.open(segment, FileKind::Log, Access::Write)? else { continue };
+        for sync in self.syncs.drain(..) {
+            let Some(file) = sync.open()? else { continue };
+            let SegmentSync { log, segment, named, .. } = sync;
             file.sync().map_err(log.io_error(segment, FileKind::Log))?;
             if named < Some(segment) {
                 log.sync_folder()?;
@@ -169,8 +181,11 @@ impl Flush {
 
     /// Tells the logs what was performed, and leaves the flush empty.
     pub(crate) fn complete(&mut self) {
-        for Goal { log, end, synced } in self.goals.drain(..) {
+        for Goal { log, serial, end, synced } in self.goals.drain(..) {
             let mut state = log.edit();
+            if log.serial() != serial {
+                continue;
+            }
             state.written = state.written.max(end.address);
             if synced.is_some() {
                 state.secured = state.secured.max(end);

@@ -27,6 +27,7 @@ const NOTE_LEN: usize = 21;
 const RUN: u8 = 1;
 const DURABLE_END: u8 = 2;
 const EPOCH_START: u8 = 3;
+const GAP: u8 = 4;
 
 /// A round stops taking logs once its frame is this large.
 pub(crate) const FRAME_TARGET: usize = 1 << 20;
@@ -49,6 +50,20 @@ pub(crate) enum Note {
     /// A recovery that finds less than this has found damage.
     DurableEnd(Offset),
     EpochStart(EpochStart),
+    Gap(Gap),
+}
+
+/// Offsets that a log skips. The low bits of the first are enough to confirm it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Gap {
+    end: Offset,
+    start_bits: i32,
+}
+
+impl Gap {
+    pub(crate) fn new(start: Offset, end: Offset) -> Self {
+        Self { end, start_bits: start.0 as i32 }
+    }
 }
 
 /// What a replay finds.
@@ -80,6 +95,11 @@ impl Cursor {
         self.position += frame_len.next_multiple_of(BLOCK) as u64;
         self.sequence += 1;
         slot
+    }
+
+    /// The next frame's number.
+    pub(crate) fn sequence(&self) -> u64 {
+        self.sequence
     }
 
     /// Whether to start a checkpoint, which needs some room to prepare the other file.
@@ -133,21 +153,22 @@ impl Journal {
         out.put_u64(slot.sequence);
         for (run, pieces) in runs.iter() {
             out.put_u8(RUN);
-            out.put_u64(run.log.serial().0);
+            out.put_u64(run.serial.0);
             out.put_i64(run.segment.0);
             out.put_u32(run.position);
             out.put_u32(run.len);
             pieces.iter().for_each(|piece| out.put_slice(piece));
         }
         for &(serial, note) in notes {
-            let (kind, offset, epoch) = match note {
-                Note::DurableEnd(end) => (DURABLE_END, end, None),
-                Note::EpochStart(EpochStart { epoch, start }) => (EPOCH_START, start, Some(epoch)),
+            let (kind, offset, number) = match note {
+                Note::DurableEnd(end) => (DURABLE_END, end, -1),
+                Note::EpochStart(EpochStart { epoch, start }) => (EPOCH_START, start, epoch.0),
+                Note::Gap(Gap { end, start_bits }) => (GAP, end, start_bits),
             };
             out.put_u8(kind);
             out.put_u64(serial.0);
             out.put_i64(offset.0);
-            out.put_i32(LeaderEpoch::to_wire(epoch));
+            out.put_i32(number);
         }
         out.fill(0);
         let checksum = self.checksum(&frame[..len]);
@@ -177,12 +198,14 @@ impl Journal {
         self.files.iter().try_for_each(|(file, path)| file.set_len(0).and_then(|()| file.sync()).at(path))
     }
 
-    /// Hands over every record since `origin`. The cursor that it returns may be used only after a checkpoint.
+    /// Hands over every record since `origin`, with its frame's number.
+    ///
+    /// The cursor that it returns may be used only after a checkpoint.
     pub(crate) fn replay(
         &self,
         shared: &Shared,
         origin: Origin,
-        mut apply: impl FnMut(Serial, Record<'_>) -> Result<()>,
+        mut apply: impl FnMut(u64, Serial, Record<'_>) -> Result<()>,
     ) -> Result<Cursor> {
         let (mut sequence, mut capacity, mut buffer) = (origin.sequence, FIRST_CAPACITY, Vec::new());
         let mut stops = Vec::new();
@@ -195,7 +218,7 @@ impl Journal {
                 while !records.is_empty() {
                     let (serial, record) = parse_record(&mut records)
                         .ok_or_else(|| Error::damaged(path, format_args!("frame {sequence} has an unknown record")))?;
-                    apply(serial, record)?;
+                    apply(sequence, serial, record)?;
                 }
                 frames.position += buffer.len().next_multiple_of(BLOCK) as u64;
                 sequence += 1;
@@ -262,6 +285,7 @@ fn parse_record<'a>(bytes: &mut &'a [u8]) -> Option<(Serial, Record<'a>)> {
         }
         DURABLE_END => Record::Note(Note::DurableEnd(offset)),
         EPOCH_START => Record::Note(Note::EpochStart(EpochStart { epoch: LeaderEpoch(number), start: offset })),
+        GAP => Record::Note(Note::Gap(Gap { end: offset, start_bits: number })),
         _ => return None,
     };
     Some((serial, record))

@@ -59,7 +59,7 @@ mod segment;
 mod shared;
 
 pub use config::{LogConfig, Options};
-pub use dir::{LogDir, LogSpec, PerformedRound, RecoveryReport, Round, Trash};
+pub use dir::{LogDir, LogSpec, PerformedRound, RecoveryReport, Round, Trash, Truncation};
 #[cfg(feature = "sim")]
 pub use disk::SimDisk;
 pub use disk::{Disk, DiskFile, OsDisk};

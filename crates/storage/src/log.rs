@@ -2,6 +2,7 @@
 //!
 //! A log's state has one lock, which is never held during I/O.
 
+mod follow;
 mod read;
 pub(crate) mod state;
 pub(crate) mod tail;
@@ -10,11 +11,12 @@ mod time;
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{fmt, io, mem};
 
 use kampa_protocol::batch::RecordBatch;
 use kampa_protocol::{LeaderEpoch, Offset, PartitionId, Timestamp};
-use parking_lot::{Mutex, MutexGuard, RwLock};
+use parking_lot::{Mutex, MutexGuard, RwLock, RwLockReadGuard};
 
 pub use self::read::{Chunk, Fetch, Fetched};
 use self::state::{LogState, Warmth};
@@ -33,7 +35,10 @@ pub struct Log(Arc<Inner>);
 
 struct Inner {
     shared: Arc<Shared>,
-    serial: Serial,
+    /// Changes at every cut, under the state's lock and `writing`. Work that was planned under another is void.
+    serial: AtomicU64,
+    /// Read-locked during each write to a segment, so that none can land after a cut.
+    writing: RwLock<()>,
     id: PartitionId,
     topic: Arc<str>,
     folder: PathBuf,
@@ -160,7 +165,7 @@ impl Log {
     /// Gives a validated batch its offsets and `epoch`, and queues it for the next round.
     pub fn append(&self, batch: RecordBatch, epoch: LeaderEpoch, now: Timestamp) -> Result<Appended, AppendError> {
         let mut state = self.edit_for_append()?;
-        let appended = state.append(batch, epoch, self.0.serial.0, now)?;
+        let appended = state.append(batch, epoch, self.salt(), now)?;
         if !appended.is_duplicate {
             state.enqueue();
             state.keep_warm();
@@ -170,11 +175,41 @@ impl Log {
 
     pub(crate) fn new(shared: Arc<Shared>, serial: Serial, entry: &Entry, folder: PathBuf, state: LogState) -> Self {
         let (id, topic, floor) = (entry.id, Arc::clone(&entry.topic), RwLock::new(state.segments[0].base));
-        Self(Arc::new(Inner { shared, serial, id, topic, folder, state: Mutex::new(state), floor }))
+        let (serial, writing) = (AtomicU64::new(serial.0), RwLock::new(()));
+        Self(Arc::new(Inner { shared, serial, writing, id, topic, folder, state: Mutex::new(state), floor }))
     }
 
     pub(crate) fn serial(&self) -> Serial {
-        self.0.serial
+        Serial(self.0.serial.load(Relaxed))
+    }
+
+    /// Varies the segment jitter from log to log.
+    fn salt(&self) -> u64 {
+        self.serial().0
+    }
+
+    /// Holds off any cut, or returns `None` if there has been one since the log had this serial.
+    pub(crate) fn pin(&self, serial: Serial) -> Option<RwLockReadGuard<'_, ()>> {
+        Some(self.0.writing.read()).filter(|_| self.serial() == serial)
+    }
+
+    /// Becomes what remains after a cut. This waits for a write that is under way, but not for its round.
+    pub(crate) fn succeed(&self, serial: Serial, remains: LogState) {
+        let _writing = self.0.writing.write();
+        let mut state = self.edit();
+        let former = Serial(self.0.serial.swap(serial.0, Relaxed));
+        let LogState { config, queued, charge, untidy, warm, .. } = *state;
+        let (warm, misindexed) = (warm.map(|_| Warmth::default()), mem::take(&mut state.misindexed));
+        *state = LogState { config, queued, charge, untidy, warm, misindexed, dirty: true, ..remains };
+        drop(state);
+        self.shared().files.close_below(former, Offset(i64::MAX));
+    }
+
+    /// Forgets every open file, since a cut has given some of their names to others. The segments start at `base`.
+    pub(crate) fn reopen_from(&self, base: Offset) {
+        let mut floor = self.0.floor.write();
+        self.shared().files.close_below(self.serial(), Offset(i64::MAX));
+        *floor = base;
     }
 
     pub(crate) fn shared(&self) -> &Shared {
@@ -200,7 +235,7 @@ impl Log {
     /// One of a segment's files, or `None` if the segment is gone. Only a writer may create it.
     pub(crate) fn open(&self, base: Offset, kind: FileKind, access: Access) -> Result<Option<Arc<dyn DiskFile>>> {
         let Shared { disk, files, .. } = self.shared();
-        let key = (self.0.serial, base, kind);
+        let key = (self.serial(), base, kind);
         if let Some(file) = files.get(key) {
             return Ok(Some(file));
         }
@@ -224,7 +259,7 @@ impl Log {
     /// Makes sure that nobody opens the segments below `base` again.
     pub(crate) fn retire_below(&self, base: Offset) {
         *self.0.floor.write() = base;
-        self.shared().files.close_below(self.0.serial, base);
+        self.shared().files.close_below(self.serial(), base);
     }
 
     /// Names a segment's file in an error, and builds the path only then.

@@ -100,12 +100,11 @@ impl Scanner {
         }
         let header = BatchHeader::parse(self.load(left.min(BatchHeader::LEN as u64) as usize)?);
         let header = header.map_err(|error| self.damage(error))?;
+        // A follower's first segment is named after its start, which may lie inside the first batch.
+        let reached = if self.position == 0 { header.last_offset() } else { header.base_offset };
         if header.size() as u64 > left {
             Err(self.damage("the batch runs past the end"))
-        } else if header.base_offset < self.floor
-            || header.last_offset_delta < 0
-            || header.last_offset() >= self.ceiling
-        {
+        } else if reached < self.floor || header.last_offset_delta < 0 || header.last_offset() >= self.ceiling {
             Err(self.damage("the batch's offsets are out of order"))
         } else {
             Ok(Some(header))

@@ -70,7 +70,8 @@ impl WireError for AppendError {
             Self::OutOfOrderSequence { .. } => ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER,
             Self::InvalidProducerEpoch { .. } => ErrorCode::INVALID_PRODUCER_EPOCH,
             Self::LargerThanSegment { .. } => ErrorCode::RECORD_LIST_TOO_LARGE,
-            Self::Malformed => ErrorCode::INVALID_RECORD,
+            Self::Malformed | Self::Overlap { .. } => ErrorCode::INVALID_RECORD,
+            Self::Corrupt(_) => ErrorCode::CORRUPT_MESSAGE,
             Self::StaleLeaderEpoch { .. } | Self::Deleted => ErrorCode::NOT_LEADER_OR_FOLLOWER,
             Self::Storage(_) => ErrorCode::KAFKA_STORAGE_ERROR,
         }

@@ -10,18 +10,17 @@
 
 use std::mem;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use kampa_protocol::Offset;
 
+use super::unsynced::Unsynced;
 use super::{Keeper, LogDir, discard};
 use crate::Log;
 use crate::catalog::{Catalog, Entry, Phase};
-use crate::disk::{Access, Disk, DiskFile, draft_of, replace_file, write_file};
+use crate::disk::{Disk, draft_of, replace_file, write_file};
 use crate::error::{At, Result};
 use crate::flush::Flush;
-use crate::index::{Index, IndexEntry};
 use crate::journal::Origin;
 use crate::layout::{self, FileKind};
 use crate::log::tail::Point;
@@ -37,13 +36,6 @@ struct Capture {
     tidy: bool,
 }
 
-/// The files and folders that have been changed and not yet synced.
-struct Unsynced<'a> {
-    disk: &'a dyn Disk,
-    files: Vec<PathBuf>,
-    dirs: Vec<PathBuf>,
-}
-
 impl LogDir {
     /// Runs a checkpoint, and records that the directory is in `phase` afterwards.
     pub(super) fn checkpoint(&self, keeper: &mut Keeper, phase: Phase) -> Result<()> {
@@ -55,7 +47,7 @@ impl LogDir {
         let closing = phase == Phase::Closed;
         catalog.journal = self.switch_journal(catalog.phase == Phase::Running && !closing)?;
 
-        let mut unsynced = Unsynced { disk, files: Vec::new(), dirs: Vec::new() };
+        let mut unsynced = Unsynced::new(disk);
         let (mut settled, mut obsolete, mut has_new_logs) = (Vec::new(), Vec::new(), false);
         for log in self.logs() {
             let entry = catalog.entries.get_mut(&log.serial()).expect("every log is in the catalog");
@@ -69,7 +61,7 @@ impl LogDir {
             }
         }
         unsynced.dirs.extend(has_new_logs.then(|| self.path().to_owned()));
-        disk.sync_many(&unsynced.files, &unsynced.dirs).at(self.path())?;
+        unsynced.sync(self.path())?;
         // A round's sync may have been told of a failure in place of these.
         self.shared().check_healthy()?;
 
@@ -104,6 +96,8 @@ impl Capture {
     /// Captures a log, if it has changed, and writes its segments up to that point.
     fn take(log: Log, old: &Entry, closing: bool) -> Result<Option<Self>> {
         let mut state = log.edit();
+        let wanted_start = state.wanted_start.min(state.deletable_end());
+        state.request_start(wanted_start);
         if closing {
             state.active_mut().index_latest();
         }
@@ -117,6 +111,8 @@ impl Capture {
             topic: old.topic.clone(),
             settled: true,
             has_producers: !state.producers.is_empty(),
+            cutting: false,
+            rewound_at: 0,
             start,
             end: end.offset,
             high_watermark: state.high_watermark,
@@ -189,28 +185,6 @@ fn settle(log: &Log, entry: &Entry, end: Point) -> Vec<Offset> {
         log.retire_below(entry.segments[0].base);
     }
     removed
-}
-
-impl Unsynced<'_> {
-    fn create(&mut self, path: PathBuf) -> Result<Arc<dyn DiskFile>> {
-        let file = self.disk.open(&path, Access::Create).at(&path)?;
-        self.files.push(path);
-        Ok(file)
-    }
-
-    fn write(&mut self, path: PathBuf, contents: &[u8]) -> Result<()> {
-        write_file(self.disk, &path, contents).at(&path)?;
-        self.files.push(path);
-        Ok(())
-    }
-
-    fn store_index<E: IndexEntry>(&mut self, folder: &Path, base: Offset, index: &Index<E>, force: bool) -> Result<()> {
-        if index.pending.is_empty() && !force {
-            return Ok(());
-        }
-        let path = E::KIND.path(folder, base);
-        index.store(base, &*self.create(path.clone())?).at(&path)
-    }
 }
 
 /// Writes Kafka's four checkpoint files. They repeat the catalog, so only a clean stop bothers to sync them.

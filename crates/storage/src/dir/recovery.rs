@@ -12,15 +12,18 @@ use std::sync::Arc;
 use kampa_protocol::{Offset, PartitionId, Timestamp};
 
 use super::lifecycle::furnish;
+use super::replay::{replay_producers, restore_producers};
+use super::truncation::cut_files;
+use super::unsynced::Unsynced;
 use crate::Log;
 use crate::catalog::{Catalog, Entry, Phase};
 use crate::disk::{Access, Disk, replace_file};
 use crate::epochs::EpochStart;
 use crate::error::{At, Error, Result};
-use crate::journal::{Cursor, Journal, Note, Record};
+use crate::journal::{Cursor, Gap, Journal, Note, Record};
 use crate::layout::{self, Fate, FileKind, Listing, Serial};
 use crate::log::state::LogState;
-use crate::producers::{ProducerBatch, read_snapshot};
+use crate::producers::read_snapshot;
 use crate::scanner::Scanner;
 use crate::shared::Shared;
 
@@ -55,8 +58,16 @@ pub(super) struct Recovered {
 struct Evidence {
     durable_end: Offset,
     epochs: Vec<EpochStart>,
+    gaps: BTreeSet<Gap>,
     /// The log is new to this directory, so it has no tail that may be torn, and may have been compacted.
     adopted: bool,
+}
+
+impl Evidence {
+    /// Whether a log that ends at `end` may go on at `next`.
+    fn leads(&self, end: Offset, next: Offset) -> bool {
+        next == end || (next > end && (self.adopted || self.gaps.contains(&Gap::new(end, next))))
+    }
 }
 
 pub(super) fn recover(shared: &Arc<Shared>, journal: &Journal, now: Timestamp) -> Result<Recovered> {
@@ -74,8 +85,14 @@ pub(super) fn recover(shared: &Arc<Shared>, journal: &Journal, now: Timestamp) -
         catalog.write(disk, root)?;
     }
 
+    for entry in catalog.entries.values().filter(|entry| entry.cutting) {
+        let mut unsynced = Unsynced::new(disk);
+        cut_files(disk, &entry.folder(root)?, entry, &mut unsynced)?;
+        unsynced.sync(root)?;
+    }
+
     let mut evidence = BTreeMap::<Serial, Evidence>::new();
-    let cursor = journal.replay(shared, catalog.journal, |serial, record| {
+    let cursor = journal.replay(shared, catalog.journal, |sequence, serial, record| {
         let Some(entry) = catalog.entries.get(&serial) else { return Ok(()) };
         match record {
             Record::Run { segment, .. } if segment < entry.active().base => {}
@@ -84,6 +101,8 @@ pub(super) fn recover(shared: &Arc<Shared>, journal: &Journal, now: Timestamp) -
                 rewrite(shared, serial, entry, segment, position, bytes)?;
             }
             Record::Note(Note::DurableEnd(end)) => evidence.entry(serial).or_default().durable_end = end,
+            Record::Note(Note::Gap(gap)) => _ = evidence.entry(serial).or_default().gaps.insert(gap),
+            Record::Note(Note::EpochStart(_)) if sequence < entry.rewound_at => {}
             Record::Note(Note::EpochStart(epoch)) => evidence.entry(serial).or_default().epochs.push(epoch),
         }
         Ok(())
@@ -210,16 +229,19 @@ impl LogRecovery<'_> {
     fn run(&mut self, evidence: &Evidence, now: Timestamp) -> Result<u64> {
         let mut scanner = self.check_sizes()?;
         self.load_producers()?;
+        if self.entry.rewound_at > 0 {
+            self.state.epochs.end_at(self.entry.end);
+        }
         let first = self.entry.active().base;
         let mut later =
             self.listing.offsets(FileKind::Log).filter(|&base| base > first).collect::<Vec<_>>().into_iter();
         let mut tear = None;
         loop {
-            match self.scan(&mut scanner, evidence.adopted, now) {
+            match self.scan(&mut scanner, evidence, now) {
                 Err(damage @ Error::Damaged { .. }) => tear = Some(damage),
                 scanned => scanned?,
             }
-            let follows = |base| base == self.state.end.offset || (evidence.adopted && base > self.state.end.offset);
+            let follows = |base| evidence.leads(self.state.end.offset, base);
             let Some(&base) = later.as_slice().first().filter(|&&base| tear.is_none() && follows(base)) else { break };
             later.next();
             self.state.end.offset = base;
@@ -233,10 +255,10 @@ impl LogRecovery<'_> {
                 tear.unwrap_or_else(|| scanner.damage(format_args!("the records from offset {end} on are gone")))
             );
         }
-        let mut epochs = [self.state.epochs.entries(), &evidence.epochs].concat();
-        epochs.retain(|epoch| epoch.start <= end);
-        epochs.sort_unstable();
-        self.state.epochs = epochs.into_iter().collect();
+        // Below the end, the batches say which epochs there were.
+        for &epoch in evidence.epochs.iter().filter(|epoch| epoch.start == end) {
+            self.state.epochs.begin(epoch);
+        }
         self.state.epochs.start_at(self.entry.start);
         self.state.dirty |= self.state.epochs != self.entry.epochs;
         self.state.rest_at_end();
@@ -260,29 +282,17 @@ impl LogRecovery<'_> {
         Ok(rest.expect("a log always has a segment"))
     }
 
-    /// Loads the producers' state at the recovery point, from its snapshot or else from the whole log.
+    /// Loads the producers' state at the recovery point, from its snapshot or else from the log.
     fn load_producers(&mut self) -> Result<()> {
         let (producers, segments) = (&mut self.state.producers, &self.entry.segments);
-        // A snapshot does not say when a producer was last seen, but it was no later than the end of its segment.
-        let mut record = |batch: ProducerBatch| {
-            let after = segments.partition_point(|segment| segment.base <= batch.last_offset);
-            producers.record(batch, segments[after.saturating_sub(1)].appended_at);
-        };
         if !self.entry.has_producers {
             return Ok(());
         }
         match read_snapshot(self.disk, self.folder, self.entry.end) {
-            Ok(batches) => batches.into_iter().for_each(&mut record),
+            Ok(batches) => *producers = restore_producers(batches, segments),
             Err(Error::Damaged { path, reason }) => {
                 tracing::warn!("rebuilding {path:?} from the log, since {reason}");
-                for segment in &self.entry.segments {
-                    let mut scanner =
-                        Scanner::open(self.disk, self.folder, segment.base)?.between(0, segment.size.into());
-                    scanner.skip_until(|_, header| {
-                        ProducerBatch::of(header).into_iter().for_each(&mut record);
-                        false
-                    })?;
-                }
+                *producers = replay_producers(self.disk, self.folder, segments, |_| true)?;
                 replace_file(self.disk, &path, &producers.to_snapshot()).at(&path)?;
             }
             Err(error) => return Err(error),
@@ -291,9 +301,10 @@ impl LogRecovery<'_> {
     }
 
     /// Takes in one segment's batches, up to the first that is not whole and in its place.
-    fn scan(&mut self, scanner: &mut Scanner, allow_gaps: bool, now: Timestamp) -> Result<()> {
+    fn scan(&mut self, scanner: &mut Scanner, evidence: &Evidence, now: Timestamp) -> Result<()> {
         while let Some(header) = scanner.peek()? {
-            let follows = header.base_offset == self.state.end.offset || allow_gaps;
+            let follows =
+                evidence.leads(self.state.end.offset, header.base_offset) || self.state.starts_inside(&header);
             if !follows || !self.state.active().fits(&header, u32::MAX) {
                 return Err(scanner.damage("the batch's offsets do not follow those before it"));
             }
@@ -327,8 +338,13 @@ impl LogRecovery<'_> {
     }
 
     fn segments_without_indexes(&self) -> Vec<Offset> {
-        let lacks =
-            |&base: &Offset| !self.listing.has(FileKind::Index, base) || !self.listing.has(FileKind::TimeIndex, base);
+        // An interrupted cut may have left entries for the batches that it took.
+        let shortened = self.entry.segments.iter().nth_back(1).filter(|_| self.entry.cutting).map(|last| last.base);
+        let lacks = |&base: &Offset| {
+            shortened == Some(base)
+                || !self.listing.has(FileKind::Index, base)
+                || !self.listing.has(FileKind::TimeIndex, base)
+        };
         self.entry.segments.iter().filter(|_| self.entry.settled).map(|segment| segment.base).filter(lacks).collect()
     }
 }

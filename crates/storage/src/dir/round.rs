@@ -4,6 +4,7 @@
 //! - A log's new bytes take one [`Route`].
 //! - A run is journaled only if every byte before it is secured, since a replay could not get past a hole.
 //! - The frame is written after the syncs that it vouches for.
+//! - A round says nothing of a log that has been cut since it was taken.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::{fmt, mem};
@@ -53,7 +54,7 @@ enum Route {
 
 #[derive(Default)]
 struct Work {
-    taken: Vec<(Log, Point, Route)>,
+    taken: Vec<(Log, Serial, Point, Route)>,
     flush: Flush,
     runs: Runs,
     notes: Vec<(Serial, Note)>,
@@ -127,9 +128,9 @@ impl LogDir {
         outcome?;
         // A sync that failed elsewhere may have swallowed the error that this round's sync should have seen.
         pledge.dir.shared().check_running()?;
-        for (log, end, route) in work.taken.drain(..) {
+        for (log, serial, end, route) in work.taken.drain(..) {
             let mut state = log.edit();
-            if state.deleted {
+            if state.deleted || log.serial() != serial {
                 continue;
             }
             if route == Route::Journal {
@@ -175,13 +176,15 @@ impl Work {
         let shared = log.shared();
         let large = shared.options.large_run_bytes.min(FRAME_TARGET) as u64;
         let mut state = log.edit();
+        let serial = log.serial();
         state.queued = false;
         if state.deleted {
             return 0;
         }
         if mem::take(&mut state.epoch_unjournaled) {
-            self.notes.extend(state.epochs.latest().map(|latest| (log.serial(), Note::EpochStart(latest))));
+            self.notes.extend(state.epochs.latest().map(|latest| (serial, Note::EpochStart(latest))));
         }
+        self.notes.extend(mem::take(&mut state.gaps).into_iter().map(|gap| (serial, Note::Gap(gap))));
         let (run, end) = (state.durable.address..state.end.address, state.end);
         let route = if run.is_empty() || state.may_cache() {
             Route::Cache
@@ -203,10 +206,10 @@ impl Work {
             }
         }
         if route != Route::Cache {
-            self.notes.push((log.serial(), Note::DurableEnd(end.offset)));
+            self.notes.push((serial, Note::DurableEnd(end.offset)));
         }
         drop(state);
-        self.taken.push((log, end, route));
+        self.taken.push((log, serial, end, route));
         run.end - run.start
     }
 
@@ -214,8 +217,9 @@ impl Work {
         dir.shared().check_running()?;
         self.flush.perform()?;
         // A log that is being deleted had its sync skipped, and would return if the deletion were cut short.
-        for (log, ..) in self.taken.iter().filter(|(log, _, route)| *route == Route::Sync && log.lock().deleted) {
-            self.notes.retain(|&(serial, _)| serial != log.serial());
+        for (_, deleted, ..) in self.taken.iter().filter(|(log, .., route)| *route == Route::Sync && log.lock().deleted)
+        {
+            self.notes.retain(|(serial, _)| serial != deleted);
         }
         if let Some(slot) = self.slot {
             dir.0.journal.write(slot, &self.runs, &self.notes, &mut self.frame)?;

@@ -2,7 +2,7 @@
 //!
 //! A read returns a gap-free run of whole batches. The tail knows where the recent ones are; older ones are found
 //! through the offset index. Segment files are never reused, so a range of an open file keeps its bytes even if the
-//! segment is deleted before they are sent.
+//! segment is deleted before they are sent. After a cut the range may come up short.
 
 use std::io;
 use std::ops::Range;
@@ -130,11 +130,19 @@ impl Log {
             let position = state.locate(fetch.from);
             let (segment, segment_end) = (&state.segments[position], state.end_of_segment(position));
             let (base, written) = (segment.base, state.written.min(segment.end_address()) - segment.address);
+            let (serial, pushed_before) = (self.serial(), out.len());
             drop(state);
-            match self.read_segment(base..segment_end, written, fetch, out)? {
+            let outcome = self.read_segment(base..segment_end, written, fetch, out);
+            let state = self.lock();
+            if self.serial() != serial {
+                // A cut has changed the files under the read.
+                out.truncate(pushed_before);
+                continue;
+            }
+            match outcome? {
                 Some(fetched) => return Ok(fetched),
                 // Either compaction has emptied the rest of the segment, or it has just been deleted.
-                None => self.lock().check_readable(fetch.from)?,
+                None => state.check_readable(fetch.from)?,
             }
             fetch.from = segment_end;
         }

@@ -2,7 +2,7 @@
 //!
 //! - There is always a segment. Segments are adjacent in addresses, and only the last one grows.
 //! - `start <= next_start <= durable <= end`.
-//! - `written`, `secured` and `durable` lie between batches, and only advance.
+//! - `written`, `secured` and `durable` lie between batches, and only advance. A cut replaces the whole state.
 //! - Every byte from the lower of `written` and `durable` on is in the tail.
 
 use std::ops::Range;
@@ -16,6 +16,7 @@ use crate::LogConfig;
 use crate::catalog::Entry;
 use crate::epochs::{EpochStart, Epochs};
 use crate::error::AppendError;
+use crate::journal::Gap;
 use crate::producers::{ProducerBatch, Producers};
 use crate::segment::{Address, Segment, millis_between};
 use crate::shared::Charge;
@@ -31,6 +32,8 @@ pub(crate) struct LogState {
     pub(crate) start: Offset,
     /// What `start` becomes once a checkpoint has made that durable.
     pub(crate) next_start: Offset,
+    /// What `next_start` becomes once the high watermark allows it.
+    pub(crate) wanted_start: Offset,
     pub(crate) high_watermark: Option<Offset>,
     pub(crate) end: Point,
     /// What rounds have completed, and so what may be acknowledged.
@@ -48,6 +51,8 @@ pub(crate) struct LogState {
     pub(crate) misindexed: Vec<Offset>,
     /// The latest epoch has no batch to vouch for it, and is not in the journal yet.
     pub(crate) epoch_unjournaled: bool,
+    /// The gaps that are not in the journal yet.
+    pub(crate) gaps: Vec<Gap>,
     /// The next checkpoint has something to do here.
     pub(crate) dirty: bool,
     /// A crash may have left half of a checkpoint in the files that recovery does not read.
@@ -82,7 +87,7 @@ impl LogState {
             high_watermark: entry.high_watermark,
             end: Point { offset: entry.end, address: entry.active().end_address() },
             named: entry.settled.then_some(entry.active().base),
-            dirty: !entry.settled,
+            dirty: !entry.settled || entry.cutting || entry.rewound_at > 0,
             ..Self::default()
         };
         state.rest_at_end();
@@ -160,7 +165,7 @@ impl LogState {
         }
         self.extend(header, now);
         let (base_offset, timestamp) = (header.base_offset, header.max_timestamp);
-        self.tail.push(batch);
+        self.tail.push(base_offset, batch);
         Ok(Appended { base_offset, end: self.end.offset, timestamp, is_duplicate: false })
     }
 
@@ -168,7 +173,12 @@ impl LogState {
     pub(crate) fn extend(&mut self, header: &BatchHeader, now: Timestamp) {
         let index_interval_bytes = self.config.index_interval_bytes;
         self.active_mut().extend(header, index_interval_bytes, now);
-        self.epochs.begin(EpochStart { epoch: LeaderEpoch(header.leader_epoch), start: header.base_offset });
+        let epoch = LeaderEpoch(header.leader_epoch);
+        if self.epochs.latest().is_some_and(|latest| latest.start >= self.end.offset) {
+            // An epoch that has no batch gives way, even to an earlier one that a leader has batches of.
+            self.epochs.end_at(self.end.offset);
+        }
+        self.epochs.begin(EpochStart { epoch, start: header.base_offset.max(self.end.offset) });
         if let Some(batch) = ProducerBatch::of(header) {
             self.producers.record(batch, now);
         }
@@ -183,6 +193,16 @@ impl LogState {
         self.segments.push(Segment { appended_at, ..Segment::new(self.end.offset, self.end.address) });
         self.roll_snapshots.push((self.end.offset, self.producers.to_snapshot()));
         self.dirty = true;
+    }
+
+    /// Takes back what points past the last batch, and says whether an epoch was among that.
+    pub(crate) fn rewind_to_end(&mut self) -> bool {
+        self.high_watermark = self.high_watermark.map(|mark| mark.min(self.end.offset));
+        let rewound = self.epochs.end_at(self.end.offset);
+        if rewound {
+            (self.epoch_unjournaled, self.dirty) = (false, true);
+        }
+        rewound
     }
 
     /// Whether the next round may acknowledge the new batches without securing them.

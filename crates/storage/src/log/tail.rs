@@ -63,8 +63,9 @@ impl Tail {
             + self.starts.capacity() * size_of::<Point>()
     }
 
-    pub(crate) fn push(&mut self, RecordBatch { header, body }: RecordBatch) {
-        self.starts.push_back(Point { offset: header.base_offset, address: self.end });
+    /// Adds a batch to a log that ended at `offset`, so that a read from within a gap finds the batch after it.
+    pub(crate) fn push(&mut self, offset: Offset, RecordBatch { header, body }: RecordBatch) {
+        self.starts.push_back(Point { offset, address: self.end });
         if body.len() <= COPIED_BODY_MAX {
             self.copy(&header, &body);
         } else {
