@@ -3,7 +3,7 @@
 //! Two kinds of work run beside each other, and neither ever waits for the other. [Rounds](round) make appends
 //! durable. Housekeeping, one call at a time under the keeper's lock, does everything else that touches the disk.
 //!
-//! Locks are taken in this order: the keeper, the committer, a log's state.
+//! Locks are taken in this order: the keeper, the committer, a log's `writing`, its state.
 
 mod checkpoint;
 mod lifecycle;

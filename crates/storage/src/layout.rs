@@ -23,7 +23,7 @@ pub(crate) const PARTITION_METADATA: &str = "partition.metadata";
 const FILE_NAME_MAX: usize = 255;
 const TOPIC_MAX: usize = 249;
 
-/// Tells a log from every other that its directory has ever held, even from one for the same partition.
+/// Tells a log from every other that its directory has ever held, even from itself before a cut.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Serial(pub(crate) u64);
 

@@ -36,6 +36,8 @@
 //! - **Housekeeping**, beside the rounds: [`maintain`](LogDir::maintain) a few times a second, and
 //!   [`apply_retention`](LogDir::apply_retention) now and then.
 //!
+//! A follower copies with [`Log::append_replicated`], and drops what its leader lacks with [`LogDir::truncate`].
+//!
 //! All I/O goes through a [`Disk`]. The `sim` feature adds one that loses power on demand.
 
 mod catalog;

@@ -10,11 +10,12 @@ use kampa_protocol::batch::{BatchBuilder, RecordBatch};
 use kampa_protocol::{LeaderEpoch, Offset, PartitionId, ProducerId, Timestamp, Uuid};
 use kampa_storage::disk::{Access, DiskLock, Entry, Fault, Space};
 use kampa_storage::{
-    Disk, DiskFile, Fetch, LogConfig, LogDir, Options, PartitionReader, PerformedRound, Round, SimDisk,
+    Chunk, Disk, DiskFile, Fetch, Log, LogConfig, LogDir, Options, PartitionReader, PerformedRound, Round, SimDisk,
+    Truncation,
 };
 use parking_lot::Mutex;
 
-use crate::support::{ROOT, read, read_all, spec};
+use crate::support::{ROOT, fetch, read, read_all, spec, wire};
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
@@ -70,7 +71,7 @@ fn run(seed: u64, broken_sync: Option<&str>) -> u64 {
             assert!(fault.is_some_and(|at| disk.calls() > at), "failed with no fault: {error}");
         }
         let mut world = world.lock();
-        (world.dir, world.flight) = (None, Flight::None);
+        (world.dir, world.flight, world.handed) = (None, Flight::None, None);
         if random.u8(..3) == 0 {
             disk = disk.restart();
         } else {
@@ -106,7 +107,7 @@ fn keep_house(world: &Mutex<World>, dir: &LogDir, random: &mut Rng) -> Outcome {
         (world.now, world.logs.iter().find(|(id, _)| id.index == index).map(|(&id, model)| (id, model.acknowledged)))
     };
     let change = |id, change: &dyn Fn(&mut Model)| change(world.lock().logs.get_mut(&id).unwrap());
-    match (existing, random.u8(..12)) {
+    match (existing, random.u8(..15)) {
         (None, _) => {
             // Often the id that the name had before, as when a partition is moved away and back.
             let id = PartitionId { topic: Uuid(random.u128(1..3)), index };
@@ -122,7 +123,10 @@ fn keep_house(world: &Mutex<World>, dir: &LogDir, random: &mut Rng) -> Outcome {
         }
         (Some((id, acknowledged)), 1) => {
             let offset = Offset(random.i64(0..=acknowledged.0));
-            change(id, &|model| model.start_max = model.start_max.max(offset));
+            change(id, &|model| {
+                model.start_max = model.start_max.max(offset);
+                model.set_high_watermark(&dir.log(id).unwrap(), acknowledged);
+            });
             let start = dir.delete_records([(id, offset)])?.remove(0)?;
             assert!(start >= offset);
             change(id, &|model| model.start_min = start);
@@ -134,6 +138,15 @@ fn keep_house(world: &Mutex<World>, dir: &LogDir, random: &mut Rng) -> Outcome {
             for (id, start) in dir.apply_retention(now)? {
                 change(id, &|model| model.start_min = start);
             }
+        }
+        (Some((id, _)), 3..6) => {
+            let log = dir.log(id).unwrap();
+            let truncation = world.lock().logs.get_mut(&id).unwrap().plan_cut(log.offsets().start, random);
+            dir.truncate([(id, truncation)])?;
+            change(id, &|model| {
+                model.cut();
+                model.check_cut(&log);
+            });
         }
         _ => dir.maintain(now)?,
     }
@@ -159,6 +172,8 @@ struct World {
     logs: BTreeMap<PartitionId, Model>,
     dir: Option<LogDir>,
     flight: Flight,
+    /// A range of a file that a reader has yet to send, and what it held.
+    handed: Option<(Chunk, Vec<u8>)>,
 }
 
 #[derive(Default)]
@@ -173,9 +188,13 @@ enum Flight {
 #[derive(Default)]
 struct Model {
     config: LogConfig,
-    /// Every batch since offset 0.
+    /// Every batch since the log was created or restarted.
     batches: Vec<RecordBatch>,
+    /// Where the last truncation left the log's end.
+    cut_end: Offset,
     epoch: LeaderEpoch,
+    /// The latest epoch that has given way to an earlier one, and returns if the batches of that are lost.
+    displaced_epoch: LeaderEpoch,
     /// What the round in flight has taken: the epoch, and whether write caching was on.
     taken: Option<(LeaderEpoch, bool)>,
     /// These must survive the death of the process.
@@ -187,11 +206,78 @@ struct Model {
     start_max: Offset,
     /// It is being created or deleted, so it may or may not exist.
     in_doubt: bool,
+    wanted_start: Offset,
+    /// It is being truncated, which may or may not have happened.
+    cutting: Option<Cut>,
+}
+
+/// A log's bounds after a truncation.
+#[derive(Clone, Copy)]
+struct Cut {
+    start: Offset,
+    end: Offset,
+    restarts: bool,
 }
 
 impl Model {
     fn end(&self) -> Offset {
-        self.batches.last().map_or(Offset(0), |last| last.header.next_offset())
+        self.batches.last().map_or(self.cut_end, |last| last.header.next_offset().max(self.cut_end))
+    }
+
+    fn last_batch_epoch(&self) -> LeaderEpoch {
+        LeaderEpoch(self.batches.last().map_or(0, |last| last.header.leader_epoch))
+    }
+
+    fn set_high_watermark(&mut self, log: &Log, offset: Offset) {
+        self.start_max = self.start_max.max(self.wanted_start.min(offset));
+        log.set_high_watermark(offset);
+    }
+
+    /// Makes `epoch` the latest, and expects no later one than `safe` to survive.
+    fn rewind_epoch(&mut self, epoch: LeaderEpoch, safe: LeaderEpoch) {
+        (self.epoch, self.safe_epoch) = (epoch, self.safe_epoch.min(safe));
+        self.taken = self.taken.map(|(taken, caching)| (taken.min(safe), caching));
+    }
+
+    fn plan_cut(&mut self, start: Offset, random: &mut Rng) -> Truncation {
+        let end = self.end();
+        let truncation = match random.u8(..8) {
+            0 => Truncation::RestartAt(end + random.i64(1..9)),
+            1 => Truncation::To(Offset(random.i64(0..=end.0))),
+            2..4 => Truncation::To(end + random.i64(0..2)),
+            _ => Truncation::To(Offset(random.i64(start.0.max(end.0 - 12)..=end.0))),
+        };
+        let (end, restarts) = match truncation {
+            Truncation::To(offset) if offset >= end => (end, false),
+            Truncation::To(offset) if offset >= start => {
+                let (kept, cut) = self.batches.split_at(self.batches.len() - self.since(offset).len());
+                let end = kept.last().map_or(start, |last| last.header.next_offset().max(start));
+                let end = end.min(cut[0].header.base_offset);
+                (end, end < start)
+            }
+            Truncation::To(offset) | Truncation::RestartAt(offset) => (offset, true),
+        };
+        self.cutting = Some(Cut { start: if restarts { end } else { start }, end, restarts });
+        truncation
+    }
+
+    fn cut(&mut self) {
+        let Cut { start, end, restarts } = self.cutting.take().unwrap();
+        let loses_records = end != self.end();
+        self.batches.retain(|batch| !restarts && batch.header.last_offset() < end);
+        (self.cut_end, self.displaced_epoch) = (if loses_records { end } else { self.cut_end }, LeaderEpoch(0));
+        self.rewind_epoch(if end > start { self.last_batch_epoch() } else { LeaderEpoch(0) }, LeaderEpoch(0));
+        if loses_records {
+            (self.acknowledged, self.safe, self.safe_epoch, self.taken) = (end, end, self.epoch, None);
+            (self.start_min, self.start_max, self.wanted_start) = (start, start, Offset(0));
+        }
+    }
+
+    fn check_cut(&self, log: &Log) {
+        let offsets = log.offsets();
+        assert_eq!((offsets.end, offsets.durable_end), (self.end(), self.acknowledged));
+        assert_eq!(log.latest_epoch().map_or(LeaderEpoch(0), |latest| latest.epoch), self.epoch);
+        assert!(log.high_watermark() <= Some(offsets.end));
     }
 
     fn since(&self, offset: Offset) -> &[RecordBatch] {
@@ -209,12 +295,12 @@ impl World {
     fn traffic(&mut self) -> Outcome {
         let Some(dir) = self.dir.clone() else { return Ok(()) };
         let random = &mut self.random;
-        let model = random.choice(self.logs.iter_mut()).filter(|(_, model)| !model.in_doubt);
+        let model = random.choice(self.logs.iter_mut()).filter(|(_, model)| !model.in_doubt && model.cutting.is_none());
         let Some((log, model)) = model.map(|(&id, model)| (dir.log(id).unwrap(), model)).filter(|_| random.u8(..5) < 3)
         else {
             return self.step_round(&dir);
         };
-        match random.u8(..20) {
+        match random.u8(..22) {
             0 => {
                 model.config = LogConfig { retention_bytes: model.config.retention_bytes, ..random_config(random) };
                 log.set_config(model.config);
@@ -222,6 +308,25 @@ impl World {
             1 => {
                 model.epoch.0 += 1;
                 log.begin_epoch(model.epoch)?;
+            }
+            20 => {
+                let mark = Offset(random.i64(0..=model.acknowledged.0));
+                let wanted = Offset(random.i64(0..=model.end().0));
+                model.wanted_start = model.wanted_start.max(wanted);
+                model.set_high_watermark(&log, mark);
+                log.advance_start(wanted);
+            }
+            21 => {
+                if let Some((chunk, held)) = &self.handed {
+                    let mut holds = Vec::new();
+                    assert!(chunk.copy_to(&mut holds).is_err() || holds == *held, "a reader's bytes have changed");
+                }
+                let (mut chunks, mut held) = (Vec::new(), Vec::new());
+                log.read(fetch(log.offsets().start.0), &mut chunks)?;
+                if let Some(chunk) = chunks.into_iter().find(|chunk| matches!(chunk, Chunk::File { .. })) {
+                    chunk.copy_to(&mut held)?;
+                    self.handed = Some((chunk, held));
+                }
             }
             2..6 => {
                 let from = Offset(random.i64(log.offsets().start.0..=model.end().0));
@@ -249,8 +354,22 @@ impl World {
                 (0..random.u8(..3))
                     .for_each(|_| builder.push(self.now, None, Some(&random.u64(..).to_le_bytes()), &[]));
                 let mut batch = builder.finish();
-                assert_eq!(log.append(batch.clone(), model.epoch, self.now)?.base_offset, model.end());
-                (batch.header.base_offset, batch.header.leader_epoch) = (model.end(), model.epoch.0);
+                let end = model.end();
+                if random.bool() {
+                    assert_eq!(log.append(batch.clone(), model.epoch, self.now)?.base_offset, end);
+                    (batch.header.base_offset, batch.header.leader_epoch) = (end, model.epoch.0);
+                } else {
+                    let epoch = LeaderEpoch(random.i32(model.last_batch_epoch().min(model.epoch).0..=model.epoch.0));
+                    let overlap =
+                        if model.batches.is_empty() && log.size() == 0 { batch.header.last_offset_delta } else { 0 };
+                    let shift = if random.u8(..3) == 0 { random.i32(-overlap..4) } else { 0 };
+                    batch.header.base_offset = (end + shift.into()).max(Offset(0));
+                    batch.header.leader_epoch = epoch.0;
+                    let records = wire(std::slice::from_ref(&batch)).into();
+                    assert_eq!(log.append_replicated(records, epoch, self.now)?, batch.header.next_offset());
+                    model.displaced_epoch = model.displaced_epoch.max(model.epoch);
+                    model.rewind_epoch(epoch, epoch);
+                }
                 model.batches.push(batch);
             }
         }
@@ -293,11 +412,22 @@ impl World {
         for (&id, model) in &mut self.logs {
             let log = dir.log(id).expect("a log is lost");
             let (offsets, epoch) = (log.offsets(), log.latest_epoch().map_or(LeaderEpoch(0), |latest| latest.epoch));
+            // Where the ends do not tell, the old log and the truncated one differ only in an epoch without batches.
+            if model.cutting.is_some_and(|cut| cut.end == offsets.end || cut.end == model.end()) {
+                let old_epoch = model.epoch.max(model.displaced_epoch);
+                model.cut();
+                model.displaced_epoch = old_epoch;
+            }
+            (model.cutting, model.wanted_start) = (None, Offset(0));
             assert!(offsets.end >= model.acknowledged.max(model.safe), "acknowledged records are lost");
             assert!((model.start_min..=model.start_max).contains(&offsets.start), "the log start is wrong");
-            assert!((model.safe_epoch..=model.epoch).contains(&epoch), "the leader epoch is wrong");
+            assert!(
+                (model.safe_epoch..=model.epoch.max(model.displaced_epoch)).contains(&epoch),
+                "the leader epoch is wrong"
+            );
 
-            model.batches.retain(|batch| batch.header.base_offset < offsets.end);
+            model.batches.retain(|batch| batch.header.last_offset() < offsets.end);
+            model.displaced_epoch = epoch;
             assert_eq!(model.end(), offsets.end);
             (model.acknowledged, model.safe, model.start_min) = (offsets.end, offsets.end, offsets.start);
             (model.epoch, model.safe_epoch, model.taken, model.in_doubt) = (epoch, epoch, None, false);

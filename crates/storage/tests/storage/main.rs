@@ -3,6 +3,7 @@
 mod crash;
 mod damage;
 mod folders;
+mod following;
 mod logs;
 mod rounds;
 mod support;

@@ -34,6 +34,11 @@ pub(crate) fn sequenced(producer: i64, epoch: i16, sequence: i32, records: usize
     batch.finish()
 }
 
+/// Batches as a fetch returns them.
+pub(crate) fn wire(batches: &[RecordBatch]) -> Vec<u8> {
+    batches.iter().flat_map(|batch| [&batch.header.to_bytes()[..], &batch.body].concat()).collect()
+}
+
 pub(crate) fn spec(topic: &str, id: PartitionId, config: LogConfig) -> LogSpec {
     LogSpec { topic: topic.into(), id, config }
 }
@@ -53,7 +58,13 @@ pub(crate) fn read(log: &Log, fetch: Fetch) -> Result<Vec<RecordBatch>, ReadErro
         found.map(|batch| RecordBatch { header: batch.header, body: batch.body.to_vec().into() }).collect();
     assert_eq!(rest.remainder(), [], "a read ends between batches");
     assert_eq!(fetched.bytes, bytes.len());
-    assert_eq!(fetched.next, found.last().map_or(fetch.from, |last| last.header.next_offset()));
+    let end = found.last().map_or(fetch.from, |last| last.header.next_offset());
+    if fetched.next != end {
+        let mut rest = Vec::new();
+        log.read_to_vec(Fetch { from: end, below: Offset(i64::MAX), max_bytes: 0, at_least_one: true }, &mut rest)?;
+        let resumes = batches(&rest).next().unwrap().unwrap().header.base_offset;
+        assert!((end..=resumes).contains(&fetched.next), "a read skips nothing but a gap");
+    }
     Ok(found)
 }
 
