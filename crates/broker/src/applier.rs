@@ -1,21 +1,23 @@
 //! Makes this broker's folders, leaderships and coordinators agree with each new cluster image.
 //!
-//! - A partition is deleted only when the committed image says that its topic was.
+//! - A partition is deleted only when the committed image says that its topic was, or that it has moved away.
+//! - No image from before this process registered is applied, so a restarted broker never leads in its old epoch.
 //! - Deletions come before creations, since a new topic may need its namesake's folders.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use kampa_metadata::{ClusterImage, OFFSETS_TOPIC, PartitionState, Topic, TopicChange};
-use kampa_protocol::PartitionId;
-use kampa_replication::{LiveDir, Partition, PartitionError};
+use kampa_client::Address;
+use kampa_metadata::{Broker, ClusterImage, OFFSETS_TOPIC, PartitionState, Topic, TopicChange};
+use kampa_protocol::{BrokerId, PartitionId};
+use kampa_replication::{Assignment, LiveDir, Partition, PartitionError, Replica};
 use kampa_storage::LogSpec;
 use tokio::sync::watch;
 
 use crate::BrokerError;
 use crate::node::Node;
 use crate::topic_settings::{TopicSettings, housekeeping};
-use crate::view::{LocalTopic, View};
+use crate::view::{LocalTopic, TopicRef, View};
 
 pub(crate) struct Applier {
     node: Arc<Node>,
@@ -26,7 +28,11 @@ impl Applier {
     /// Applies the first image, which holds every change that was ever committed.
     pub(crate) async fn start(node: Arc<Node>) -> Result<Self, BrokerError> {
         let mut applier = Self { images: node.quorum.images(), node };
-        let image = applier.images.borrow_and_update().clone();
+        let (id, epoch) = (applier.node.id, applier.node.replicas.epoch());
+        let is_current = |image: &ClusterImage| image.broker(id).map_or(0, |broker| broker.epoch) >= epoch;
+        let Ok(image) = applier.images.wait_for(is_current).await.map(|image| image.clone()) else {
+            return Ok(applier);
+        };
         for dir in &applier.node.dirs {
             clear_strays(dir, &image).await?;
         }
@@ -58,17 +64,29 @@ impl Applier {
             node.dirs.iter().for_each(|dir| dir.set_housekeeping(housekeeping(&view.config.broker)));
             updated = image.topics().collect();
         }
+        if !image.brokers().eq(old.image.brokers()) {
+            node.replicas.set_addresses(addresses(&image, &view.config.broker.inter_broker_listener));
+            updated = image.topics().collect();
+        }
 
         self.remove(&mut view, &removed).await?;
+        self.remove_moved(&updated).await?;
         let updated: Vec<_> =
             updated.into_iter().map(|topic| (topic, TopicSettings::new(&view.config, topic))).collect();
         self.create_partitions(&updated).await?;
+        let mut assignments = Vec::new();
         for (topic, settings) in updated {
-            let partitions =
-                topic.indexed_partitions().map(|(index, state)| self.take_up(topic, index, state, &settings));
-            let local = LocalTopic { topic: topic.clone(), partitions: partitions.collect(), settings };
-            view.topics.insert(topic.id, Arc::new(local));
+            let take_up = |(id, state)| {
+                let partition = self.replica(id, state)?;
+                partition.log().set_config(settings.log);
+                assignments.push((partition.clone(), assignment(&image, state, &settings)));
+                Ok(partition)
+            };
+            let partitions = partition_ids(topic).map(take_up).collect();
+            view.topics.insert(topic.id, Arc::new(LocalTopic { topic: topic.clone(), partitions, settings }));
         }
+        node.replicas.assign(assignments).await;
+        self.coordinate(&view);
         node.publish(view);
         Ok(())
     }
@@ -81,7 +99,17 @@ impl Applier {
             view.topics.remove(&topic.id);
         }
         self.node.groups.topics_deleted(&Vec::from_iter(topics.iter().map(|topic| (topic.name.clone(), topic.id))));
-        let ids: Vec<_> = topics.iter().flat_map(|topic| partition_ids(topic).map(|(id, _)| id)).collect();
+        self.delete(topics.iter().flat_map(|topic| partition_ids(topic).map(|(id, _)| id)).collect()).await
+    }
+
+    /// Deletes the replicas that have been reassigned to other brokers.
+    async fn remove_moved(&self, topics: &[&Arc<Topic>]) -> Result<(), BrokerError> {
+        let partitions = topics.iter().flat_map(|topic| partition_ids(topic));
+        let elsewhere = partitions.filter(|(_, state)| !state.replicas.contains(&self.node.id));
+        self.delete(elsewhere.map(|(id, _)| id).filter(|&id| self.find(id).is_some()).collect()).await
+    }
+
+    async fn delete(&self, ids: Vec<PartitionId>) -> Result<(), BrokerError> {
         for dir in &self.node.dirs {
             dir.delete(ids.clone()).await?;
         }
@@ -108,30 +136,22 @@ impl Applier {
         Ok(())
     }
 
-    /// Gives a partition its settings, and this broker's part in it.
-    fn take_up(
-        &self,
-        topic: &Topic,
-        index: i32,
-        state: &PartitionState,
-        settings: &TopicSettings,
-    ) -> Result<Arc<Partition>, PartitionError> {
+    /// Runs a coordinator on each partition of `__consumer_offsets` that this broker leads, and on no other.
+    fn coordinate(&self, view: &View) {
+        let Ok(offsets) = view.topic(TopicRef::Name(OFFSETS_TOPIC)) else { return };
+        for (index, partition) in (0..).zip(&offsets.partitions) {
+            match partition.as_ref().map(|partition| (partition, partition.bounds(None))) {
+                Ok((partition, Ok(bounds))) => self.node.groups.lead(partition, bounds.epoch),
+                _ => self.node.groups.resign(index),
+            }
+        }
+    }
+
+    fn replica(&self, id: PartitionId, state: &PartitionState) -> Result<Arc<Partition>, PartitionError> {
         if !state.replicas.contains(&self.node.id) {
             return Err(PartitionError::NotLeader);
         }
-        let partition = self.find(PartitionId { topic: topic.id, index }).ok_or(PartitionError::Offline)?;
-        partition.log().set_config(settings.log);
-        if state.leader != Some(self.node.id) {
-            partition.resign();
-            return Ok(partition);
-        }
-        partition.lead(state.leader_epoch).inspect_err(|error| {
-            tracing::error!("cannot lead {:?} in epoch {}: {error}", partition.log().path(), state.leader_epoch);
-        })?;
-        if topic.name == OFFSETS_TOPIC {
-            self.node.groups.lead(&partition, state.leader_epoch);
-        }
-        Ok(partition)
+        self.find(id).ok_or(PartitionError::Offline)
     }
 
     fn find(&self, id: PartitionId) -> Option<Arc<Partition>> {
@@ -141,6 +161,33 @@ impl Applier {
 
 fn partition_ids(topic: &Topic) -> impl Iterator<Item = (PartitionId, &PartitionState)> {
     topic.indexed_partitions().map(|(index, state)| (PartitionId { topic: topic.id, index }, state))
+}
+
+fn assignment(image: &ClusterImage, state: &PartitionState, settings: &TopicSettings) -> Assignment {
+    let replica = |&id| match image.broker(id) {
+        Some(broker) => Replica { id, broker_epoch: broker.epoch, is_active: broker.is_active() },
+        None => Replica { id, broker_epoch: 0, is_active: false },
+    };
+    Assignment {
+        replicas: state.replicas.iter().map(replica).collect(),
+        isr: state.isr.clone(),
+        // A replica that is still being copied must not stop the writes.
+        min_isr: settings.min_insync_replicas.min(state.replicas.len().saturating_sub(state.adding.len())),
+        leader: state.leader,
+        leader_epoch: state.leader_epoch,
+        partition_epoch: state.partition_epoch,
+        unclean_epoch: state.unclean_epoch,
+    }
+}
+
+/// Where each broker listens for followers.
+fn addresses(image: &ClusterImage, listener: &str) -> BTreeMap<BrokerId, Address> {
+    let address = |broker: &Arc<Broker>| {
+        let endpoint = broker.registration.endpoints.iter().find(|endpoint| endpoint.listener == listener)?;
+        let host = endpoint.host.clone().unwrap_or_else(|| "localhost".into());
+        Some((broker.id, Address { host, port: endpoint.port }))
+    };
+    image.brokers().filter_map(address).collect()
 }
 
 /// Deals with the partitions that the image lacks.

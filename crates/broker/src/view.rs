@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 use kampa_config::{Config, Overrides, Settings};
-use kampa_metadata::{ClusterImage, Topic};
-use kampa_protocol::{BrokerId, Str, Uuid};
+use kampa_metadata::{ClusterImage, PartitionState, Topic};
+use kampa_protocol::{BrokerId, LeaderEpoch, Str, Uuid};
 use kampa_replication::{Partition, PartitionError};
 
 use crate::topic_settings::TopicSettings;
@@ -60,6 +60,12 @@ impl View {
         self.topic(TopicRef::Name(topic))?.partition(index)
     }
 
+    /// A partition's leader and its epoch, if it has one.
+    pub(crate) fn leader(&self, topic: TopicRef<'_>, index: i32) -> Option<(BrokerId, LeaderEpoch)> {
+        let state = self.topic(topic).ok()?.state(index)?;
+        Some((state.leader?, state.leader_epoch))
+    }
+
     /// The brokers that are registered, by id.
     pub(crate) fn broker_ids(&self) -> impl Iterator<Item = BrokerId> {
         self.image.brokers().map(|broker| broker.id)
@@ -67,6 +73,10 @@ impl View {
 }
 
 impl LocalTopic {
+    pub(crate) fn state(&self, index: i32) -> Option<&PartitionState> {
+        self.topic.partitions.get(usize::try_from(index).ok()?)
+    }
+
     pub(crate) fn has_partition(&self, index: i32) -> bool {
         usize::try_from(index).is_ok_and(|index| index < self.partitions.len())
     }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use kampa_protocol::LeaderEpoch;
-use kampa_storage::{AppendError, ReadError};
+use kampa_protocol::{LeaderEpoch, Offset};
+use kampa_storage::{AppendError, EpochEnd, ReadError};
 
 /// Why a partition cannot serve a request.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -21,8 +21,20 @@ pub enum PartitionError {
     FencedEpoch { found: LeaderEpoch, current: LeaderEpoch },
     #[error("leader epoch {found} is ahead of this broker's, {current}; try again")]
     FutureEpoch { found: LeaderEpoch, current: LeaderEpoch },
-    #[error("the offset is outside the log")]
-    OutOfRange,
+    #[error("the offset is outside the log, which starts at {start}")]
+    OutOfRange { start: Offset },
+    #[error("the follower's log differs from the leader's, where epoch {} ends at {}", .0.epoch, .0.end)]
+    Diverged(EpochEnd),
+    #[error("the follower's broker has registered again since this process did")]
+    StaleBroker,
+    #[error("fewer replicas are in sync than min.insync.replicas asks for; start the missing brokers")]
+    NotEnoughReplicas,
+    #[error("the records were appended, but fewer replicas are now in sync than min.insync.replicas asks for")]
+    NotEnoughReplicasAfterAppend,
+    #[error("the records were appended, but the in-sync replicas did not all confirm them in time")]
+    TimedOut,
+    #[error("the new leader does not know yet how much has been committed; try again")]
+    OffsetNotAvailable,
     #[error(transparent)]
     Refused(Arc<AppendError>),
     #[error(transparent)]
@@ -42,7 +54,7 @@ impl From<AppendError> for PartitionError {
 impl From<ReadError> for PartitionError {
     fn from(error: ReadError) -> Self {
         match error {
-            ReadError::OutOfRange { .. } => Self::OutOfRange,
+            ReadError::OutOfRange { start, .. } => Self::OutOfRange { start },
             ReadError::Deleted => Self::NotLeader,
             ReadError::Storage(error) => Self::Storage(Arc::new(error)),
         }

@@ -1,19 +1,28 @@
-//! Live partitions: leadership, high watermarks, waiters and fetch sessions.
+//! Live partitions: leadership, high watermarks, waiters, fetch sessions and the followers' fetchers.
 //!
-//! A [`LiveDir`] runs the rounds and the housekeeping of one log directory. As a round ends, each of its
-//! [`Partition`]s raises its high watermark and wakes the acknowledgements and [fetches](fetch) that wait for it.
-//! Nothing here polls, and an idle partition costs no task and no timer.
+//! A [`LiveDir`] runs the rounds and the housekeeping of one log directory, and [`Replicas`] has each [`Partition`] in
+//! it lead or follow. Replication is Kafka's, with a leader, an ISR and leader epochs, except that progress means
+//! durable progress: followers [fetch] a record while the leader is still syncing it, and [acknowledge](ack) it once
+//! they have synced it too. Nothing here polls, and an idle partition costs no task and no timer.
 
+pub mod ack;
+mod assignment;
 mod controller;
+mod divergence;
 mod error;
 pub mod fetch;
+mod fetcher;
+mod leadership;
 mod live_dir;
 mod partition;
 mod replicas;
+mod reviews;
 mod watcher;
 
+pub use assignment::{Assignment, Replica};
 pub use controller::{Controller, IsrProposal, IsrVerdict};
 pub use error::PartitionError;
+pub use leadership::FollowerId;
 pub use live_dir::{Housekeeping, LiveDir};
-pub use partition::{Bounds, CommitPoint, Partition};
+pub use partition::{Acks, Bounds, CommitPoint, Partition};
 pub use replicas::Replicas;

@@ -35,7 +35,7 @@ pub struct Housekeeping {
 
 /// What a partition needs of its directory.
 pub(crate) struct Rounds {
-    dir: LogDir,
+    pub(crate) dir: LogDir,
     requested: Notify,
     maintenance_due: Notify,
     memory_freed: Notify,
@@ -155,7 +155,7 @@ impl LiveDir {
             let performed =
                 if round.is_quick() { round.perform() } else { self.host.blocking(|| round.perform()).await };
             dir.complete_round(performed, &mut advanced)?;
-            self.raise_high_watermarks(&mut advanced);
+            self.report_durable(&mut advanced);
             self.rounds.memory_freed.notify_waiters();
             if dir.needs_maintenance() {
                 self.rounds.maintenance_due.notify_one();
@@ -166,10 +166,10 @@ impl LiveDir {
         Ok(())
     }
 
-    fn raise_high_watermarks(&self, advanced: &mut Vec<(PartitionId, Offset)>) {
+    fn report_durable(&self, advanced: &mut Vec<(PartitionId, Offset)>) {
         let partitions = self.partitions.read();
-        for (id, durable_end) in advanced.drain(..) {
-            partitions.get(&id).inspect(|partition| partition.on_durable(durable_end));
+        for (id, _) in advanced.drain(..) {
+            partitions.get(&id).inspect(|partition| partition.on_durable());
         }
     }
 

@@ -1,22 +1,30 @@
+use std::collections::BTreeSet;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
-use kampa_protocol::messages::fetch::{FetchRequest, FetchResponse, FetchTopic, FetchableTopicResponse, PartitionData};
-use kampa_protocol::{ErrorCode, LeaderEpoch, Offset, Records};
+use kampa_protocol::messages::fetch::{
+    EpochEndOffset, FetchRequest, FetchResponse, FetchTopic, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint,
+    PartitionData,
+};
+use kampa_protocol::{BrokerId, ErrorCode, LeaderEpoch, Offset, Records};
 use kampa_replication::fetch::{Answer, Key, Position, Session};
-use kampa_replication::{Partition, PartitionError};
+use kampa_replication::{FollowerId, Partition, PartitionError};
 use kampa_storage::Chunk;
 
 use super::Call;
-use super::refusal::WireError;
+use super::cluster::Address;
+use super::refusal::{WireError, wants_leader_hint};
 use crate::view::{TopicRef, View};
 
 /// Earlier versions carry the message formats from before Kafka 0.11.
 pub(super) const VERSION_MIN: i16 = 4;
 
 const READ_COMMITTED: i8 = 1;
+
+/// How long a follower's new high watermark waits for records to travel with. Under load they always come.
+const HIGH_WATERMARK_LINGER: Duration = Duration::from_millis(10);
 
 /// Waits for records until `poll_given_up` is ready, which it must be by the deadline that it is given. The response's
 /// records are detached, and pushed onto `chunks`.
@@ -31,7 +39,8 @@ pub(crate) async fn handle(
         tracing::warn!("refused a consumer at {} from before Kafka 0.11; upgrade it", call.peer.remote);
         return FetchResponse { responses: request.topics.into_iter().map(too_old).collect(), ..Default::default() };
     }
-    let mut lease = match node.sessions.lease(host, request.session_id, request.session_epoch) {
+    let follower = follower(&request);
+    let mut lease = match node.sessions.lease(host, request.session_id, request.session_epoch, follower.is_some()) {
         Ok(lease) => lease,
         Err(error) => return FetchResponse { error_code: error.code(), ..Default::default() },
     };
@@ -40,16 +49,19 @@ pub(crate) async fn handle(
     if session.uses_topic_ids() == Some(!by_id) {
         return FetchResponse { error_code: ErrorCode::FETCH_SESSION_TOPIC_ID_ERROR, ..Default::default() };
     }
-    update(session, &request);
+    update(session, &request, follower);
 
     let view = node.view();
     let max_bytes = size(request.max_bytes).min(view.config.broker.fetch_max_bytes);
     let min_bytes = size(request.min_bytes).min(max_bytes);
     let resolve = |key: &Key| resolve(&view, key, by_id);
-    let deadline = host.now() + Duration::from_millis(size(request.max_wait_ms) as u64);
+    let mut deadline = host.now() + Duration::from_millis(size(request.max_wait_ms) as u64);
     session.refresh(resolve);
     let mut waiting = request.max_wait_ms > 0 && session.partition_count() > 0;
     while waiting && !session.is_ready(min_bytes) {
+        if follower.is_some() && session.has_news() {
+            deadline = deadline.min(host.now() + HIGH_WATERMARK_LINGER);
+        }
         let poll_news = |cx: &mut Context<'_>| match session.poll_news(cx) {
             Poll::Ready(()) => Poll::Ready(min_bytes == 1 || host.now() < deadline),
             Poll::Pending => poll_given_up(cx, deadline).map(|()| false),
@@ -59,15 +71,22 @@ pub(crate) async fn handle(
     }
 
     let (mut responses, read_committed) = (Vec::new(), request.isolation_level == READ_COMMITTED);
-    session.read(host, max_bytes, chunks, |answer| push(&mut responses, answer, read_committed)).await;
-    FetchResponse { session_id: lease.release(host.now()), responses, ..Default::default() }
+    let on_answer = |answer: Answer<'_>| push(&mut responses, answer.key, data(&answer, follower, read_committed));
+    session.read(host, max_bytes, chunks, on_answer).await;
+    let node_endpoints = hint_at_leaders(call, &mut responses, by_id);
+    FetchResponse { session_id: lease.release(host.now()), responses, node_endpoints, ..Default::default() }
+}
+
+fn follower(FetchRequest { replica_state, .. }: &FetchRequest) -> Option<FollowerId> {
+    let broker = BrokerId::from_wire(replica_state.replica_id)?;
+    Some(FollowerId { broker, broker_epoch: replica_state.replica_epoch.try_into().ok()? })
 }
 
 fn size(wire: i32) -> usize {
     wire.try_into().unwrap_or(0)
 }
 
-fn update(session: &mut Session, request: &FetchRequest) {
+fn update(session: &mut Session, request: &FetchRequest, follower: Option<FollowerId>) {
     for topic in &request.topics {
         for wanted in &topic.partitions {
             let key = Key { topic: topic.topic.clone(), topic_id: topic.topic_id, index: wanted.partition };
@@ -75,6 +94,8 @@ fn update(session: &mut Session, request: &FetchRequest) {
                 offset: Offset(wanted.fetch_offset),
                 max_bytes: size(wanted.partition_max_bytes),
                 epoch: LeaderEpoch::from_wire(wanted.current_leader_epoch),
+                last_fetched_epoch: LeaderEpoch::from_wire(wanted.last_fetched_epoch),
+                follower,
             };
             session.seek(key, position);
         }
@@ -90,8 +111,12 @@ fn resolve(view: &View, key: &Key, by_id: bool) -> Result<Arc<Partition>, Partit
     view.topic(TopicRef::new(by_id, &key.topic, key.topic_id))?.partition(key.index).cloned()
 }
 
-fn push(responses: &mut Vec<FetchableTopicResponse>, Answer { key, bounds, bytes }: Answer<'_>, read_committed: bool) {
-    let data = match bounds {
+fn data(
+    &Answer { key, ref bounds, bytes }: &Answer<'_>,
+    follower: Option<FollowerId>,
+    read_committed: bool,
+) -> PartitionData {
+    match bounds {
         Ok(bounds) => PartitionData {
             partition_index: key.index,
             high_watermark: bounds.high_watermark.0,
@@ -101,13 +126,23 @@ fn push(responses: &mut Vec<FetchableTopicResponse>, Answer { key, bounds, bytes
             records: if bytes == 0 { Records::default() } else { Records::Detached { len: bytes } },
             ..Default::default()
         },
+        Err(PartitionError::Diverged(ours)) => PartitionData {
+            diverging_epoch: EpochEndOffset { epoch: ours.epoch.0, end_offset: ours.end.0, ..Default::default() },
+            ..failed(key.index, ErrorCode::NONE)
+        },
+        Err(error @ PartitionError::OutOfRange { start }) if follower.is_some() => {
+            PartitionData { log_start_offset: start.0, ..failed(key.index, error.code()) }
+        }
         Err(error) => {
-            if let PartitionError::Storage(error) = &error {
+            if let PartitionError::Storage(error) = error {
                 tracing::error!("cannot serve a fetch: {error}");
             }
             failed(key.index, error.code())
         }
-    };
+    }
+}
+
+fn push(responses: &mut Vec<FetchableTopicResponse>, key: &Key, data: PartitionData) {
     match responses.last_mut().filter(|last| last.topic_id == key.topic_id && last.topic == key.topic) {
         Some(last) => last.partitions.push(data),
         None => responses.push(FetchableTopicResponse {
@@ -117,6 +152,24 @@ fn push(responses: &mut Vec<FetchableTopicResponse>, Answer { key, bounds, bytes
             ..Default::default()
         }),
     }
+}
+
+/// Names the leader of each partition that has moved, and returns where those leaders are.
+fn hint_at_leaders(call: &Call<'_>, responses: &mut [FetchableTopicResponse], by_id: bool) -> Vec<NodeEndpoint> {
+    let mut leaders = BTreeSet::new();
+    for FetchableTopicResponse { topic, topic_id, partitions, .. } in responses {
+        for data in partitions.iter_mut().filter(|data| wants_leader_hint(data.error_code)) {
+            let leader = call.node.view().leader(TopicRef::new(by_id, topic, *topic_id), data.partition_index);
+            let Some((leader, epoch)) = leader else { continue };
+            data.current_leader = LeaderIdAndEpoch { leader_id: leader.0, leader_epoch: epoch.0, ..Default::default() };
+            leaders.insert(leader);
+        }
+    }
+    let endpoint = |leader| {
+        let Address { id, host, port, rack } = call.address_of(call.node.view().image.broker(leader)?)?;
+        Some(NodeEndpoint { node_id: id, host, port, rack, ..Default::default() })
+    };
+    leaders.into_iter().filter_map(endpoint).collect()
 }
 
 fn failed(partition_index: i32, error_code: ErrorCode) -> PartitionData {

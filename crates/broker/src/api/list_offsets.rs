@@ -47,7 +47,9 @@ pub(super) async fn handle(call: &Call<'_>, request: ListOffsetsRequest) -> List
             let found = match Query::from_wire(wanted.timestamp, call.version()) {
                 _ if repeated.contains(&(&topic.name, wanted.partition_index)) => Err(ErrorCode::INVALID_REQUEST),
                 None => Err(ErrorCode::UNSUPPORTED_VERSION),
-                Some(query) => look_up(call, &view, &topic.name, wanted, query).await.map_err(|error| error.code()),
+                Some(query) => {
+                    look_up(call, &view, &topic.name, wanted, query).await.map_err(|error| code(call, &error))
+                }
             };
             partitions.push(answer(wanted, found));
         }
@@ -68,7 +70,7 @@ async fn look_up(
     let (log, below) = (partition.log().clone(), bounds.high_watermark);
     let untimed = |offset: Offset, epoch| Some(TimedOffset { offset, timestamp: NO_TIMESTAMP, epoch });
     let latest = untimed(below, Some(bounds.epoch));
-    Ok(match query {
+    let found = match query {
         Query::Earliest => untimed(bounds.start, log.epoch_at(bounds.start)),
         Query::Latest => latest,
         Query::AtOrAfter(time) => {
@@ -78,7 +80,21 @@ async fn look_up(
         }
         Query::MaxTimestamp => call.node.host.blocking(move || log.offset_of_max_timestamp(below)).await?,
         Query::Tiered => None,
-    })
+    };
+    let depends_on_the_end = match query {
+        Query::Earliest | Query::Tiered => false,
+        Query::Latest | Query::MaxTimestamp => true,
+        Query::AtOrAfter(_) => found.is_none_or(|found| found.offset >= below),
+    };
+    // The last leader may have shown a later end, and a client must not see that go backwards.
+    if depends_on_the_end && below < bounds.epoch_start { Err(PartitionError::OffsetNotAvailable) } else { Ok(found) }
+}
+
+fn code(call: &Call<'_>, error: &PartitionError) -> ErrorCode {
+    match error {
+        PartitionError::OffsetNotAvailable if call.version() < 5 => ErrorCode::LEADER_NOT_AVAILABLE,
+        error => error.code(),
+    }
 }
 
 fn answer(

@@ -1,5 +1,6 @@
 //! One handler for each API. A handler translates: it asks the owner of the state, and shapes the response.
 
+pub(crate) mod ack;
 mod alter_configs;
 mod api_versions;
 mod cluster;

@@ -1,16 +1,21 @@
 //! Produce is served in two steps, so that its connection can go on reading while the disk works.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
 
+use kampa_host::Alarm;
 use kampa_protocol::batch::{RecordError, Rules, TimestampType, ValidationError};
 use kampa_protocol::messages::produce::{
-    BatchIndexAndErrorMessage, PartitionProduceData, PartitionProduceResponse, ProduceRequest, ProduceResponse,
-    TopicProduceResponse,
+    BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceData, PartitionProduceResponse,
+    ProduceRequest, ProduceResponse, TopicProduceResponse,
 };
 use kampa_protocol::{ErrorCode, Offset, Timestamp};
-use kampa_replication::{CommitPoint, Partition, PartitionError};
+use kampa_replication::{Acks, CommitPoint, Partition, PartitionError};
 
+use super::cluster::Address;
+use super::refusal::wants_leader_hint;
 use super::{Call, Refusal, RequestError};
 use crate::view::{LocalTopic, TopicRef};
 
@@ -20,12 +25,15 @@ const VERSION_MIN: i16 = 3;
 /// A Produce whose batches have been appended or refused.
 pub(crate) struct Unacknowledged {
     response: ProduceResponse,
+    acks: Acks,
     waits: Vec<Wait>,
 }
 
 struct Wait {
     partition: Arc<Partition>,
     point: CommitPoint,
+    /// Only a wait for other brokers has one. To give up on this broker's own disk would just bring a retry.
+    deadline: Option<Instant>,
     /// The topic's place in the response, and the partition's in the topic.
     place: (usize, usize),
 }
@@ -34,6 +42,8 @@ struct Wait {
 pub(crate) async fn handle(call: &Call<'_>, request: ProduceRequest) -> Result<Option<Unacknowledged>, RequestError> {
     let (view, now, admitted) = (call.node.view(), call.node.timestamp(), admit(call, &request));
     let (mut responses, mut waits) = (Vec::with_capacity(request.topic_data.len()), Vec::new());
+    let (acks, mut deadline) = (if request.acks == -1 { Acks::All } else { Acks::Leader }, None);
+    let timeout = Duration::from_millis(request.timeout_ms.try_into().unwrap_or(0));
     for data in request.topic_data {
         let topic = admitted
             .clone()
@@ -42,12 +52,16 @@ pub(crate) async fn handle(call: &Call<'_>, request: ProduceRequest) -> Result<O
         for data in data.partition_data {
             let (index, place) = (data.index, (responses.len(), partition_responses.len()));
             let appended = match &topic {
-                Ok(topic) => append(call, topic, data, now).await,
+                Ok(topic) => append(call, topic, data, acks, now).await,
                 Err(refusal) => Err(refusal.clone().into()),
             };
             partition_responses.push(match appended {
                 Ok((response, partition, point)) => {
-                    waits.push(Wait { partition: partition.clone(), point, place });
+                    let state = topic.as_ref().ok().and_then(|topic| topic.state(index));
+                    let awaits_others = acks == Acks::All && state.is_some_and(|state| state.replicas.len() > 1);
+                    let deadline =
+                        awaits_others.then(|| *deadline.get_or_insert_with(|| call.node.host.now() + timeout));
+                    waits.push(Wait { partition: partition.clone(), point, deadline, place });
                     response
                 }
                 Err(failure) => {
@@ -62,7 +76,7 @@ pub(crate) async fn handle(call: &Call<'_>, request: ProduceRequest) -> Result<O
         responses.push(TopicProduceResponse { name, topic_id, partition_responses, ..Default::default() });
     }
     if request.acks != 0 {
-        return Ok(Some(Unacknowledged { response: ProduceResponse { responses, ..Default::default() }, waits }));
+        return Ok(Some(Unacknowledged { response: ProduceResponse { responses, ..Default::default() }, acks, waits }));
     }
     let mut messages = responses.iter().flat_map(|topic| &topic.partition_responses).flat_map(|it| &it.error_message);
     messages.next().map_or(Ok(None), |message| Err(RequestError::Unacknowledgeable(format!("{message:?}"))))
@@ -92,6 +106,7 @@ async fn append<'a>(
     call: &Call<'_>,
     topic: &'a LocalTopic,
     PartitionProduceData { index, records, .. }: PartitionProduceData,
+    acks: Acks,
     now: Timestamp,
 ) -> Result<(PartitionProduceResponse, &'a Arc<Partition>, CommitPoint), Failure> {
     let (node, partition) = (call.node, topic.partition(index).map_err(Refusal::from)?);
@@ -102,7 +117,7 @@ async fn append<'a>(
         return Err(Refusal { code: ErrorCode::INVALID_TXN_STATE, ..Refusal::no_transactions() }.into());
     }
     partition.room().await;
-    let (appended, point) = partition.append(batch, now).map_err(Refusal::from)?;
+    let (appended, point) = partition.append_for(acks, batch, now).map_err(Refusal::from)?;
     let response = PartitionProduceResponse {
         index,
         base_offset: appended.base_offset.0,
@@ -118,11 +133,17 @@ async fn append<'a>(
 }
 
 impl Unacknowledged {
-    /// Ready once every batch is committed, or never will be.
-    pub(crate) fn poll_settled(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+    /// Ready once every batch is acknowledged, refused or out of time.
+    pub(crate) fn poll_settled(&mut self, cx: &mut Context<'_>, alarm: &mut Alarm) -> Poll<()> {
         // The last append is the last to be committed, so waiting for it first usually takes one wake-up.
-        while let Some(Wait { partition, point, place }) = self.waits.last() {
-            if let Err(error) = ready!(partition.poll_committed(cx, *point)) {
+        while let Some(Wait { partition, point, deadline, place }) = self.waits.last() {
+            let outcome = match (partition.poll_acknowledged(cx, self.acks, *point), *deadline) {
+                (Poll::Pending, Some(deadline)) => {
+                    alarm.poll_until(cx, deadline).map(|()| Err(PartitionError::TimedOut))
+                }
+                (outcome, _) => outcome,
+            };
+            if let Err(error) = ready!(outcome) {
                 let response = &mut self.response.responses[place.0].partition_responses[place.1];
                 *response = Failure::from(Refusal::from(error)).into_response(response.index);
             }
@@ -131,9 +152,29 @@ impl Unacknowledged {
         Poll::Ready(())
     }
 
-    pub(crate) fn into_response(self) -> ProduceResponse {
+    pub(crate) fn into_response(mut self, call: &Call<'_>) -> ProduceResponse {
+        self.response.node_endpoints = hint_at_leaders(call, &mut self.response.responses);
         self.response
     }
+}
+
+/// Names the leader of each partition that has moved, and returns where those leaders are.
+fn hint_at_leaders(call: &Call<'_>, responses: &mut [TopicProduceResponse]) -> Vec<NodeEndpoint> {
+    let mut leaders = BTreeSet::new();
+    for TopicProduceResponse { name, topic_id, partition_responses, .. } in responses {
+        for failed in partition_responses.iter_mut().filter(|response| wants_leader_hint(response.error_code)) {
+            let leader = call.node.view().leader(TopicRef::new(call.version() >= 13, name, *topic_id), failed.index);
+            let Some((leader, epoch)) = leader else { continue };
+            failed.current_leader =
+                LeaderIdAndEpoch { leader_id: leader.0, leader_epoch: epoch.0, ..Default::default() };
+            leaders.insert(leader);
+        }
+    }
+    let endpoint = |leader| {
+        let Address { id, host, port, rack } = call.address_of(call.node.view().image.broker(leader)?)?;
+        Some(NodeEndpoint { node_id: id, host, port, rack, ..Default::default() })
+    };
+    leaders.into_iter().filter_map(endpoint).collect()
 }
 
 /// A refusal, with the records that are to blame for it.

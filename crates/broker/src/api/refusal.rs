@@ -15,6 +15,11 @@ pub(super) trait WireError: std::error::Error {
     fn code(&self) -> ErrorCode;
 }
 
+/// Whether an error sends the client to look for the leader, so that a hint saves it a round trip (KIP-951).
+pub(super) fn wants_leader_hint(code: ErrorCode) -> bool {
+    code == ErrorCode::NOT_LEADER_OR_FOLLOWER || code == ErrorCode::FENCED_LEADER_EPOCH
+}
+
 /// An error as a response carries it.
 #[derive(Clone, Debug)]
 pub(super) struct Refusal {
@@ -57,7 +62,12 @@ impl WireError for PartitionError {
             Self::NotLeader => ErrorCode::NOT_LEADER_OR_FOLLOWER,
             Self::FencedEpoch { .. } => ErrorCode::FENCED_LEADER_EPOCH,
             Self::FutureEpoch { .. } => ErrorCode::UNKNOWN_LEADER_EPOCH,
-            Self::OutOfRange => ErrorCode::OFFSET_OUT_OF_RANGE,
+            Self::OutOfRange { .. } | Self::Diverged(_) => ErrorCode::OFFSET_OUT_OF_RANGE,
+            Self::StaleBroker => ErrorCode::STALE_BROKER_EPOCH,
+            Self::NotEnoughReplicas => ErrorCode::NOT_ENOUGH_REPLICAS,
+            Self::NotEnoughReplicasAfterAppend => ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND,
+            Self::TimedOut => ErrorCode::REQUEST_TIMED_OUT,
+            Self::OffsetNotAvailable => ErrorCode::OFFSET_NOT_AVAILABLE,
             Self::Refused(refusal) => refusal.code(),
             Self::Offline | Self::Storage(_) => ErrorCode::KAFKA_STORAGE_ERROR,
         }

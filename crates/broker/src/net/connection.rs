@@ -3,6 +3,7 @@
 //! - Requests take effect in the order that they arrive, and responses leave in that order.
 //! - Only a Produce's wait for the disk overlaps with reading further requests, and only with further Produces being
 //!   served: any other request sees all that came before it as done.
+//! - A follower's Acks are the exception: they take effect while its Fetch is parked.
 
 use std::collections::VecDeque;
 use std::future::poll_fn;
@@ -16,13 +17,14 @@ use kampa_host::{Alarm, Connection};
 use kampa_protocol::frame::{FrameError, RequestFrame};
 use kampa_protocol::messages::fetch::FetchRequest;
 use kampa_protocol::messages::produce::ProduceRequest;
-use kampa_protocol::{ApiKey, RequestHeader};
+use kampa_protocol::{ApiKey, Request, RequestHeader};
+use kampa_replication::ack::AckRequest;
 
 use super::Peer;
 use super::inbox::Inbox;
 use super::outbox::Outbox;
 use crate::api::produce::{self, Unacknowledged};
-use crate::api::{self, Call, RequestError, fetch};
+use crate::api::{self, Call, RequestError, ack, fetch};
 use crate::node::Node;
 
 /// Reading stops while this many Produce requests, or this many bytes of them, await their acknowledgement.
@@ -51,6 +53,7 @@ pub(super) async fn serve(node: Arc<Node>, stream: Box<dyn Connection>, peer: Pe
         inbox: Inbox::new(node.buffers.clone(), view.config.broker.socket_request_max_bytes),
         outbox: Outbox::default(),
         in_flight: InFlight::default(),
+        read_ahead: None,
         alarm: Alarm::new(node.host.clone()),
         idle_max: view.config.broker.connections_max_idle.map_or(FOR_EVER, |idle_max| idle_max.min(FOR_EVER)),
         node: &node,
@@ -79,6 +82,8 @@ struct Client<'a> {
     inbox: Inbox,
     outbox: Outbox,
     in_flight: InFlight,
+    /// What came after the Acks while a fetch was parked.
+    read_ahead: Option<Result<Bytes, Closed>>,
     alarm: Alarm,
     idle_max: Duration,
 }
@@ -94,7 +99,8 @@ impl Client<'_> {
     async fn serve(&mut self) -> Result<(), Closed> {
         loop {
             while self.in_flight.has_room()
-                && let Some(frame) = self.inbox.next_frame()?
+                && let Some(frame) =
+                    self.read_ahead.take().map_or_else(|| self.inbox.next_frame(), |read| read.map(Some))?
             {
                 self.handle(frame).await?;
             }
@@ -108,7 +114,7 @@ impl Client<'_> {
 
     /// Ready once there is something to send or to handle, with whether the client is still sending.
     fn poll_progress(&mut self, cx: &mut Context<'_>, idle_at: Instant) -> Poll<Result<bool, Closed>> {
-        if self.in_flight.poll_answer(cx, &mut self.outbox).is_ready() {
+        if self.poll_answer(cx).is_ready() {
             return Poll::Ready(Ok(true));
         }
         if self.in_flight.has_room()
@@ -135,15 +141,24 @@ impl Client<'_> {
             return Ok(());
         }
 
+        if call.header.api_key == AckRequest::KEY {
+            ack::handle(self.node, &api::decode(&frame)?);
+            return Ok(());
+        }
+
         self.settle().await?;
         if call.header.api_key == ApiKey::FETCH {
             let idle_at = self.idle_at();
-            let Self { stream, inbox, outbox, alarm, .. } = self;
-            // A client that has gone must not hold its fetch open for as long as it asked to.
-            let mut poll_given_up = |cx: &mut Context<'_>, deadline: Instant| {
-                let has_gone =
-                    inbox.is_empty() && matches!(inbox.poll_fill(cx, &mut **stream), Poll::Ready(Ok(0) | Err(_)));
-                if has_gone { Poll::Ready(()) } else { alarm.poll_until(cx, deadline.min(idle_at)) }
+            let Self { stream, inbox, outbox, alarm, read_ahead, .. } = self;
+            let mut poll_given_up = |cx: &mut Context<'_>, deadline: Instant| match poll_while_parked(
+                cx,
+                call.node,
+                &mut **stream,
+                inbox,
+                read_ahead,
+            ) {
+                Poll::Pending => alarm.poll_until(cx, deadline.min(idle_at)),
+                ended => ended,
             };
             let response = fetch::handle(&call, api::decode(&frame)?, &mut poll_given_up, &mut outbox.chunks).await;
             outbox.push::<FetchRequest>(call.header, &response);
@@ -154,10 +169,24 @@ impl Client<'_> {
         Ok(())
     }
 
+    /// Queues the answers that are due, and is ready if there were any.
+    fn poll_answer(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        let Self { node, peer, in_flight, outbox, alarm, .. } = self;
+        let mut progress = Poll::Pending;
+        while let Some((header, done, size)) =
+            in_flight.requests.pop_front_if(|(_, next, _)| next.poll_settled(cx, alarm).is_ready())
+        {
+            outbox.push::<ProduceRequest>(&header, &done.into_response(&Call { node, peer, header: &header }));
+            in_flight.bytes -= size;
+            progress = Poll::Ready(());
+        }
+        progress
+    }
+
     /// Answers every request so far.
     async fn settle(&mut self) -> Result<(), Closed> {
         while !self.in_flight.requests.is_empty() {
-            poll_fn(|cx| self.in_flight.poll_answer(cx, &mut self.outbox)).await;
+            poll_fn(|cx| self.poll_answer(cx)).await;
         }
         self.flush().await
     }
@@ -183,17 +212,34 @@ impl InFlight {
     fn has_room(&self) -> bool {
         self.requests.len() < IN_FLIGHT_REQUESTS_MAX && self.bytes < IN_FLIGHT_BYTES_MAX
     }
+}
 
-    /// Queues the answers that are due, and is ready if there were any.
-    fn poll_answer(&mut self, cx: &mut Context<'_>, outbox: &mut Outbox) -> Poll<()> {
-        let mut progress = Poll::Pending;
-        while let Some((header, done, size)) =
-            self.requests.pop_front_if(|(_, next, _)| next.poll_settled(cx).is_ready())
-        {
-            outbox.push::<ProduceRequest>(&header, &done.into_response());
-            self.bytes -= size;
-            progress = Poll::Ready(());
+/// Applies Acks until some other request arrives, which is left in `read_ahead`. Ready if the fetch should end, because
+/// a follower asks for that or because the client has gone.
+fn poll_while_parked(
+    cx: &mut Context<'_>,
+    node: &Node,
+    stream: &mut dyn Connection,
+    inbox: &mut Inbox,
+    read_ahead: &mut Option<Result<Bytes, Closed>>,
+) -> Poll<()> {
+    while read_ahead.is_none() {
+        match inbox.next_frame().transpose() {
+            Some(Ok(bytes)) if let Some(request) = as_ack(&bytes) => {
+                ack::handle(node, &request);
+                if request.ends_fetch {
+                    return Poll::Ready(());
+                }
+            }
+            Some(other) => *read_ahead = Some(other),
+            None if matches!(ready!(inbox.poll_fill(cx, stream)), Ok(0) | Err(_)) => return Poll::Ready(()),
+            None => {}
         }
-        progress
     }
+    Poll::Pending
+}
+
+fn as_ack(bytes: &Bytes) -> Option<AckRequest> {
+    let frame = RequestFrame::parse(bytes.clone()).ok().filter(|frame| frame.header.api_key == AckRequest::KEY)?;
+    frame.decode().ok()
 }

@@ -35,11 +35,6 @@ impl Inbox {
         Self { pool, size_max, small: BytesMut::new(), large: None }
     }
 
-    /// Whether no byte of the next request has arrived.
-    pub(super) fn is_empty(&self) -> bool {
-        self.small.is_empty() && self.large.is_none()
-    }
-
     /// The next frame without its prefix, if all of it has arrived.
     pub(super) fn next_frame(&mut self) -> Result<Option<Bytes>, Closed> {
         if self.large.is_none() {

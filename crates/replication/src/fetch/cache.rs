@@ -22,6 +22,9 @@ const IDLE_MAX: Duration = Duration::from_secs(120);
 /// A session with more partitions than this is not remembered.
 const PARTITIONS_MAX: usize = 200_000;
 
+/// Slots beyond the configured ones, so that a crowd of consumers cannot reduce followers to full fetches.
+const FOLLOWER_SLOTS: usize = 256;
+
 /// Sessions by id.
 pub struct SessionCache {
     slots: usize,
@@ -64,7 +67,7 @@ impl SessionCache {
     }
 
     /// The session for a fetch with this id and epoch.
-    pub fn lease(&self, host: &dyn Host, id: i32, epoch: i32) -> Result<Lease<'_>, SessionError> {
+    pub fn lease(&self, host: &dyn Host, id: i32, epoch: i32, is_follower: bool) -> Result<Lease<'_>, SessionError> {
         let lease = |session, id| Ok(Lease { session, claim: Claim { cache: self, id } });
         if id == 0 && epoch == FINAL_EPOCH {
             return lease(Box::default(), None);
@@ -72,7 +75,8 @@ impl SessionCache {
         let mut sessions = self.sessions.lock();
         if epoch == INITIAL_EPOCH || epoch == FINAL_EPOCH {
             let ended = sessions.remove(&id);
-            let wanted = epoch == INITIAL_EPOCH && sessions.len() < self.slots;
+            let slots = self.slots + if is_follower { FOLLOWER_SLOTS } else { 0 };
+            let wanted = epoch == INITIAL_EPOCH && sessions.len() < slots;
             let new_id = wanted.then(|| reserve(&mut sessions, host));
             drop((sessions, ended));
             return lease(Box::default(), new_id);

@@ -1,4 +1,5 @@
-//! The partitions that one consumer reads, and where it is in each.
+//! The partitions that one consumer reads, and where it is in each. A follower is a consumer that reads to the log's
+//! end.
 //!
 //! - A partition is looked at only when it has signalled, or the consumer has moved in it, or it is listed.
 //! - A partition is listed while the consumer is owed word of it: records, an error, or new bounds.
@@ -14,9 +15,9 @@ use kampa_protocol::{LeaderEpoch, Offset, Str, Uuid};
 use kampa_storage::{Chunk, Fetch};
 use slab::Slab;
 
-use crate::partition::Subscription;
+use crate::partition::{Audience, Subscription};
 use crate::watcher::Watcher;
-use crate::{Bounds, Partition, PartitionError};
+use crate::{Bounds, FollowerId, Partition, PartitionError};
 
 /// A partition as a request names it: by the topic's name or by its id, with the other left empty.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -38,6 +39,10 @@ pub struct Position {
     pub max_bytes: usize,
     /// The leader epoch that it believes in.
     pub epoch: Option<LeaderEpoch>,
+    /// The latest leader epoch in its own log.
+    pub last_fetched_epoch: Option<LeaderEpoch>,
+    /// Who it is, if it is a follower.
+    pub follower: Option<FollowerId>,
 }
 
 /// What a fetch has to say of one partition.
@@ -90,7 +95,10 @@ impl Session {
             let cursor = Cursor { key: key.clone(), position, subscription: None, seen, told: None, is_listed: false };
             self.cursors.insert(cursor)
         });
-        self.cursors[slot].position = position;
+        let cursor = &mut self.cursors[slot];
+        if mem::replace(&mut cursor.position, position).epoch != position.epoch {
+            cursor.told = None;
+        }
         self.watcher.signal(slot);
     }
 
@@ -110,7 +118,8 @@ impl Session {
         self.watcher.take(&mut self.scratch);
         for slot in self.scratch.drain(..) {
             let Some(cursor) = self.cursors.get_mut(slot) else { continue };
-            cursor.seen = cursor.look(|key| Ok(resolve(key)?.subscribe(self.watcher.clone(), slot)));
+            let audience = if cursor.position.follower.is_some() { Audience::Replicas } else { Audience::Consumers };
+            cursor.seen = cursor.look(|key| Ok(resolve(key)?.subscribe(audience, self.watcher.clone(), slot)));
             if cursor.has_news() && !mem::replace(&mut cursor.is_listed, true) {
                 self.listed.push(slot);
             }
@@ -133,6 +142,11 @@ impl Session {
             }
         };
         min_bytes == 0 || self.listed.iter().any(settles_it)
+    }
+
+    /// Whether a response would say anything, if only that a high watermark has moved.
+    pub fn has_news(&self) -> bool {
+        self.listed.iter().any(|&slot| self.cursors[slot].has_news())
     }
 
     /// Ready once [`refresh`](Self::refresh) has something to look at.
@@ -185,15 +199,15 @@ impl Cursor {
     ) -> Result<Bounds, PartitionError> {
         let subscription = self.subscription.take().map_or_else(|| subscribe(&self.key), Ok)?;
         // After an error the partition is looked up again, as its topic may have been deleted and created anew.
-        let bounds = subscription.partition.bounds(self.position.epoch)?;
+        let bounds = subscription.partition.admit_fetch(&self.position)?;
         self.subscription = Some(subscription);
-        let in_range = (bounds.start..=bounds.end).contains(&self.position.offset);
-        if in_range { Ok(bounds) } else { Err(PartitionError::OutOfRange) }
+        Ok(bounds)
     }
 
-    /// The partition and its high watermark, if the consumer is below that.
+    /// The partition and the offset that the consumer may read up to, if it is below that.
     fn unread(&self) -> Option<(&Partition, Offset)> {
-        let below = self.seen.as_ref().ok()?.high_watermark;
+        let bounds = self.seen.as_ref().ok()?;
+        let below = if self.position.follower.is_some() { bounds.end } else { bounds.high_watermark };
         (self.position.offset < below).then_some((&*self.subscription.as_ref()?.partition, below))
     }
 

@@ -1,0 +1,126 @@
+//! What a follower does with each partition's answer: append, truncate, or try again later.
+
+use kampa_protocol::batch::BatchHeader;
+use kampa_protocol::messages::fetch::{FetchableTopicResponse, PartitionData};
+use kampa_protocol::{ErrorCode, LeaderEpoch, Offset, PartitionId, Timestamp};
+use kampa_storage::{EpochEnd, Truncation};
+
+use super::{Fetcher, Followed};
+use crate::replicas::{Local, name};
+use crate::{PartitionError, divergence};
+
+#[derive(Debug, thiserror::Error)]
+enum Setback {
+    #[error("the leader answers {0:?}")]
+    Refused(ErrorCode),
+    #[error(transparent)]
+    Local(#[from] PartitionError),
+    #[error(
+        "the leader lacks the committed records from offset {cut} to {high_watermark}, with no unclean election to \
+         explain it; this replica keeps them, so make it the leader, or remove its folder to give them up"
+    )]
+    WouldLoseCommitted { cut: Offset, high_watermark: Offset },
+}
+
+impl Fetcher {
+    pub(super) async fn take_in(&mut self, topics: Vec<FetchableTopicResponse>) {
+        let mut cuts = Vec::new();
+        for FetchableTopicResponse { topic_id, partitions, .. } in topics {
+            for answer in partitions {
+                let id = PartitionId { topic: topic_id, index: answer.partition_index };
+                let Some(followed) = self.session.awaiting(id) else { continue };
+                let outcome = match followed.truncation_for(&answer) {
+                    Ok(None) => followed.append(&self.local, answer).await.map(|()| self.session.on_replicated(id)),
+                    Ok(Some(truncation)) => {
+                        cuts.push((followed.clone(), truncation));
+                        Ok(())
+                    }
+                    Err(setback) => Err(setback),
+                };
+                if let Err(setback) = outcome {
+                    self.back_off(id, &setback);
+                }
+            }
+        }
+        if !cuts.is_empty() {
+            let ids = Vec::from_iter(cuts.iter().map(|(followed, _)| followed.partition.log().id()));
+            match truncate(&self.local, cuts).await {
+                Ok(()) => ids.into_iter().for_each(|id| self.session.on_truncated(id)),
+                Err(setback) => ids.into_iter().for_each(|id| self.back_off(id, &setback)),
+            }
+        }
+    }
+
+    fn back_off(&mut self, id: PartitionId, setback: &Setback) {
+        let Some(partition) = self.session.awaiting(id).map(|followed| followed.partition.clone()) else { return };
+        if self.session.on_failed(id, self.local.host.now()) {
+            let (name, leader) = (name(&partition), self.leader);
+            match setback {
+                Setback::Refused(_) => tracing::warn!("cannot fetch {name} from broker {leader}: {setback}"),
+                _ => tracing::error!("cannot follow broker {leader} in {name}: {setback}"),
+            }
+        }
+    }
+}
+
+impl Followed {
+    /// How the log must be cut before it can continue the leader's, if at all.
+    fn truncation_for(&self, answer: &PartitionData) -> Result<Option<Truncation>, Setback> {
+        let (log, diverging) = (self.partition.log(), &answer.diverging_epoch);
+        let diverging = LeaderEpoch::from_wire(diverging.epoch).zip(Offset::from_wire(diverging.end_offset));
+        let cut = match (answer.error_code, diverging, Offset::from_wire(answer.log_start_offset)) {
+            (ErrorCode::NONE, None, _) => return Ok(None),
+            (ErrorCode::NONE, Some((epoch, end)), _) => {
+                divergence::cut(EpochEnd { epoch, end }, log.end_of_epoch(epoch), log.offsets().end)
+            }
+            (ErrorCode::OFFSET_OUT_OF_RANGE, _, Some(leader_start)) => leader_start,
+            (code, ..) => return Err(Setback::Refused(code)),
+        };
+        let (offsets, high_watermark) = (log.offsets(), self.partition.high_watermark());
+        let epoch_at_cut = log.epoch_at(cut.max(offsets.start));
+        if offsets.start < offsets.end && !divergence::may_cut(cut, high_watermark, epoch_at_cut, self.unclean_epoch) {
+            return Err(Setback::WouldLoseCommitted { cut, high_watermark });
+        }
+        let is_inside = (offsets.start..=offsets.end).contains(&cut);
+        Ok(Some(if is_inside { Truncation::To(cut) } else { Truncation::RestartAt(cut) }))
+    }
+
+    async fn append(&self, local: &Local, answer: PartitionData) -> Result<(), Setback> {
+        let records = answer.records.into_bytes().unwrap_or_default();
+        if let Ok(first) = BatchHeader::parse(&records) {
+            // The leader's start may lie inside a batch, which can only be copied whole.
+            let offsets = self.partition.log().offsets();
+            if offsets.start == offsets.end && (Offset(0)..offsets.end).contains(&first.base_offset) {
+                truncate(local, vec![(self.clone(), Truncation::RestartAt(first.base_offset))]).await?;
+            }
+            self.partition.room().await;
+        }
+        let (start, high_watermark) = (Offset(answer.log_start_offset), Offset(answer.high_watermark));
+        Ok(self.partition.replicate(self.epoch, records, start, high_watermark, Timestamp(local.host.unix_millis()))?)
+    }
+}
+
+/// Cuts the logs that still follow in the same epoch, durably, with one call for each directory.
+async fn truncate(local: &Local, mut cuts: Vec<(Followed, Truncation)>) -> Result<(), Setback> {
+    let _roles = local.roles.read().await;
+    cuts.retain(|(followed, _)| followed.partition.follows(followed.epoch));
+    while let Some(dir) = cuts.first().map(|(followed, _)| followed.partition.dir().clone()) {
+        let in_dir = Vec::from_iter(cuts.extract_if(.., |(followed, _)| followed.partition.dir().path() == dir.path()));
+        let mut requests = Vec::with_capacity(in_dir.len());
+        for (Followed { partition, .. }, truncation) in &in_dir {
+            let (Truncation::To(offset) | Truncation::RestartAt(offset)) = *truncation;
+            let end = partition.log().offsets().end;
+            if offset != end {
+                tracing::info!(
+                    "moving the end of {} from offset {end} to {offset}, to match its leader",
+                    name(partition)
+                );
+            }
+            requests.push((partition.log().id(), *truncation));
+        }
+        let outcome = local.host.blocking(move || dir.truncate(requests)).await;
+        in_dir.iter().for_each(|(followed, _)| followed.partition.on_truncated());
+        outcome.map_err(|error| PartitionError::Storage(error.into()))?;
+    }
+    Ok(())
+}

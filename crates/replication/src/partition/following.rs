@@ -1,0 +1,68 @@
+//! A partition as a follower. Each call names the epoch of the fetch behind it, and does nothing in any other.
+
+use bytes::Bytes;
+use kampa_protocol::{LeaderEpoch, Offset, Timestamp};
+
+use super::{Partition, Role};
+use crate::PartitionError;
+
+impl Partition {
+    /// Follows the leader of `epoch`, and returns whether that is a change.
+    pub(crate) fn follow(&self, epoch: LeaderEpoch) -> bool {
+        let mut state = self.state.lock();
+        let is_change = !state.role.follows(epoch);
+        if is_change {
+            state.change_role(Role::Follower(epoch));
+        }
+        is_change
+    }
+
+    pub(crate) fn follows(&self, epoch: LeaderEpoch) -> bool {
+        self.state.lock().role.follows(epoch)
+    }
+
+    /// The records below this are known to be committed.
+    pub(crate) fn high_watermark(&self) -> Offset {
+        self.state.lock().high_watermark
+    }
+
+    /// Takes in the answer to a fetch that did not diverge.
+    pub(crate) fn replicate(
+        &self,
+        epoch: LeaderEpoch,
+        records: Bytes,
+        leader_start: Offset,
+        leader_high_watermark: Offset,
+        now: Timestamp,
+    ) -> Result<(), PartitionError> {
+        let state = &mut *self.state.lock();
+        if !state.role.follows(epoch) {
+            return Err(PartitionError::NotLeader);
+        }
+        if !records.is_empty() {
+            let appended = self.log.append_replicated(records, epoch, now);
+            // The batches before a bad one may have been kept.
+            self.rounds.request();
+            appended?;
+        }
+        let offsets = self.log.offsets();
+        let high_watermark = leader_high_watermark.min(offsets.end).max(state.high_watermark);
+        self.set_high_watermark(state, high_watermark);
+        if leader_start > offsets.start {
+            self.log.advance_start(leader_start.min(high_watermark));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn on_truncated(&self) {
+        let (state, offsets) = (&mut *self.state.lock(), self.log.offsets());
+        let high_watermark = state.high_watermark.min(offsets.end).max(offsets.start);
+        self.set_high_watermark(state, high_watermark);
+    }
+}
+
+impl Role {
+    fn follows(&self, epoch: LeaderEpoch) -> bool {
+        matches!(self, Self::Follower(current) if *current == epoch)
+    }
+}

@@ -1,0 +1,118 @@
+//! A partition that this broker holds, as its leader, as a follower, or as neither.
+//!
+//! - The role is checked under the same lock as every append, so a log is never written for a role that has ended.
+//! - Consumers see nothing above the high watermark. It falls only when an unclean election cuts the log below it.
+
+mod following;
+mod leading;
+mod waiters;
+
+use std::sync::Arc;
+
+use kampa_protocol::{LeaderEpoch, Offset};
+use kampa_storage::{Log, LogDir};
+use parking_lot::Mutex;
+
+use self::leading::Leading;
+pub use self::leading::{Acks, Bounds, CommitPoint};
+pub(crate) use self::waiters::Audience;
+use self::waiters::Waiters;
+use crate::live_dir::Rounds;
+use crate::watcher::Watcher;
+
+/// A log, and all who wait on it.
+pub struct Partition {
+    log: Log,
+    rounds: Arc<Rounds>,
+    state: Mutex<State>,
+}
+
+struct State {
+    role: Role,
+    high_watermark: Offset,
+    waiters: Waiters,
+}
+
+enum Role {
+    Neither,
+    Leader(Box<Leading>),
+    Follower(LeaderEpoch),
+}
+
+/// A watcher's interest in a partition, which ends when this is dropped.
+pub(crate) struct Subscription {
+    pub(crate) partition: Arc<Partition>,
+    audience: Audience,
+    key: usize,
+}
+
+impl Partition {
+    pub(crate) fn new(log: Log, rounds: Arc<Rounds>) -> Self {
+        let offsets = log.offsets();
+        let high_watermark = log.high_watermark().unwrap_or_default().min(offsets.durable_end).max(offsets.start);
+        log.set_high_watermark(high_watermark);
+        let state = State { role: Role::Neither, high_watermark, waiters: Waiters::default() };
+        Self { log, rounds, state: Mutex::new(state) }
+    }
+
+    /// The log, for reads that [`bounds`](Self::bounds) has allowed.
+    pub fn log(&self) -> &Log {
+        &self.log
+    }
+
+    /// Waits until the partition's directory has memory for another batch.
+    pub async fn room(&self) {
+        self.rounds.room().await;
+    }
+
+    pub(crate) fn dir(&self) -> &LogDir {
+        &self.rounds.dir
+    }
+
+    /// Stops leading or following, and fails whoever waits.
+    pub(crate) fn resign(&self) {
+        self.state.lock().change_role(Role::Neither);
+    }
+
+    pub(crate) fn on_durable(self: &Arc<Self>) {
+        let state = &mut *self.state.lock();
+        match &mut state.role {
+            Role::Leader(leading) => {
+                // Not the round's own figure, which a truncation may have overtaken since.
+                let durable_end = self.log.offsets().durable_end;
+                leading.rules.on_durable(durable_end);
+                self.carry_out(state);
+                state.waiters.for_durable_end.wake_through(durable_end);
+            }
+            Role::Follower(_) => state.waiters.replicas.signal(),
+            Role::Neither => {}
+        }
+    }
+
+    pub(crate) fn on_start_moved(&self) {
+        self.state.lock().waiters.signal_watchers();
+    }
+
+    pub(crate) fn subscribe(self: Arc<Self>, audience: Audience, watcher: Arc<Watcher>, slot: usize) -> Subscription {
+        let key = self.state.lock().waiters.watchers(audience).add(watcher, slot);
+        Subscription { partition: self, audience, key }
+    }
+
+    fn set_high_watermark(&self, state: &mut State, high_watermark: Offset) {
+        state.high_watermark = high_watermark;
+        self.log.set_high_watermark(high_watermark);
+    }
+}
+
+impl State {
+    fn change_role(&mut self, role: Role) {
+        self.role = role;
+        self.waiters.wake_all();
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        self.partition.state.lock().waiters.watchers(self.audience).remove(self.key);
+    }
+}
