@@ -184,10 +184,12 @@ impl Cut {
 pub(super) fn cut_files(disk: &dyn Disk, folder: &Path, entry: &Entry, unsynced: &mut Unsynced<'_>) -> Result<bool> {
     let mut has_snapshot = false;
     for (kind, offset) in Listing::read(disk, folder)?.0 {
+        let path = kind.path(folder, offset);
         if entry.has_producers && (kind, offset) == (FileKind::Snapshot, entry.end) {
+            // A process that was killed in the middle of this cut may have written it.
+            unsynced.files.push(path);
             has_snapshot = true;
         } else if offset == entry.end || entry.segment(offset).is_none() {
-            let path = kind.path(folder, offset);
             disk.remove(&path).at(&path)?;
         }
     }

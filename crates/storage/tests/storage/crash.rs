@@ -88,7 +88,9 @@ fn live(world: &Mutex<World>, disk: Arc<BusyDisk>, options: &Options, random: &m
     let dir = LogDir::open(disk.clone(), ROOT, options.clone(), now)?;
     world.lock().check_recovery(&dir)?;
     for _ in 0..STEPS {
-        if random.u8(..5) == 0 { keep_house(world, &dir, random)? } else { world.lock().traffic()? }
+        let keeps_house = random.u8(..5) == 0;
+        world.lock().stalled = keeps_house && random.u8(..3) == 0;
+        if keeps_house { keep_house(world, &dir, random)? } else { world.lock().traffic()? }
     }
     if is_last || random.u8(..3) == 0 {
         world.lock().dir = None;
@@ -172,6 +174,8 @@ struct World {
     logs: BTreeMap<PartitionId, Model>,
     dir: Option<LogDir>,
     flight: Flight,
+    /// The round stays at its step for the whole of a housekeeping call.
+    stalled: bool,
     /// A range of a file that a reader has yet to send, and what it held.
     handed: Option<(Chunk, Vec<u8>)>,
 }
@@ -265,9 +269,14 @@ impl Model {
         let Cut { start, end, restarts } = self.cutting.take().unwrap();
         let loses_records = end != self.end();
         self.batches.retain(|batch| !restarts && batch.header.last_offset() < end);
-        (self.cut_end, self.displaced_epoch) = (if loses_records { end } else { self.cut_end }, LeaderEpoch(0));
-        self.rewind_epoch(if end > start { self.last_batch_epoch() } else { LeaderEpoch(0) }, LeaderEpoch(0));
+        let epoch = if end > start { self.last_batch_epoch() } else { LeaderEpoch(0) };
+        // A truncation that takes nothing writes nothing, and so does not vouch for the batches that displaced one.
+        if loses_records || epoch != self.epoch {
+            self.displaced_epoch = LeaderEpoch(0);
+        }
+        self.rewind_epoch(epoch, LeaderEpoch(0));
         if loses_records {
+            self.cut_end = end;
             (self.acknowledged, self.safe, self.safe_epoch, self.taken) = (end, end, self.epoch, None);
             (self.start_min, self.start_max, self.wanted_start) = (start, start, Offset(0));
         }
@@ -298,7 +307,7 @@ impl World {
         let model = random.choice(self.logs.iter_mut()).filter(|(_, model)| !model.in_doubt && model.cutting.is_none());
         let Some((log, model)) = model.map(|(&id, model)| (dir.log(id).unwrap(), model)).filter(|_| random.u8(..5) < 3)
         else {
-            return self.step_round(&dir);
+            return if self.stalled { Ok(()) } else { self.step_round(&dir) };
         };
         match random.u8(..22) {
             0 => {

@@ -1,8 +1,10 @@
 //! What a follower does to its log: copying, truncating, and moving the start.
 
+use std::thread;
+
 use kampa_protocol::batch::RecordBatch;
 use kampa_protocol::{LeaderEpoch, Offset, PartitionId, Timestamp};
-use kampa_storage::{AppendError, Chunk, EpochStart, LogConfig, Truncation};
+use kampa_storage::{AppendError, Chunk, EpochStart, LogConfig, ReadError, Truncation};
 
 use crate::support::*;
 
@@ -120,6 +122,29 @@ fn a_range_handed_to_a_reader_never_shows_later_batches() {
     fixture.truncate(Truncation::To(Offset(1)));
     fixture.commit([sized(400_000)]);
     assert!(matches!(&chunks[..], [chunk @ Chunk::File { .. }] if chunk.copy_to(&mut Vec::new()).is_err()));
+}
+
+#[test]
+fn readers_and_rounds_on_other_threads_survive_cuts() {
+    let fixture = Fixture::new(LogConfig { write_caching: true, ..LogConfig::default() });
+    let Fixture { dir, log, .. } = &fixture;
+    thread::scope(|scope| {
+        let follower = scope.spawn(|| {
+            for base in (0..900).step_by(3) {
+                fixture.copy(&[stamped(base, 1), stamped(base + 3, 2), stamped(base + 6, 2)]).unwrap();
+                fixture.truncate(Truncation::To(Offset(base + 3)));
+            }
+        });
+        while !follower.is_finished() {
+            dir.commit(NOW).unwrap();
+            match log.read(fetch((log.offsets().end.0 - 7).max(0)), &mut Vec::new()) {
+                Ok(_) | Err(ReadError::OutOfRange { .. }) => {}
+                Err(error) => panic!("{error}"),
+            }
+        }
+    });
+    let kept: Vec<_> = (0..900).step_by(3).map(|base| stamped(base, 1)).collect();
+    assert_eq!(read_all(&fixture.power_cut().log).unwrap(), kept);
 }
 
 #[test]
