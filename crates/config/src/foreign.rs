@@ -13,7 +13,7 @@ pub(crate) enum Verdict {
     Unsafe { feature: &'static str, off: &'static str },
     /// It once decided what this key decides now.
     Superseded(&'static str),
-    /// It makes this node one of several.
+    /// It looks for the cluster in ZooKeeper.
     ZooKeeper,
 }
 
@@ -76,10 +76,8 @@ pub(crate) const VERDICTS: &[(Verdict, &str)] = &[
     (Lacking("share groups"), "group.share.* share.coordinator.* errors.deadletterqueue.*"),
     (Lacking("streams groups"), "group.streams.*"),
     (Lacking("tiered storage"), "remote.* rsm.config.* rlmm.config.* follower.fetch.last.tiered.offset.enable"),
-    (
-        Lacking("replication"),
-        "replica.* auto.leader.rebalance.enable leader.imbalance.* unclean.leader.election.interval.ms",
-    ),
+    (Lacking("plug-in for choosing replicas"), "replica.selector.class"),
+    (Harmless, "replica.* leader.imbalance.* unclean.leader.election.interval.ms"),
     (Lacking("quotas"), "quota.window.* controller.quota.* replication.quota.* alter.log.dirs.replication.quota.*"),
     (Lacking("metrics"), "metric.reporters metrics.* kafka.metrics.* telemetry.max.bytes"),
     (Lacking("shared queue of requests"), "queued.max.request.bytes"),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::listener::Listener;
+use crate::node::Node;
 use crate::setting::Setting;
 use crate::table::{self, BrokerConfig, TopicConfig};
 use crate::value::Value;
@@ -37,10 +37,18 @@ pub struct Config {
 }
 
 impl Config {
-    pub(crate) fn new(per_broker: Overrides, cluster: Overrides, file: Overrides, listeners: Vec<Listener>) -> Self {
+    pub(crate) fn new(per_broker: Overrides, cluster: Overrides, file: Overrides, node: Node) -> Self {
+        let Node { roles, listeners, controllers, inter_broker_listener } = node;
         let layers = Layers { per_broker, cluster, file };
         Self {
-            broker: BrokerConfig::read(|setting| layers.value(setting).0, listeners),
+            broker: BrokerConfig::read(
+                |setting| layers.value(setting).0,
+                roles.broker,
+                roles.controller,
+                listeners,
+                controllers,
+                inter_broker_listener,
+            ),
             topic_defaults: table::topic_settings().map(|setting| (setting.name, layers.value(setting))).collect(),
             layers,
         }

@@ -36,9 +36,9 @@ mod listener;
 mod load;
 #[cfg(test)]
 mod manual;
+mod node;
 mod problem;
 mod properties;
-mod quorum;
 mod setting;
 mod table;
 mod value;
@@ -49,6 +49,7 @@ pub use field::{CleanupPolicy, CompressionType, TimestampType};
 pub use layers::{Config, ConfigSource, Overrides};
 pub use listener::{Endpoint, Listener};
 pub use load::Settings;
+pub use node::Controller;
 pub use problem::{Diagnostic, LoadError, Problem, Warning};
 pub use properties::{Origin, Properties};
 pub use table::{BrokerConfig, TopicConfig};

@@ -5,13 +5,14 @@ use std::fmt;
 use std::net::{IpAddr, Ipv6Addr};
 
 use crate::load::StaticLayer;
+use crate::node::Roles;
 use crate::problem::Problem;
 use crate::value::items;
 
 const LISTENERS: &str = "listeners";
 const ADVERTISED: &str = "advertised.listeners";
 const PROTOCOL_MAP: &str = "listener.security.protocol.map";
-const CONTROLLER_NAMES: &str = "controller.listener.names";
+pub(crate) const CONTROLLER_NAMES: &str = "controller.listener.names";
 const INTER_BROKER_NAME: &str = "inter.broker.listener.name";
 
 const PLAINTEXT: &str = "PLAINTEXT";
@@ -72,7 +73,7 @@ impl fmt::Display for Endpoint {
 }
 
 /// The node's listeners, or everything that is wrong with them.
-pub(crate) fn read(layer: &StaticLayer) -> Result<Vec<Listener>, Vec<Problem>> {
+pub(crate) fn read(layer: &StaticLayer, roles: Roles) -> Result<Vec<Listener>, Vec<Problem>> {
     let mut problems = Vec::new();
     let bound = named_endpoints(layer, LISTENERS, &mut problems);
     let advertised = named_endpoints(layer, ADVERTISED, &mut problems);
@@ -103,19 +104,59 @@ pub(crate) fn read(layer: &StaticLayer) -> Result<Vec<Listener>, Vec<Problem>> {
         check(listener, &listeners[..index], protocols.get(&listener.name).copied(), &mut report);
     }
     let advertised_names = advertised.iter().map(|(name, _)| (ADVERTISED, name));
-    for (key, name) in advertised_names.chain(controller_names.iter().map(|name| (CONTROLLER_NAMES, name))) {
+    // On a node that is only a broker, these name the listeners of other nodes.
+    let own_controller_names = controller_names.iter().filter(|_| roles.controller);
+    for (key, name) in advertised_names.chain(own_controller_names.map(|name| (CONTROLLER_NAMES, name))) {
         if !listeners.iter().any(|listener| listener.name == *name) {
             report(key, format!("there is no listener named {name}; add it to listeners, or remove it here"));
         }
     }
-    let mut for_clients = listeners.iter().filter(|listener| !listener.is_controller).peekable();
-    let inter_broker = layer.text(INTER_BROKER_NAME).to_uppercase();
-    if for_clients.peek().is_none() {
-        report(LISTENERS, "there is no listener for clients; add one, such as PLAINTEXT://:9092".to_owned());
-    } else if !inter_broker.is_empty() && !for_clients.any(|listener| listener.name == inter_broker) {
-        report(INTER_BROKER_NAME, format!("{inter_broker} must be in listeners, and not be the controller's"));
-    }
+    check_roles(layer, roles, &listeners, &mut report);
     if problems.is_empty() { Ok(listeners) } else { Err(problems) }
+}
+
+/// The name of the listener at which brokers reach each other. Empty on a node that has none for it.
+pub(crate) fn inter_broker(layer: &StaticLayer, listeners: &[Listener]) -> String {
+    let named = layer.text(INTER_BROKER_NAME);
+    if !named.is_empty() {
+        return named.to_uppercase();
+    }
+    let for_clients = || listeners.iter().filter(|listener| !listener.is_controller).map(|listener| &listener.name);
+    for_clients().find(|name| *name == PLAINTEXT).or_else(|| for_clients().next()).cloned().unwrap_or_default()
+}
+
+fn check_roles(
+    layer: &StaticLayer,
+    roles: Roles,
+    listeners: &[Listener],
+    report: &mut impl FnMut(&'static str, String),
+) {
+    let (for_controllers, for_clients): (Vec<_>, Vec<_>) = listeners.iter().partition(|each| each.is_controller);
+    if let Some(Listener { name, .. }) = for_controllers.first().filter(|_| !roles.controller) {
+        report(LISTENERS, format!("{name} is for a controller, but this node is only a broker; remove it"));
+    }
+    let inter_broker = inter_broker(layer, listeners);
+    match (roles.broker, for_clients.first()) {
+        (true, None) => {
+            report(LISTENERS, "there is no listener for clients; add one, such as PLAINTEXT://:9092".to_owned());
+        }
+        (true, Some(_)) if !for_clients.iter().any(|listener| listener.name == inter_broker) => {
+            report(INTER_BROKER_NAME, format!("{inter_broker} must be in listeners, and not be the controller's"));
+        }
+        (false, Some(Listener { name, .. })) => report(
+            LISTENERS,
+            format!(
+                "{name} is for clients, but this node is only a controller; remove it, or add it to {CONTROLLER_NAMES}"
+            ),
+        ),
+        (false, None) if for_controllers.is_empty() => {
+            report(
+                LISTENERS,
+                "there is no listener for the controller; add one, such as CONTROLLER://:9093".to_owned(),
+            );
+        }
+        _ => {}
+    }
 }
 
 fn check(

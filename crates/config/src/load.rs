@@ -1,13 +1,13 @@
 //! Turns properties into the static layer, or into everything that is wrong with them.
 
+use crate::alter;
 use crate::foreign::{self, Verdict};
 use crate::layers::{Config, Overrides};
-use crate::listener::{self, Listener};
+use crate::node::{self, Node};
 use crate::problem::{Diagnostic, LoadError, Problem, Warning};
 use crate::properties::Properties;
 use crate::setting::Setting;
 use crate::table::{self, BrokerConfig};
-use crate::{alter, quorum};
 
 /// Nobody has chosen to open a broker without a file to the network.
 const LISTENERS_WITHOUT_A_FILE: &str = "PLAINTEXT://127.0.0.1:9092";
@@ -16,7 +16,7 @@ const LISTENERS_WITHOUT_A_FILE: &str = "PLAINTEXT://127.0.0.1:9092";
 #[derive(Clone, Debug)]
 pub struct Settings {
     layer: StaticLayer,
-    listeners: Vec<Listener>,
+    node: Node,
 }
 
 impl Settings {
@@ -35,14 +35,10 @@ impl Settings {
         loader.unify_ids();
 
         let Loader { layer, mut errors, warnings } = loader;
-        let listeners = listener::read(&layer).unwrap_or_else(|problems| {
-            errors.extend(problems);
-            Vec::new()
-        });
-        let settings = Self { layer, listeners };
+        let mut settings = Self { layer, node: Node::default() };
         let broker = settings.resolve(&Overrides::new(), &Overrides::new()).broker;
         let id_is_sound = !errors.iter().any(|error| matches!(error.key(), Some("node.id" | "broker.id")));
-        errors.extend(quorum::problems(&settings.layer, id_is_sound.then_some(broker.node_id)));
+        settings.node = Node::read(&settings.layer, id_is_sound.then_some(broker.node_id), &mut errors);
         errors.extend(conflicts(&settings.layer, &broker));
         errors.extend(alter::zero_retention(&settings.layer.0));
 
@@ -53,7 +49,7 @@ impl Settings {
     /// Puts the cluster's dynamic defaults, and over them this broker's overrides, on top of the static layer.
     /// It cannot fail: a stored key or value that this build does not understand is passed over.
     pub fn resolve(&self, cluster_defaults: &Overrides, per_broker: &Overrides) -> Config {
-        Config::new(per_broker.clone(), cluster_defaults.clone(), self.layer.0.clone(), self.listeners.clone())
+        Config::new(per_broker.clone(), cluster_defaults.clone(), self.layer.0.clone(), self.node.clone())
     }
 }
 
@@ -105,7 +101,7 @@ impl Loader {
             Some(_) if value.is_empty() => {}
             Some(Verdict::Unsafe { off, .. }) if value.eq_ignore_ascii_case(off) => {}
             Some(Verdict::Unsafe { feature, .. }) => self.errors.push(Problem::Unsafe { key, feature }),
-            Some(Verdict::ZooKeeper) => self.errors.push(quorum::zookeeper()),
+            Some(Verdict::ZooKeeper) => self.errors.push(node::zookeeper()),
             // Beside its successor, an old key meant nothing to Kafka either.
             Some(Verdict::Superseded(successor)) if properties.get(successor).is_some() => {
                 self.warnings.push(Problem::Superseded { key, successor });

@@ -78,7 +78,7 @@ fn refused_row(&(verdict, keys): &(Verdict, &'static str)) -> Option<String> {
         Verdict::Superseded(successor) => {
             format!("Replaced by `{successor}`. If that is set too, it is only a warning.")
         }
-        Verdict::ZooKeeper => "This build runs one combined node.".to_owned(),
+        Verdict::ZooKeeper => "List the controllers in `controller.quorum.voters` instead.".to_owned(),
     };
     Some(format!("| {} | {reason} |\n", names(keys.split_whitespace())))
 }

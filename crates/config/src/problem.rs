@@ -23,8 +23,6 @@ pub enum Problem {
     /// The value is well-formed, but cannot work, or cannot work together with another.
     #[error("{key}: {reason}")]
     Unworkable { key: &'static str, reason: String },
-    #[error("{key}: {found}, but this build runs one combined node, both broker and controller; {cure}")]
-    NotOneNode { key: &'static str, found: String, cure: &'static str },
     #[error("{key} has no effect: this build has no {feature}")]
     NoFeature { key: String, feature: &'static str },
     #[error("{key} is accepted, but has no effect yet")]
@@ -73,7 +71,6 @@ impl Problem {
             Self::BadEscape => None,
             Self::BadValue { key, .. }
             | Self::Unworkable { key, .. }
-            | Self::NotOneNode { key, .. }
             | Self::Inert { key }
             | Self::NotAList { key } => Some(key),
             Self::NoAssignment { key }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use crate::field::{CleanupPolicy, CompressionType, Field, TimestampType, config};
 use crate::listener::Listener;
+use crate::node::Controller;
 use crate::setting::{Setting, int_between, int_from, long_from, setting, short_from};
 use crate::value::Kind::{AnyOf, Boolean, GzipLevel, List, Off, OneOf, Ratio, Replicas, Text};
 use crate::value::Value;
@@ -23,11 +24,13 @@ pub(crate) const NODE: &[Setting] = &[
         .doc("The older name of `node.id`. If both are set, they must agree."),
     setting("process.roles", AnyOf(&["broker", "controller"]))
         .default("broker,controller")
-        .doc("What this node does. This build needs both roles."),
-    setting("controller.quorum.voters", List).default("").doc("The controllers, as `ID@HOST:PORT`: only this node."),
+        .doc("What this node does: hold partitions, vote on metadata, or both."),
+    setting("controller.quorum.voters", List)
+        .default("")
+        .doc("Every controller, as `ID@HOST:PORT`. With no list, this node is a cluster of its own."),
     setting("controller.quorum.bootstrap.servers", List)
         .default("")
-        .doc("Where to find the controllers, as `HOST:PORT`: at most one, which is taken to be this node."),
+        .doc("Where to find the controllers, as `HOST:PORT`. Used if no voters are listed."),
     setting("listeners", List)
         .default("PLAINTEXT://:9092")
         .doc("Where to listen, as `NAME://HOST:PORT`. No host means every interface, and port 0 any free port."),
@@ -37,7 +40,8 @@ pub(crate) const NODE: &[Setting] = &[
         .default("SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT")
         .doc("Each listener's protocol, as `NAME:PROTOCOL`. Listeners in use must be `PLAINTEXT`."),
     setting("controller.listener.names", List).doc("The listeners that belong to the controller, not to clients."),
-    setting("inter.broker.listener.name", Text).doc("The listener meant for traffic between brokers."),
+    setting("inter.broker.listener.name", Text)
+        .doc("The listener between brokers. Unset: `PLAINTEXT`, or else the first for clients."),
 ];
 
 config! {
@@ -61,6 +65,11 @@ config! {
         auto_create_topics: bool = setting("auto.create.topics.enable", Boolean).default("true"),
         /// Whether topics may be deleted.
         delete_topic_enable: bool = setting("delete.topic.enable", Boolean).default("true"),
+
+        /// How long a follower may stay behind its leader before it leaves the in-sync replicas.
+        replica_lag_time_max: Duration = setting("replica.lag.time.max.ms", long_from(1)).default("30000"),
+        /// Whether a partition's first replica gets the leadership back once it is in sync.
+        auto_leader_rebalance: bool = setting("auto.leader.rebalance.enable", Boolean).default("true"),
 
         /// The largest request. A larger one closes its connection.
         socket_request_max_bytes: usize = setting("socket.request.max.bytes", int_from(1)).default("104857600"),
@@ -114,8 +123,16 @@ config! {
         group_max_size: usize = setting("group.max.size", int_from(1)).default(INT_MAX),
     }
     given {
-        /// Every listener, in the order written. At least one is not the controller's.
+        /// Whether this node holds partitions and serves clients.
+        is_broker: bool,
+        /// Whether this node votes on the cluster's metadata.
+        is_controller: bool,
+        /// Every listener, in the order written. On a broker, at least one is not the controller's.
         listeners: Vec<Listener>,
+        /// The voters, or else the bootstrap servers, as written: this node may be among them. Empty for a lone node.
+        controllers: Vec<Controller>,
+        /// The name of the listener at which brokers reach each other, in upper case.
+        inter_broker_listener: String,
     }
 }
 
@@ -146,6 +163,8 @@ config! {
             .or_else(&[setting("log.flush.scheduler.interval.ms", long_from(0)).default(LONG_MAX)]),
         /// In-sync replicas that an `acks=all` write needs, at most all. Unset: 2 with three or more replicas.
         min_insync_replicas: usize = setting("min.insync.replicas", int_from(1)).default("1").cluster_wide(),
+        /// Whether a replica that may lack acknowledged records leads when no other can. Those records are then lost.
+        unclean_leader_election: bool = setting("unclean.leader.election.enable", Boolean).default("false").cluster_wide(),
 
         /// The largest record batch, after compression.
         max_message_bytes: usize =
@@ -205,7 +224,6 @@ pub(crate) const INERT_TOPIC: &[Setting] = &[
     setting("file.delete.delay.ms", long_from(0)).on_broker("log.segment.delete.delay.ms"),
     setting("preallocate", Boolean).on_broker("log.preallocate"),
     setting("compression.lz4.level", int_between(1, 17)).cluster_wide(),
-    setting("unclean.leader.election.enable", Boolean).cluster_wide(),
     setting("leader.replication.throttled.replicas", Replicas).topic_only(),
     setting("follower.replication.throttled.replicas", Replicas).topic_only(),
     setting("local.retention.ms", long_from(-2)).on_broker("log.local.retention.ms"),
@@ -294,8 +312,8 @@ mod tests {
                 setting.read(&text).unwrap()
             }
         };
-        let read =
-            |pick| (BrokerConfig::read(extreme(pick), vec![]).node_id, TopicConfig::read(extreme(pick)).zstd_level);
+        let broker = |pick| BrokerConfig::read(extreme(pick), true, true, vec![], vec![], String::new());
+        let read = |pick| (broker(pick).node_id, TopicConfig::read(extreme(pick)).zstd_level);
         assert_eq!(Vec::from_iter((0..6).map(read)), [(0, -131_072), (i32::MAX, 22)].repeat(3));
     }
 }

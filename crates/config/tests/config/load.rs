@@ -107,19 +107,6 @@ fn a_protection_is_never_dropped_silently() {
 }
 
 #[test]
-fn only_one_combined_node_starts() {
-    assert_each_stops(&[
-        ("process.roles=broker", "f:1: process.roles: it is \"broker\", but this build runs one combined node"),
-        ("process.roles=broker,broker", "f:1: process.roles: it is \"broker\""),
-        ("controller.quorum.voters=2@a:1", "f:1: controller.quorum.voters: the voter is node 2 while this is node 1"),
-        ("controller.quorum.voters=1@a:1,2@b:1", "f:1: controller.quorum.voters: it lists 2 voters"),
-        ("controller.quorum.voters=a:1", "f:1: controller.quorum.voters cannot be \"a:1\"; it must be ID@HOST:PORT"),
-        ("controller.quorum.bootstrap.servers=a:1,b:1", "f:1: controller.quorum.bootstrap.servers: it lists 2"),
-        ("zookeeper.connect=localhost:2181", "f:1: zookeeper.connect: it joins a cluster through ZooKeeper"),
-    ]);
-}
-
-#[test]
 fn all_errors_are_reported_in_the_order_of_the_file() {
     let error = load("process.roles=broker\nnum.partitions=x\nlisteners=x\nauthorizer.class.name=x").unwrap_err();
     let keys: Vec<_> = error.errors.iter().filter_map(|error| error.problem.key()).collect();

@@ -4,6 +4,7 @@ mod alter;
 mod describe;
 mod listeners;
 mod load;
+mod node;
 mod properties;
 mod resolve;
 
