@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kampa_protocol::{LeaderEpoch, Offset};
+use kampa_protocol::{BrokerId, LeaderEpoch, Offset};
 use kampa_storage::{AppendError, EpochEnd, ReadError};
 
 /// Why a partition cannot serve a request.
@@ -25,6 +25,8 @@ pub enum PartitionError {
     OutOfRange { start: Offset },
     #[error("the follower's log differs from the leader's, where epoch {} ends at {}", .0.epoch, .0.end)]
     Diverged(EpochEnd),
+    #[error("broker {0} has a replica in the consumer's rack; read from there")]
+    NearerReplica(BrokerId),
     #[error("the follower's broker has registered again since this process did")]
     StaleBroker,
     #[error("fewer replicas are in sync than min.insync.replicas asks for; start the missing brokers")]

@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
+use kampa_metadata::PartitionState;
 use kampa_protocol::messages::fetch::{
     EpochEndOffset, FetchRequest, FetchResponse, FetchTopic, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint,
     PartitionData,
 };
-use kampa_protocol::{BrokerId, ErrorCode, LeaderEpoch, Offset, Records};
-use kampa_replication::fetch::{Answer, Key, Position, Session};
+use kampa_protocol::{BrokerId, ErrorCode, LeaderEpoch, Offset, Records, Str};
+use kampa_replication::fetch::{Answer, Key, Position, Reader, Session};
 use kampa_replication::{FollowerId, Partition, PartitionError};
 use kampa_storage::Chunk;
 
@@ -39,8 +40,8 @@ pub(crate) async fn handle(
         tracing::warn!("refused a consumer at {} from before Kafka 0.11; upgrade it", call.peer.remote);
         return FetchResponse { responses: request.topics.into_iter().map(too_old).collect(), ..Default::default() };
     }
-    let follower = follower(&request);
-    let mut lease = match node.sessions.lease(host, request.session_id, request.session_epoch, follower.is_some()) {
+    let reader = reader(&request);
+    let mut lease = match node.sessions.lease(host, request.session_id, request.session_epoch, reader.is_follower()) {
         Ok(lease) => lease,
         Err(error) => return FetchResponse { error_code: error.code(), ..Default::default() },
     };
@@ -49,17 +50,18 @@ pub(crate) async fn handle(
     if session.uses_topic_ids() == Some(!by_id) {
         return FetchResponse { error_code: ErrorCode::FETCH_SESSION_TOPIC_ID_ERROR, ..Default::default() };
     }
-    update(session, &request, follower);
+    update(session, &request, reader);
 
     let view = node.view();
     let max_bytes = size(request.max_bytes).min(view.config.broker.fetch_max_bytes);
     let min_bytes = size(request.min_bytes).min(max_bytes);
-    let resolve = |key: &Key| resolve(&view, key, by_id);
+    let rack = (reader == Reader::RackAwareConsumer).then_some(&request.rack_id);
+    let resolve = |key: &Key| resolve(call, &view, key, rack);
     let mut deadline = host.now() + Duration::from_millis(size(request.max_wait_ms) as u64);
     session.refresh(resolve);
     let mut waiting = request.max_wait_ms > 0 && session.partition_count() > 0;
     while waiting && !session.is_ready(min_bytes) {
-        if follower.is_some() && session.has_news() {
+        if reader.is_follower() && session.has_news() {
             deadline = deadline.min(host.now() + HIGH_WATERMARK_LINGER);
         }
         let poll_news = |cx: &mut Context<'_>| match session.poll_news(cx) {
@@ -71,22 +73,25 @@ pub(crate) async fn handle(
     }
 
     let (mut responses, read_committed) = (Vec::new(), request.isolation_level == READ_COMMITTED);
-    let on_answer = |answer: Answer<'_>| push(&mut responses, answer.key, data(&answer, follower, read_committed));
+    let on_answer = |answer: Answer<'_>| push(&mut responses, answer.key, data(&answer, reader, read_committed));
     session.read(host, max_bytes, chunks, on_answer).await;
     let node_endpoints = hint_at_leaders(call, &mut responses, by_id);
     FetchResponse { session_id: lease.release(host.now()), responses, node_endpoints, ..Default::default() }
 }
 
-fn follower(FetchRequest { replica_state, .. }: &FetchRequest) -> Option<FollowerId> {
-    let broker = BrokerId::from_wire(replica_state.replica_id)?;
-    Some(FollowerId { broker, broker_epoch: replica_state.replica_epoch.try_into().ok()? })
+fn reader(FetchRequest { replica_state, rack_id, .. }: &FetchRequest) -> Reader {
+    match (BrokerId::from_wire(replica_state.replica_id), replica_state.replica_epoch.try_into()) {
+        (Some(broker), Ok(broker_epoch)) => Reader::Follower(FollowerId { broker, broker_epoch }),
+        _ if rack_id.is_empty() => Reader::Consumer,
+        _ => Reader::RackAwareConsumer,
+    }
 }
 
 fn size(wire: i32) -> usize {
     wire.try_into().unwrap_or(0)
 }
 
-fn update(session: &mut Session, request: &FetchRequest, follower: Option<FollowerId>) {
+fn update(session: &mut Session, request: &FetchRequest, reader: Reader) {
     for topic in &request.topics {
         for wanted in &topic.partitions {
             let key = Key { topic: topic.topic.clone(), topic_id: topic.topic_id, index: wanted.partition };
@@ -95,7 +100,7 @@ fn update(session: &mut Session, request: &FetchRequest, follower: Option<Follow
                 max_bytes: size(wanted.partition_max_bytes),
                 epoch: LeaderEpoch::from_wire(wanted.current_leader_epoch),
                 last_fetched_epoch: LeaderEpoch::from_wire(wanted.last_fetched_epoch),
-                follower,
+                reader,
             };
             session.seek(key, position);
         }
@@ -107,15 +112,26 @@ fn update(session: &mut Session, request: &FetchRequest, follower: Option<Follow
     }));
 }
 
-fn resolve(view: &View, key: &Key, by_id: bool) -> Result<Arc<Partition>, PartitionError> {
-    view.topic(TopicRef::new(by_id, &key.topic, key.topic_id))?.partition(key.index).cloned()
+fn resolve(call: &Call<'_>, view: &View, key: &Key, rack: Option<&Str>) -> Result<Arc<Partition>, PartitionError> {
+    let topic = view.topic(TopicRef::new(call.version() >= 13, &key.topic, key.topic_id))?;
+    let led_here = topic.state(key.index).filter(|state| state.leader == Some(call.node.id));
+    match led_here.zip(rack).and_then(|(state, rack)| nearer_replica(view, state, rack)) {
+        Some(replica) => Err(PartitionError::NearerReplica(replica)),
+        None => topic.partition(key.index).cloned(),
+    }
 }
 
-fn data(
-    &Answer { key, ref bounds, bytes }: &Answer<'_>,
-    follower: Option<FollowerId>,
-    read_committed: bool,
-) -> PartitionData {
+/// An in-sync follower in a consumer's rack, unless the leader is there too.
+fn nearer_replica(view: &View, state: &PartitionState, rack: &Str) -> Option<BrokerId> {
+    let is_near = |&id: &BrokerId| {
+        view.image
+            .broker(id)
+            .is_some_and(|broker| broker.is_active() && broker.registration.rack.as_ref() == Some(rack))
+    };
+    state.isr.iter().copied().find(is_near).filter(|_| !state.leader.as_ref().is_some_and(is_near))
+}
+
+fn data(&Answer { key, ref bounds, bytes }: &Answer<'_>, reader: Reader, read_committed: bool) -> PartitionData {
     match bounds {
         Ok(bounds) => PartitionData {
             partition_index: key.index,
@@ -130,7 +146,10 @@ fn data(
             diverging_epoch: EpochEndOffset { epoch: ours.epoch.0, end_offset: ours.end.0, ..Default::default() },
             ..failed(key.index, ErrorCode::NONE)
         },
-        Err(error @ PartitionError::OutOfRange { start }) if follower.is_some() => {
+        Err(PartitionError::NearerReplica(replica)) => {
+            PartitionData { preferred_read_replica: replica.0, ..failed(key.index, ErrorCode::NONE) }
+        }
+        Err(error @ PartitionError::OutOfRange { start }) if reader.is_follower() => {
             PartitionData { log_start_offset: start.0, ..failed(key.index, error.code()) }
         }
         Err(error) => {

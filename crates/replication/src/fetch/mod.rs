@@ -6,4 +6,4 @@ mod cache;
 mod session;
 
 pub use cache::{Lease, SessionCache, SessionError};
-pub use session::{Answer, Key, Position, Session};
+pub use session::{Answer, Key, Position, Reader, Session};

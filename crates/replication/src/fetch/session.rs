@@ -41,8 +41,26 @@ pub struct Position {
     pub epoch: Option<LeaderEpoch>,
     /// The latest leader epoch in its own log.
     pub last_fetched_epoch: Option<LeaderEpoch>,
-    /// Who it is, if it is a follower.
-    pub follower: Option<FollowerId>,
+    /// Who it is.
+    pub reader: Reader,
+}
+
+/// Who sends a fetch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reader {
+    /// A consumer that reads from leaders.
+    Consumer,
+    /// A consumer that has named its rack, and may read from a follower (KIP-392).
+    RackAwareConsumer,
+    /// A follower.
+    Follower(FollowerId),
+}
+
+impl Reader {
+    /// Whether it copies the log, committed or not.
+    pub fn is_follower(self) -> bool {
+        matches!(self, Self::Follower(_))
+    }
 }
 
 /// What a fetch has to say of one partition.
@@ -118,7 +136,7 @@ impl Session {
         self.watcher.take(&mut self.scratch);
         for slot in self.scratch.drain(..) {
             let Some(cursor) = self.cursors.get_mut(slot) else { continue };
-            let audience = if cursor.position.follower.is_some() { Audience::Replicas } else { Audience::Consumers };
+            let audience = if cursor.position.reader.is_follower() { Audience::Replicas } else { Audience::Consumers };
             cursor.seen = cursor.look(|key| Ok(resolve(key)?.subscribe(audience, self.watcher.clone(), slot)));
             if cursor.has_news() && !mem::replace(&mut cursor.is_listed, true) {
                 self.listed.push(slot);
@@ -207,7 +225,7 @@ impl Cursor {
     /// The partition and the offset that the consumer may read up to, if it is below that.
     fn unread(&self) -> Option<(&Partition, Offset)> {
         let bounds = self.seen.as_ref().ok()?;
-        let below = if self.position.follower.is_some() { bounds.end } else { bounds.high_watermark };
+        let below = if self.position.reader.is_follower() { bounds.end } else { bounds.high_watermark };
         (self.position.offset < below).then_some((&*self.subscription.as_ref()?.partition, below))
     }
 

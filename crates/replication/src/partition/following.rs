@@ -2,9 +2,11 @@
 
 use bytes::Bytes;
 use kampa_protocol::{LeaderEpoch, Offset, Timestamp};
+use kampa_storage::Offsets;
 
-use super::{Partition, Role};
+use super::{Bounds, Partition, Role, check_epoch};
 use crate::PartitionError;
+use crate::fetch::Position;
 
 impl Partition {
     /// Follows the leader of `epoch`, and returns whether that is a change.
@@ -46,10 +48,13 @@ impl Partition {
             appended?;
         }
         let offsets = self.log.offsets();
-        let high_watermark = leader_high_watermark.min(offsets.end).max(state.high_watermark);
-        self.set_high_watermark(state, high_watermark);
+        let high_watermark = leader_high_watermark.min(offsets.end);
+        if high_watermark > state.high_watermark {
+            self.set_high_watermark(state, high_watermark);
+            state.waiters.consumers.signal();
+        }
         if leader_start > offsets.start {
-            self.log.advance_start(leader_start.min(high_watermark));
+            self.log.advance_start(leader_start.min(state.high_watermark));
         }
         Ok(())
     }
@@ -58,6 +63,24 @@ impl Partition {
         let (state, offsets) = (&mut *self.state.lock(), self.log.offsets());
         let high_watermark = state.high_watermark.min(offsets.end).max(offsets.start);
         self.set_high_watermark(state, high_watermark);
+        state.waiters.consumers.signal();
+    }
+
+    /// The bounds for a consumer that reads from this follower.
+    pub(super) fn admit_nearby_fetch(
+        &self,
+        position: &Position,
+        epoch: LeaderEpoch,
+        high_watermark: Offset,
+    ) -> Result<Bounds, PartitionError> {
+        check_epoch(position.epoch, epoch)?;
+        let Offsets { start, end, .. } = self.log.offsets();
+        // Only the leader can say that an offset is out of range, which makes a consumer give up its place.
+        if !(start..=end).contains(&position.offset) {
+            return Err(PartitionError::NotLeader);
+        }
+        let epoch_start = self.log.latest_epoch().filter(|latest| latest.epoch == epoch).map_or(end, |it| it.start);
+        Ok(Bounds { epoch, epoch_start, start, high_watermark: high_watermark.max(start), end })
     }
 }
 

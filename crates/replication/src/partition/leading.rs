@@ -11,8 +11,8 @@ use kampa_protocol::batch::RecordBatch;
 use kampa_protocol::{LeaderEpoch, Offset, Timestamp};
 use kampa_storage::Appended;
 
-use super::{Partition, Role, State};
-use crate::fetch::Position;
+use super::{Partition, Role, State, check_epoch};
+use crate::fetch::{Position, Reader};
 use crate::leadership::{Leadership, Marks};
 use crate::reviews::Reviews;
 use crate::{Assignment, FollowerId, PartitionError, divergence};
@@ -150,9 +150,12 @@ impl Partition {
     /// The bounds for a fetch, if its position is a place in this log.
     pub(crate) fn admit_fetch(&self, position: &Position) -> Result<Bounds, PartitionError> {
         let mut state = self.state.lock();
+        if let (&Role::Follower(epoch), Reader::RackAwareConsumer) = (&state.role, position.reader) {
+            return self.admit_nearby_fetch(position, epoch, state.high_watermark);
+        }
         let rules = state.role.leadership(position.epoch)?;
         let bounds = self.bounds_under(rules);
-        if position.follower.is_some()
+        if position.reader.is_follower()
             && position.offset >= bounds.start
             && let Some(last_epoch) = position.last_fetched_epoch
         {
@@ -165,7 +168,7 @@ impl Partition {
         if !(bounds.start..=bounds.end).contains(&position.offset) {
             return Err(PartitionError::OutOfRange { start: bounds.start });
         }
-        if let Some(follower) = position.follower {
+        if let Reader::Follower(follower) = position.reader {
             rules.on_fetch(follower, position.offset)?;
         }
         Ok(bounds)
@@ -217,12 +220,7 @@ impl Leading {
 impl Role {
     fn leadership(&mut self, believed: Option<LeaderEpoch>) -> Result<&mut Leadership, PartitionError> {
         let Self::Leader(leading) = self else { return Err(PartitionError::NotLeader) };
-        let current = leading.rules.epoch();
-        match believed {
-            Some(found) if found < current => Err(PartitionError::FencedEpoch { found, current }),
-            Some(found) if found > current => Err(PartitionError::FutureEpoch { found, current }),
-            _ => Ok(&mut leading.rules),
-        }
+        check_epoch(believed, leading.rules.epoch()).map(|()| &mut leading.rules)
     }
 }
 

@@ -17,6 +17,7 @@ use self::leading::Leading;
 pub use self::leading::{Acks, Bounds, CommitPoint};
 pub(crate) use self::waiters::Audience;
 use self::waiters::Waiters;
+use crate::PartitionError;
 use crate::live_dir::Rounds;
 use crate::watcher::Watcher;
 
@@ -108,6 +109,14 @@ impl State {
     fn change_role(&mut self, role: Role) {
         self.role = role;
         self.waiters.wake_all();
+    }
+}
+
+fn check_epoch(believed: Option<LeaderEpoch>, current: LeaderEpoch) -> Result<(), PartitionError> {
+    match believed {
+        Some(found) if found < current => Err(PartitionError::FencedEpoch { found, current }),
+        Some(found) if found > current => Err(PartitionError::FutureEpoch { found, current }),
+        _ => Ok(()),
     }
 }
 
