@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
-use kampa_config::Overrides;
+use kampa_config::{Config, Overrides, Settings};
 use kampa_protocol::codec::STRING_LEN_MAX;
-use kampa_protocol::{BrokerId, LeaderEpoch, ProducerId, Uuid};
+use kampa_protocol::{BrokerId, ProducerId, Uuid};
 
-use crate::image::{Broker, ClusterImage, PartitionState, Registration};
+use crate::election::{Cause, Rules, elect};
+use crate::image::{ClusterImage, PartitionState, Topic};
 use crate::record::Record;
+use crate::topic_name::is_internal;
 
 /// How many producer ids a broker takes at a time.
 const PRODUCER_ID_BLOCK: i64 = 1000;
@@ -17,7 +19,10 @@ const PRODUCER_ID_BLOCK: i64 = 1000;
 /// Each sees those before it, and one that is refused adds no record. To validate only, drop the draft.
 #[derive(Debug)]
 pub struct Draft {
+    pub(crate) base: ClusterImage,
     image: ClusterImage,
+    settings: Settings,
+    pub(crate) config: Config,
     records: Vec<Record>,
     pub(crate) partitions_created: usize,
 }
@@ -38,9 +43,16 @@ impl ValueTooLong {
 }
 
 impl Draft {
-    /// A draft that changes nothing yet.
-    pub fn new(image: &ClusterImage) -> Self {
-        Self { image: image.clone(), records: Vec::new(), partitions_created: 0 }
+    /// A draft that changes nothing yet. It decides by the controller's `settings`, under the cluster's live defaults.
+    pub fn new(image: &ClusterImage, settings: &Settings) -> Self {
+        let config = settings.resolve(image.broker_configs(None), &Overrides::new());
+        let (base, image, settings) = (image.clone(), image.clone(), settings.clone());
+        Self { base, image, settings, config, records: Vec::new(), partitions_created: 0 }
+    }
+
+    /// A draft that starts where this one stands, for decisions that are only to be validated.
+    pub fn rehearsal(&self) -> Self {
+        Self::new(&self.image, &self.settings)
     }
 
     /// The cluster as it will be once this is committed.
@@ -66,15 +78,37 @@ impl Draft {
         })
     }
 
-    /// Notes that a broker has started. What it led, it leads in a new epoch, since it may have lost records that it
-    /// had not synced, and clients find that out by the epoch.
-    pub fn register_broker(&mut self, id: BrokerId, registration: Registration) {
-        let epoch = self.image.broker(id).map_or(0, |broker| broker.epoch + 1);
-        self.record(Record::Broker(Broker { id, epoch, registration }));
-        for topic in self.image.clone().topics() {
-            for (index, state) in topic.indexed_partitions().filter(|(_, state)| state.leader == Some(id)) {
-                let leader_epoch = LeaderEpoch(state.leader_epoch.0 + 1);
-                self.record(Record::partition(topic.id, index, PartitionState { leader_epoch, ..state.clone() }));
+    pub(crate) fn rules(&self, topic: &Topic, state: &PartitionState) -> Rules {
+        let replicas = state.settled_replica_count();
+        let config = self.config.topic(&topic.configs, replicas);
+        Rules {
+            min_isr: config.min_insync_replicas.min(replicas),
+            unclean: config.unclean_leader_election,
+            caching: config.write_caching && !is_internal(&topic.name),
+        }
+    }
+
+    /// Changes a partition of `topic`, which must hold that partition's current state.
+    pub(crate) fn change(&mut self, topic: &Topic, index: i32, cause: Cause) {
+        let old = &topic.partitions[index as usize];
+        if let Some(new) = elect(old, cause, self.rules(topic, old), &self.image) {
+            self.record(Record::partition(topic.id, index, new));
+        }
+    }
+
+    /// Records a change of settings, and what follows from it for the partitions of one topic, or of all.
+    pub(crate) fn reconfigure(&mut self, record: Record, only: Option<Uuid>) {
+        let before = self.rehearsal();
+        self.record(record);
+        self.config = self.settings.resolve(self.image.broker_configs(None), &Overrides::new());
+        let image = self.image.clone();
+        let topics = before.image.topics().zip(image.topics());
+        for (old, new) in topics.filter(|(topic, _)| only.is_none_or(|id| id == topic.id)) {
+            for (index, state) in
+                new.indexed_partitions().filter(|(_, state)| !state.elr.is_empty() || state.leader.is_none())
+            {
+                let same_minimum = before.rules(old, state).min_isr == self.rules(new, state).min_isr;
+                self.change(new, index, if same_minimum { Cause::Review } else { Cause::MinIsrChanged });
             }
         }
     }
@@ -82,7 +116,7 @@ impl Draft {
     /// Replaces the live settings of one broker, or with `None` the defaults of them all.
     pub fn set_broker_configs(&mut self, broker: Option<BrokerId>, configs: Overrides) -> Result<(), ValueTooLong> {
         ValueTooLong::check(&configs)?;
-        self.record(Record::BrokerConfigs { broker, configs });
+        self.reconfigure(Record::BrokerConfigs { broker, configs }, None);
         Ok(())
     }
 

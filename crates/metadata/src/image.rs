@@ -9,7 +9,7 @@ use std::sync::Arc;
 use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, Vector};
 use kampa_config::Overrides;
-use kampa_protocol::{BrokerId, LeaderEpoch, ProducerId, Str, Uuid};
+use kampa_protocol::{BrokerId, LeaderEpoch, PartitionId, ProducerId, Str, Uuid};
 
 use crate::record::Record;
 use crate::topic_name::collision_key;
@@ -40,8 +40,21 @@ pub struct Broker {
     pub id: BrokerId,
     /// Grows each time that its process starts.
     pub epoch: u64,
+    /// Whether it takes part in the cluster.
+    pub status: BrokerStatus,
     /// What it said of itself.
     pub registration: Registration,
+}
+
+/// Whether a broker takes part in the cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BrokerStatus {
+    /// It may lead and be in sync.
+    Active,
+    /// It still runs, but has handed its work over.
+    ShuttingDown,
+    /// It is taken for dead.
+    Fenced,
 }
 
 /// What a broker tells the controller when it starts.
@@ -53,6 +66,8 @@ pub struct Registration {
     pub rack: Option<Str>,
     /// Its log directories.
     pub directories: Vec<Directory>,
+    /// Whether it synced everything when it last stopped.
+    pub was_clean: bool,
 }
 
 /// One of a broker's log directories.
@@ -89,7 +104,7 @@ pub struct Topic {
 }
 
 /// Where a partition is kept, and who leads it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PartitionState {
     /// The brokers that hold it, the preferred leader first.
     pub replicas: Vec<BrokerId>,
@@ -99,6 +114,18 @@ pub struct PartitionState {
     pub leader: Option<BrokerId>,
     /// Grows with each election.
     pub leader_epoch: LeaderEpoch,
+    /// Grows with each change.
+    pub partition_epoch: i32,
+    /// The eligible leader replicas: out of the ISR, but with every committed record.
+    pub elr: Vec<BrokerId>,
+    /// Replicas that would be eligible, had they not perhaps lost records.
+    pub last_known_elr: Vec<BrokerId>,
+    /// The replicas that a reassignment is adding.
+    pub adding: Vec<BrokerId>,
+    /// The replicas that go when the reassignment completes.
+    pub removing: Vec<BrokerId>,
+    /// The last leader epoch that an unclean election began.
+    pub unclean_epoch: Option<LeaderEpoch>,
 }
 
 /// How a topic differs between two images.
@@ -110,10 +137,43 @@ pub enum TopicChange<'a> {
     Removed(&'a Arc<Topic>),
 }
 
+impl Broker {
+    /// Whether it may lead and be in sync.
+    pub fn is_active(&self) -> bool {
+        self.status == BrokerStatus::Active
+    }
+
+    /// Whether it is taken for dead.
+    pub fn is_fenced(&self) -> bool {
+        self.status == BrokerStatus::Fenced
+    }
+}
+
+impl PartitionState {
+    /// Its replicas but for those being added: the count that the minimum ISR depends on, and is capped by.
+    pub fn settled_replica_count(&self) -> usize {
+        self.replicas.len() - self.adding.len()
+    }
+
+    /// Whether a reassignment is in progress.
+    pub fn is_reassigning(&self) -> bool {
+        !self.adding.is_empty() || !self.removing.is_empty()
+    }
+
+    pub(crate) fn has_no_safe_replica(&self) -> bool {
+        self.isr.is_empty() && self.elr.is_empty()
+    }
+}
+
 impl Topic {
+    /// The partition of this index.
+    pub fn partition(&self, index: i32) -> Option<&PartitionState> {
+        self.partitions.get(usize::try_from(index).ok()?)
+    }
+
     /// How many replicas its first partition has, which is what Kafka reports.
     pub fn replication_factor(&self) -> usize {
-        self.partitions.first().map_or(0, |partition| partition.replicas.len())
+        self.partitions.first().map_or(0, PartitionState::settled_replica_count)
     }
 
     /// Its partitions, each with its index.
@@ -187,6 +247,25 @@ impl ClusterImage {
         })
     }
 
+    /// One partition, and its topic.
+    pub fn partition(&self, id: PartitionId) -> Option<(&Arc<Topic>, &PartitionState)> {
+        let topic = self.topic_by_id(id.topic)?;
+        Some((topic, topic.partition(id.index)?))
+    }
+
+    /// The partitions with neither in-sync nor eligible replicas, which wait for [`crate::Draft::elect_best`].
+    pub fn leaderless_partitions(&self) -> impl Iterator<Item = (PartitionId, &PartitionState)> {
+        self.topics().flat_map(|topic| {
+            let stranded = topic.indexed_partitions().filter(|(_, state)| state.has_no_safe_replica());
+            stranded.map(|(index, state)| (PartitionId { topic: topic.id, index }, state))
+        })
+    }
+
+    /// Whether a broker is registered and active.
+    pub fn is_active(&self, id: BrokerId) -> bool {
+        self.broker(id).is_some_and(|broker| broker.is_active())
+    }
+
     pub(crate) fn topic_count(&self) -> usize {
         self.topics.len()
     }
@@ -209,6 +288,7 @@ impl ClusterImage {
         match record {
             Record::Cluster { id } => self.cluster_id = Some(*id),
             Record::Broker(broker) => drop(self.brokers.insert(broker.id, Arc::new(broker.clone()))),
+            Record::RemoveBroker { id } => drop(self.brokers.remove(id)),
             Record::BrokerConfigs { broker, configs } => {
                 self.broker_configs.insert(*broker, Arc::new(configs.clone()));
             }

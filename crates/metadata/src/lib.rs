@@ -4,30 +4,46 @@
 //! replays them into its [`ClusterImage`]. Nothing here does I/O, reads a clock or draws a random number.
 //!
 //! ```
+//! use kampa_config::{Properties, Settings};
 //! use kampa_metadata::{ClusterImage, Draft, Layout, NewTopic, Registration};
 //! use kampa_protocol::{BrokerId, Uuid};
 //!
 //! let mut image = ClusterImage::default();
-//! let mut draft = Draft::new(&image);
-//! draft.register_broker(BrokerId(1), Registration::default());
+//! let (settings, _) = Settings::load(&Properties::default())?;
+//! let mut draft = Draft::new(&image, &settings);
+//! draft.register_broker(BrokerId(1), Registration::default())?;
 //! let layout = Layout::Spread { partitions: 3, replicas: 1 };
 //! draft.create_topic(NewTopic { name: "orders".into(), id: Uuid(7), layout, configs: Default::default() })?;
 //!
 //! image.replay(1, &draft.into_records());
 //! assert_eq!(image.topic("orders").map(|topic| topic.partitions.len()), Some(3));
-//! # Ok::<(), kampa_metadata::TopicError>(())
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod brokers;
 mod draft;
+mod election;
 mod image;
+mod isr;
+mod leaders;
 mod placement;
+mod reassignment;
 mod record;
+mod sessions;
+mod summary;
 mod topic_name;
 mod topics;
 
+pub use brokers::RegisterError;
 pub use draft::{Draft, ValueTooLong};
-pub use image::{Broker, ClusterImage, Directory, Endpoint, PartitionState, Registration, Topic, TopicChange};
+pub use image::{
+    Broker, BrokerStatus, ClusterImage, Directory, Endpoint, PartitionState, Registration, Topic, TopicChange,
+};
+pub use isr::{IsrChange, IsrError};
+pub use leaders::{Election, ElectionError};
 pub use placement::{Layout, PlacementError};
+pub use reassignment::ReassignError;
 pub use record::{Record, RecordError};
+pub use sessions::Sessions;
 pub use topic_name::{NameError, OFFSETS_TOPIC, check_topic_name, is_internal};
 pub use topics::{NewTopic, TopicError};

@@ -1,4 +1,8 @@
 //! Which brokers hold a topic's new partitions.
+//!
+//! Only active brokers lead. The others hold a replica only where the active ones are too few.
+
+use std::collections::BTreeMap;
 
 use kampa_protocol::BrokerId;
 
@@ -39,6 +43,12 @@ pub enum PlacementError {
     RepeatedBroker(BrokerId),
     #[error("The manual partition assignment gives a partition {found} replica(s), where the others have {expected}.")]
     UnevenAssignment { found: usize, expected: usize },
+    #[error("All brokers are currently fenced or shutting down; start one.")]
+    NoActiveBroker,
+    #[error("All brokers in the manual partition assignment are fenced or shutting down; include one that runs.")]
+    InactiveAssignment,
+    #[error("Only replicas that are being added are in sync; wait until one of the original replicas has caught up.")]
+    OnlyNewReplicasInSync,
 }
 
 impl Layout {
@@ -65,7 +75,8 @@ impl Layout {
             Self::Manual(assignments) => {
                 let expected = replication_factor.unwrap_or(assignments[0].len());
                 assignments.iter().try_for_each(|replicas| check_assignment(image, replicas, expected))?;
-                Ok(assignments)
+                let can_lead = |replicas: &Vec<_>| replicas.iter().any(|&id| image.is_active(id));
+                if assignments.iter().all(can_lead) { Ok(assignments) } else { Err(PlacementError::InactiveAssignment) }
             }
         }
     }
@@ -77,15 +88,66 @@ fn spread(
     partitions: usize,
     replicas: usize,
 ) -> Result<Vec<Vec<BrokerId>>, PlacementError> {
-    let brokers: Vec<_> = image.brokers().map(|broker| broker.id).collect();
-    if replicas > brokers.len() {
-        return Err(PlacementError::TooFewBrokers { replicas, brokers: brokers.len() });
+    let brokers = image.brokers().len();
+    if replicas > brokers {
+        return Err(PlacementError::TooFewBrokers { replicas, brokers });
     }
-    let starting_at = |first: usize| (first..first + replicas).map(|place| brokers[place % brokers.len()]).collect();
-    Ok((turn..turn + partitions).map(starting_at).collect())
+    let ring = Ring::new(image);
+    let active = ring.active.len();
+    if active == 0 {
+        return Err(PlacementError::NoActiveBroker);
+    }
+    let absent: Vec<_> = image.brokers().filter(|broker| !broker.is_active()).map(|broker| broker.id).collect();
+    let place = |turn: usize| {
+        // Each round starts the followers one step further on, so that a leader's load falls on all the others.
+        let mut chosen = ring.extend(vec![ring.active[turn % active]], replicas, turn / active);
+        chosen.extend((turn..).take(replicas - chosen.len()).map(|place| absent[place % absent.len()]));
+        chosen
+    };
+    Ok((turn..turn + partitions).map(place).collect())
 }
 
-fn check_assignment(image: &ClusterImage, replicas: &[BrokerId], expected: usize) -> Result<(), PlacementError> {
+/// The active brokers, in an order that alternates between racks.
+pub(crate) struct Ring<'a> {
+    image: &'a ClusterImage,
+    active: Vec<BrokerId>,
+}
+
+impl<'a> Ring<'a> {
+    pub(crate) fn new(image: &'a ClusterImage) -> Self {
+        let mut seen = BTreeMap::<_, usize>::new();
+        let mut ranked = Vec::new();
+        for broker in image.brokers().filter(|broker| broker.is_active()) {
+            let rack = &broker.registration.rack;
+            ranked.push((*seen.entry(rack).and_modify(|rank| *rank += 1).or_default(), rack, broker.id));
+        }
+        ranked.sort();
+        Self { image, active: ranked.into_iter().map(|(.., id)| id).collect() }
+    }
+
+    /// Adds active brokers to `replicas` until there are `goal`, each from the rack that has the fewest so far. Among
+    /// equals, the search starts `shift` places after the first replica.
+    pub(crate) fn extend(&self, mut replicas: Vec<BrokerId>, goal: usize, shift: usize) -> Vec<BrokerId> {
+        let mut free = self.active.clone();
+        free.rotate_left(self.active.iter().position(|&id| id == replicas[0]).unwrap_or(0));
+        free.retain(|id| !replicas.contains(id));
+        let shift = shift.checked_rem(free.len()).unwrap_or(0);
+        free.rotate_left(shift);
+        let rack = |id| self.image.broker(id).and_then(|broker| broker.registration.rack.as_ref());
+        while replicas.len() < goal {
+            let crowding = |&place: &usize| replicas.iter().filter(|&&id| rack(id) == rack(free[place])).count();
+            let Some(place) = (0..free.len()).min_by_key(crowding) else { break };
+            replicas.push(free.remove(place));
+        }
+        replicas
+    }
+}
+
+pub(crate) fn check_assignment(
+    image: &ClusterImage,
+    replicas: &[BrokerId],
+    expected: usize,
+) -> Result<(), PlacementError> {
     for (place, &broker) in replicas.iter().enumerate() {
         image.broker(broker).ok_or(PlacementError::UnknownBroker(broker))?;
         if replicas[..place].contains(&broker) {

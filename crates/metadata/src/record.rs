@@ -9,7 +9,7 @@ use kampa_protocol::{
     BrokerId, DecodeError, Encoder, LeaderEpoch, Message, PartitionId, ProducerId, Str, Uuid, messages,
 };
 
-use crate::image::{Broker, Directory, Endpoint, PartitionState, Registration};
+use crate::image::{Broker, BrokerStatus, Directory, Endpoint, PartitionState, Registration};
 
 /// One change to the cluster. It replaces whatever was recorded before about the same thing.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,8 +17,10 @@ use crate::image::{Broker, Directory, Endpoint, PartitionState, Registration};
 pub enum Record {
     /// The cluster has been formed.
     Cluster { id: Uuid },
-    /// A broker has started.
+    /// A broker has started, or its status has changed.
     Broker(Broker),
+    /// A broker has been unregistered.
+    RemoveBroker { id: BrokerId },
     /// The live settings of one broker, or the defaults of them all.
     BrokerConfigs { broker: Option<BrokerId>, configs: Overrides },
     /// A topic has been created. Its partitions follow.
@@ -52,6 +54,7 @@ const TOPIC_CONFIGS: i16 = 4;
 const PARTITION: i16 = 5;
 const REMOVE_TOPIC: i16 = 6;
 const PRODUCER_IDS: i16 = 7;
+const REMOVE_BROKER: i16 = 8;
 
 messages! {
     struct Header(versions 0..=0) { kind: i16, version: i16 }
@@ -64,7 +67,12 @@ messages! {
         endpoints: Vec<StoredEndpoint>,
         rack: Option<Str>,
         directories: Vec<StoredDirectory>,
+        fenced: bool [0.., tag 0],
+        shutting_down: bool [0.., tag 1],
+        was_clean: bool [0.., tag 2],
     }
+
+    struct StoredBrokerId(versions 0..=0, flexible 0..) { id: i32 }
 
     struct StoredDirectory { id: Uuid, path: Str }
 
@@ -85,6 +93,12 @@ messages! {
         isr: Vec<i32>,
         leader: i32,
         leader_epoch: i32,
+        partition_epoch: i32 [0.., tag 0],
+        elr: Vec<i32> [0.., tag 1],
+        last_known_elr: Vec<i32> [0.., tag 2],
+        adding: Vec<i32> [0.., tag 3],
+        removing: Vec<i32> [0.., tag 4],
+        unclean_epoch: i32 [0.., tag 5] = -1,
     }
 
     struct StoredProducerIds(versions 0..=0, flexible 0..) { next: i64 }
@@ -117,6 +131,7 @@ impl Record {
         match self {
             &Self::Cluster { id } => put(encoder, CLUSTER, StoredId { id, unknown_tags }),
             Self::Broker(broker) => put(encoder, BROKER, StoredBroker::from(broker)),
+            Self::RemoveBroker { id } => put(encoder, REMOVE_BROKER, StoredBrokerId { id: id.0, unknown_tags }),
             Self::BrokerConfigs { broker, configs } => {
                 let (broker, configs) = (BrokerId::to_wire(*broker), store_configs(configs));
                 put(encoder, BROKER_CONFIGS, StoredBrokerConfigs { broker, configs, unknown_tags });
@@ -130,10 +145,16 @@ impl Record {
                 let stored = StoredPartition {
                     topic: id.topic,
                     index: id.index,
-                    replicas: state.replicas.iter().map(|id| id.0).collect(),
-                    isr: state.isr.iter().map(|id| id.0).collect(),
+                    replicas: store_ids(&state.replicas),
+                    isr: store_ids(&state.isr),
                     leader: BrokerId::to_wire(state.leader),
                     leader_epoch: state.leader_epoch.0,
+                    partition_epoch: state.partition_epoch,
+                    elr: store_ids(&state.elr),
+                    last_known_elr: store_ids(&state.last_known_elr),
+                    adding: store_ids(&state.adding),
+                    removing: store_ids(&state.removing),
+                    unclean_epoch: LeaderEpoch::to_wire(state.unclean_epoch),
                     unknown_tags,
                 };
                 put(encoder, PARTITION, stored);
@@ -148,6 +169,7 @@ impl Record {
         Ok(match kind {
             CLUSTER => Self::Cluster { id: StoredId::decode_next(bytes, version)?.id },
             BROKER => Self::Broker(StoredBroker::decode_next(bytes, version)?.into()),
+            REMOVE_BROKER => Self::RemoveBroker { id: BrokerId(StoredBrokerId::decode_next(bytes, version)?.id) },
             BROKER_CONFIGS => {
                 let StoredBrokerConfigs { broker, configs, .. } = Message::decode_next(bytes, version)?;
                 Self::BrokerConfigs { broker: BrokerId::from_wire(broker), configs: load_configs(configs) }
@@ -163,10 +185,16 @@ impl Record {
             PARTITION => {
                 let stored = StoredPartition::decode_next(bytes, version)?;
                 let state = PartitionState {
-                    replicas: stored.replicas.into_iter().map(BrokerId).collect(),
-                    isr: stored.isr.into_iter().map(BrokerId).collect(),
+                    replicas: load_ids(stored.replicas),
+                    isr: load_ids(stored.isr),
                     leader: BrokerId::from_wire(stored.leader),
                     leader_epoch: LeaderEpoch(stored.leader_epoch),
+                    partition_epoch: stored.partition_epoch,
+                    elr: load_ids(stored.elr),
+                    last_known_elr: load_ids(stored.last_known_elr),
+                    adding: load_ids(stored.adding),
+                    removing: load_ids(stored.removing),
+                    unclean_epoch: LeaderEpoch::from_wire(stored.unclean_epoch),
                 };
                 Self::partition(stored.topic, stored.index, state)
             }
@@ -177,6 +205,14 @@ impl Record {
             unknown => return Err(RecordError::UnknownKind(unknown)),
         })
     }
+}
+
+fn store_ids(ids: &[BrokerId]) -> Vec<i32> {
+    ids.iter().map(|id| id.0).collect()
+}
+
+fn load_ids(stored: Vec<i32>) -> Vec<BrokerId> {
+    stored.into_iter().map(BrokerId).collect()
 }
 
 fn store_configs(configs: &Overrides) -> Vec<StoredConfig> {
@@ -193,8 +229,8 @@ fn load_configs(stored: Vec<StoredConfig>) -> Overrides {
 }
 
 impl From<&Broker> for StoredBroker {
-    fn from(Broker { id, epoch, registration }: &Broker) -> Self {
-        let Registration { endpoints, rack, directories } = registration.clone();
+    fn from(Broker { id, epoch, status, registration }: &Broker) -> Self {
+        let Registration { endpoints, rack, directories, was_clean } = registration.clone();
         let store = |Endpoint { listener, host, port }| StoredEndpoint {
             listener,
             host,
@@ -204,16 +240,34 @@ impl From<&Broker> for StoredBroker {
         let endpoints = endpoints.into_iter().map(store).collect();
         let store = |Directory { id, path }| StoredDirectory { id, path, ..Default::default() };
         let directories = directories.into_iter().map(store).collect();
-        Self { id: id.0, epoch: *epoch as i64, endpoints, rack, directories, ..Default::default() }
+        let (fenced, shutting_down) = (*status == BrokerStatus::Fenced, *status == BrokerStatus::ShuttingDown);
+        Self {
+            id: id.0,
+            epoch: *epoch as i64,
+            endpoints,
+            rack,
+            directories,
+            fenced,
+            shutting_down,
+            was_clean,
+            ..Default::default()
+        }
     }
 }
 
 impl From<StoredBroker> for Broker {
-    fn from(StoredBroker { id, epoch, endpoints, rack, directories, .. }: StoredBroker) -> Self {
+    fn from(stored: StoredBroker) -> Self {
+        let StoredBroker { id, epoch, endpoints, rack, directories, was_clean, .. } = stored;
+        let status = match (stored.fenced, stored.shutting_down) {
+            (true, _) => BrokerStatus::Fenced,
+            (false, true) => BrokerStatus::ShuttingDown,
+            (false, false) => BrokerStatus::Active,
+        };
         let load = |StoredEndpoint { listener, host, port, .. }| Endpoint { listener, host, port: port as u16 };
         let directories =
             directories.into_iter().map(|StoredDirectory { id, path, .. }| Directory { id, path }).collect();
-        let registration = Registration { endpoints: endpoints.into_iter().map(load).collect(), rack, directories };
-        Self { id: BrokerId(id), epoch: epoch as u64, registration }
+        let registration =
+            Registration { endpoints: endpoints.into_iter().map(load).collect(), rack, directories, was_clean };
+        Self { id: BrokerId(id), epoch: epoch as u64, status, registration }
     }
 }

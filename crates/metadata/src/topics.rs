@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kampa_config::Overrides;
-use kampa_protocol::{BrokerId, LeaderEpoch, Str, Uuid};
+use kampa_protocol::{BrokerId, Str, Uuid};
 
 use crate::draft::{Draft, ValueTooLong};
 use crate::image::{PartitionState, Topic};
@@ -63,7 +63,7 @@ pub enum TopicError {
 }
 
 impl Draft {
-    /// Creates a topic, whose partitions are led by their first replicas.
+    /// Creates a topic, whose partitions are led by their first active replicas.
     pub fn create_topic(&mut self, NewTopic { name, id, layout, configs }: NewTopic) -> Result<Arc<Topic>, TopicError> {
         check_topic_name(&name)?;
         if name == METADATA_TOPIC {
@@ -112,7 +112,7 @@ impl Draft {
     /// Replaces the settings of a topic that the image has.
     pub fn set_topic_configs(&mut self, topic: &Topic, configs: Overrides) -> Result<(), ValueTooLong> {
         ValueTooLong::check(&configs)?;
-        self.record(Record::TopicConfigs { topic: topic.id, configs });
+        self.reconfigure(Record::TopicConfigs { topic: topic.id, configs }, Some(topic.id));
         Ok(())
     }
 
@@ -131,8 +131,8 @@ impl Draft {
     fn add_partitions(&mut self, topic: Uuid, first_index: i32, assignments: Vec<Vec<BrokerId>>) {
         self.partitions_created += assignments.len();
         for (index, replicas) in (first_index..).zip(assignments) {
-            let leader = replicas.first().copied();
-            let state = PartitionState { leader, leader_epoch: LeaderEpoch(0), isr: replicas.clone(), replicas };
+            let isr: Vec<_> = replicas.iter().copied().filter(|&id| self.image().is_active(id)).collect();
+            let state = PartitionState { leader: isr.first().copied(), isr, replicas, ..Default::default() };
             self.record(Record::partition(topic, index, state));
         }
     }

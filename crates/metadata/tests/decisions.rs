@@ -1,21 +1,29 @@
 //! The controller's decisions, and the records that carry them.
 
-use kampa_config::Overrides;
+use kampa_config::{Overrides, Properties, Settings};
 use kampa_metadata::{
     ClusterImage, Directory, Draft, Endpoint, Layout, NameError, NewTopic, PlacementError, Record, Registration,
     TopicChange, TopicError,
 };
-use kampa_protocol::{BrokerId, LeaderEpoch, Uuid};
+use kampa_protocol::{BrokerId, Uuid};
 
 fn cluster_of(brokers: i32) -> Draft {
-    let mut draft = Draft::new(&ClusterImage::default());
+    let mut draft =
+        Draft::new(&ClusterImage::default(), &Settings::load(&Properties::default()).expect("defaults load").0);
     draft.form_cluster(Uuid(99));
     for id in 1..=brokers {
         let endpoints = vec![Endpoint { listener: "PLAINTEXT".into(), host: None, port: 60_000 }];
-        draft.register_broker(
-            BrokerId(id),
-            Registration { endpoints, rack: None, directories: vec![Directory { id: Uuid(5), path: "/data".into() }] },
-        );
+        draft
+            .register_broker(
+                BrokerId(id),
+                Registration {
+                    endpoints,
+                    rack: None,
+                    was_clean: true,
+                    directories: vec![Directory { id: Uuid(5), path: "/data".into() }],
+                },
+            )
+            .expect("the id is free");
     }
     draft
 }
@@ -71,15 +79,6 @@ fn a_topic_only_grows_and_keeps_its_replication_factor() {
     draft.grow_topic("t", 3, None).unwrap();
     let replicas: Vec<_> = draft.topic("t").unwrap().partitions.iter().map(|state| state.replicas.clone()).collect();
     assert_eq!(Layout::Manual(replicas), manual(&[&[1, 2], &[2, 3], &[3, 1]]));
-}
-
-#[test]
-fn a_restarted_broker_leads_in_a_new_epoch() {
-    let mut draft = cluster_of(2);
-    create(&mut draft, "t", spread(2, 1)).unwrap();
-    draft.register_broker(BrokerId(2), Registration::default());
-    let epochs: Vec<_> = draft.topic("t").unwrap().partitions.iter().map(|state| state.leader_epoch).collect();
-    assert_eq!(epochs, [LeaderEpoch(0), LeaderEpoch(1)]);
 }
 
 #[test]

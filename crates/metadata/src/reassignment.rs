@@ -1,0 +1,63 @@
+//! Moving a partition to other brokers.
+//!
+//! Old replicas go only once every target replica is in sync, and cancelling never drops the last safe copy.
+
+use kampa_protocol::BrokerId;
+
+use crate::draft::Draft;
+use crate::election::{Cause, without};
+use crate::placement::{PlacementError, Ring, check_assignment};
+use crate::topic_name::{OFFSETS_TOPIC, is_internal};
+
+/// The fewest replicas that an internal topic has, once there are brokers for them.
+const INTERNAL_REPLICAS: usize = 3;
+
+/// Why a reassignment is neither started nor cancelled.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says what its variant means")]
+pub enum ReassignError {
+    #[error("No such topic or partition.")]
+    Unknown,
+    #[error("No partition reassignment is in progress.")]
+    NotInProgress,
+    #[error(transparent)]
+    InvalidAssignment(#[from] PlacementError),
+}
+
+impl Draft {
+    /// Starts moving a partition to `target`, or with `None` cancels the move.
+    pub fn reassign(&mut self, topic: &str, index: i32, target: Option<Vec<BrokerId>>) -> Result<(), ReassignError> {
+        let topic = self.image().topic(topic).cloned().ok_or(ReassignError::Unknown)?;
+        let state = topic.partition(index).ok_or(ReassignError::Unknown)?;
+        let cause = match &target {
+            Some(target) => check_assignment(self.image(), target, target.len()).map(|()| Cause::Reassign(target))?,
+            None if !state.is_reassigning() => return Err(ReassignError::NotInProgress),
+            None => {
+                let lists = [&state.isr, &state.elr, &state.last_known_elr];
+                let best = lists.into_iter().find(|list| !list.is_empty());
+                if best.is_some_and(|best| without(best, &state.adding).is_empty()) {
+                    return Err(PlacementError::OnlyNewReplicasInSync.into());
+                }
+                Cause::Cancel
+            }
+        };
+        self.change(&topic, index, cause);
+        Ok(())
+    }
+
+    pub(crate) fn grow_internal_topics(&mut self) {
+        let image = self.image().clone();
+        let ring = Ring::new(&image);
+        for topic in image.topics().filter(|topic| is_internal(&topic.name)) {
+            let configured =
+                if topic.name == OFFSETS_TOPIC { self.config.broker.offsets_topic_replication_factor } else { 0 };
+            let goal = INTERNAL_REPLICAS.max(configured as usize);
+            for (index, state) in topic.indexed_partitions().filter(|(_, state)| state.removing.is_empty()) {
+                let target = ring.extend(state.replicas.clone(), goal, index as usize);
+                if target != state.replicas {
+                    self.change(topic, index, Cause::Reassign(&target));
+                }
+            }
+        }
+    }
+}
