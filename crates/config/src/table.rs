@@ -164,7 +164,8 @@ config! {
         /// In-sync replicas that an `acks=all` write needs, at most all. Unset: 2 with three or more replicas.
         min_insync_replicas: usize = setting("min.insync.replicas", int_from(1)).default("1").cluster_wide(),
         /// Whether a replica that may lack acknowledged records leads when no other can. Those records are then lost.
-        unclean_leader_election: bool = setting("unclean.leader.election.enable", Boolean).default("false").cluster_wide(),
+        unclean_leader_election: bool =
+            setting("unclean.leader.election.enable", Boolean).default("false").cluster_wide(),
 
         /// The largest record batch, after compression.
         max_message_bytes: usize =

@@ -53,7 +53,8 @@ impl Draft {
     /// each a broker, its last leader epoch and its log end. Returns the leader.
     ///
     /// Nothing happens until every last known replica that is still registered is active and among `logs`, since the
-    /// missing one may be the best. Even the best may lack committed records, so the election counts as unclean.
+    /// missing one may be the best. If all of those are empty, their disks are new, and every replica is awaited. Even
+    /// the best may lack committed records, so the election counts as unclean.
     pub fn elect_best(
         &mut self,
         partition: PartitionId,
@@ -61,11 +62,16 @@ impl Draft {
     ) -> Option<BrokerId> {
         let image = self.image();
         let (topic, state) = image.partition(partition).filter(|(_, state)| state.has_no_safe_replica())?;
-        let awaited =
-            state.replicas.iter().filter(|&&id| state.last_known_elr.contains(&id) && image.broker(id).is_some());
-        let log_of = |&id| logs.iter().find(|log| log.0 == id && image.is_active(id));
-        let candidates: Vec<_> = awaited.map(log_of).collect::<Option<_>>()?;
-        let &(best, ..) = candidates.into_iter().min_by_key(|&&(_, epoch, end)| Reverse((epoch, end)))?;
+        let log_of = |&id: &BrokerId| logs.iter().find(|log| log.0 == id && image.is_active(id));
+        let all_logs = |ids: &[BrokerId]| {
+            ids.iter().filter(|&&id| image.broker(id).is_some()).map(log_of).collect::<Option<Vec<_>>>()
+        };
+        let last_known = all_logs(&state.last_known_elr).filter(|logs| !logs.is_empty())?;
+        if last_known.iter().all(|(_, epoch, _)| epoch.is_none()) {
+            all_logs(&state.replicas)?;
+        }
+        let candidates = state.replicas.iter().filter_map(log_of);
+        let &(best, ..) = candidates.min_by_key(|&&(_, epoch, end)| Reverse((epoch, end)))?;
         self.change(&topic.clone(), partition.index, Cause::Unclean(best));
         Some(best)
     }

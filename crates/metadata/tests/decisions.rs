@@ -2,10 +2,10 @@
 
 use kampa_config::{Overrides, Properties, Settings};
 use kampa_metadata::{
-    ClusterImage, Directory, Draft, Endpoint, Layout, NameError, NewTopic, PlacementError, Record, Registration,
-    TopicChange, TopicError,
+    ClusterImage, Directory, Draft, Endpoint, Layout, NameError, NewTopic, PartitionState, PlacementError, Record,
+    Registration, TopicChange, TopicError,
 };
-use kampa_protocol::{BrokerId, Uuid};
+use kampa_protocol::{BrokerId, PartitionId, Uuid};
 
 fn cluster_of(brokers: i32) -> Draft {
     let mut draft =
@@ -96,6 +96,16 @@ fn the_log_and_a_snapshot_both_rebuild_the_image() {
         rebuilt.replay(0, &Record::decode_all(Record::encode_all(&records)).unwrap());
         assert_eq!(rebuilt, image);
     }
+}
+
+#[test]
+fn a_partition_record_without_tagged_fields_is_read() {
+    let (header, one_broker) = ([0, 5, 0, 0], [2, 0, 0, 0, 1]);
+    let bytes = [&header[..], &[0; 20], &one_broker, &one_broker, &[0, 0, 0, 1], &[0; 4], &[0]].concat();
+    let (replicas, leader) = (vec![BrokerId(1)], Some(BrokerId(1)));
+    let state = PartitionState { isr: replicas.clone(), replicas, leader, ..Default::default() };
+    let id = PartitionId { topic: Uuid(0), index: 0 };
+    assert_eq!(Record::decode_all(bytes.into()).unwrap(), [Record::Partition { id, state }]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ const VOTERS: &str = "controller.quorum.voters=1@a:1,2@b:1";
 const CONTROLLER: &str = "controller.listener.names=C";
 
 fn broker(file: &str) -> kampa_config::BrokerConfig {
-    load(file).unwrap().0.resolve(&NONE, &NONE).broker
+    load(file).expect("the file is sound").0.resolve(NONE, NONE).broker
 }
 
 #[test]
