@@ -1,48 +1,57 @@
 //! Topics that come into being when they are first needed.
 
-use kampa_config::Overrides;
-use kampa_metadata::{Layout, NewTopic, OFFSETS_TOPIC, TopicError};
-use kampa_protocol::Str;
-use kampa_quorum::Unavailable;
+use std::collections::BTreeMap;
 
-use crate::node::{Node, random_id};
+use kampa_metadata::OFFSETS_TOPIC;
+use kampa_protocol::messages::create_topics::{CreatableTopic, CreatableTopicConfig, CreateTopicsRequest};
+use kampa_protocol::{ErrorCode, Message, Str};
+
+use crate::node::Node;
 use crate::view::View;
 
-/// Creates these topics with the broker's defaults, and says why for each that still does not exist.
-pub(crate) async fn create(node: &Node, names: Vec<Str>) -> Result<Vec<(Str, TopicError)>, Unavailable> {
+/// An internal topic has at least this many replicas, where there are as many brokers.
+const INTERNAL_REPLICAS: i16 = 3;
+
+/// Creates these topics with this broker's defaults, and says why for each that the controller has refused.
+pub(crate) async fn create(node: &Node, names: Vec<Str>) -> BTreeMap<Str, ErrorCode> {
     let view = node.view();
-    let topics: Vec<_> = names.into_iter().map(|name| with_defaults(node, &view, name)).collect();
-    node.change(|draft| {
-        let refused = |topic: NewTopic| match (topic.name.clone(), draft.create_topic(topic)) {
-            (name, Ok(topic)) => {
-                tracing::info!("created topic {name} on first use, with {} partitions", topic.partitions.len());
-                None
-            }
-            (_, Err(TopicError::Exists(_))) => None,
-            (name, Err(error)) => {
-                tracing::warn!("cannot create topic {name} with the broker's defaults: {error}");
-                Some((name, error))
-            }
-        };
-        topics.into_iter().filter_map(refused).collect()
-    })
-    .await
+    let topics = names.into_iter().map(|name| with_defaults(&view, name)).collect();
+    let request = CreateTopicsRequest { topics, ..Default::default() };
+    let results = node.forward(*CreateTopicsRequest::VERSIONS.end(), &request).await.unwrap_or_default().topics;
+    let mut refusals = BTreeMap::new();
+    for result in results {
+        // Without a controller the topic is simply unknown for now, which clients retry.
+        if ![ErrorCode::NONE, ErrorCode::TOPIC_ALREADY_EXISTS, ErrorCode::REQUEST_TIMED_OUT]
+            .contains(&result.error_code)
+        {
+            let reason = result.error_message.unwrap_or_default();
+            tracing::warn!("cannot create topic {} with the broker's defaults: {reason}", result.name);
+            refusals.insert(result.name, result.error_code);
+        }
+    }
+    refusals
 }
 
-fn with_defaults(node: &Node, view: &View, name: Str) -> NewTopic {
-    let (config, id) = (&view.config.broker, random_id(&*node.host));
+fn with_defaults(view: &View, name: Str) -> CreatableTopic {
+    let config = &view.config.broker;
     if name != OFFSETS_TOPIC {
-        let layout = Layout::Spread { partitions: config.num_partitions, replicas: config.default_replication_factor };
-        return NewTopic { name, id, layout, configs: Overrides::new() };
+        let (num_partitions, replication_factor) = (config.num_partitions, config.default_replication_factor);
+        return CreatableTopic { name, num_partitions, replication_factor, ..Default::default() };
     }
-    // Too few brokers is no reason to leave groups without a coordinator.
-    let brokers = view.image.brokers().len().try_into().unwrap_or(i16::MAX);
-    let replicas = config.offsets_topic_replication_factor.min(brokers);
-    let configs = [
-        ("cleanup.policy", "compact".to_owned()),
-        ("compression.type", "producer".to_owned()),
-        ("segment.bytes", config.offsets_topic_segment_bytes.to_string()),
-    ];
-    let layout = Layout::Spread { partitions: config.offsets_topic_num_partitions, replicas };
-    NewTopic { name, id, layout, configs: configs.into_iter().map(|(key, value)| (key.to_owned(), value)).collect() }
+    // Too few brokers is no reason to leave groups without a coordinator. The topic grows as more of them join.
+    let brokers = view.image.brokers().filter(|broker| broker.is_active()).count().try_into().unwrap_or(i16::MAX);
+    let setting = |(name, value): (&str, &str)| CreatableTopicConfig {
+        name: name.into(),
+        value: Some(value.into()),
+        ..Default::default()
+    };
+    let segment_bytes = config.offsets_topic_segment_bytes.to_string();
+    let configs = [("cleanup.policy", "compact"), ("compression.type", "producer"), ("segment.bytes", &segment_bytes)];
+    CreatableTopic {
+        name,
+        num_partitions: config.offsets_topic_num_partitions,
+        replication_factor: config.offsets_topic_replication_factor.max(INTERNAL_REPLICAS).min(brokers),
+        configs: configs.map(setting).into(),
+        ..Default::default()
+    }
 }

@@ -9,12 +9,11 @@ use kampa_config::BrokerConfig;
 use kampa_host::Host;
 use kampa_metadata::Directory;
 use kampa_protocol::{BrokerId, Timestamp, Uuid};
-use kampa_quorum::Quorum;
+use kampa_quorum::{Quorum, random_id};
 use kampa_replication::LiveDir;
 use kampa_storage::{Disk, Identity, LogDir, Options};
 
 use crate::BrokerError;
-use crate::node::random_id;
 use crate::topic_settings::housekeeping;
 
 /// Folders that have been found fit to open, and not touched yet.
@@ -51,7 +50,7 @@ impl DataDirs {
                 if LogDir::inspect(&*self.disk, &dir).ok().flatten().is_some_and(|found| found.directory_id == *id) {
                     return Err(BrokerError::DirectoryLeftOut { dir });
                 }
-                tracing::warn!("log directory {dir:?} has been emptied or lost, so its partitions start again empty");
+                tracing::warn!("log directory {dir:?} has been emptied or lost, so partitions with no other replica start again empty");
             }
             Ok(self)
         })
@@ -103,8 +102,8 @@ fn check(disk: &dyn Disk, config: &BrokerConfig, metadata_dir: &Path) -> Result<
         let Some(identity) = LogDir::inspect(disk, dir)? else { continue };
         formatted.push(identity);
         identity.check(dir, &Identity { node_id: BrokerId(config.node_id), ..formatted[0] })?;
-        // A new metadata log would know none of these partitions.
-        if !Quorum::exists_in(disk, metadata_dir)? {
+        // A sole controller's new metadata log would know none of these partitions. Any other is filled by its peers.
+        if config.is_controller && config.controllers.len() <= 1 && !Quorum::exists_in(disk, metadata_dir)? {
             return Err(BrokerError::MetadataMissing { data_dir: dir.clone(), metadata_dir: metadata_dir.into() });
         }
     }

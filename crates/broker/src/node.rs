@@ -1,16 +1,17 @@
 //! What a broker's connections and tasks share.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use kampa_config::Settings;
 use kampa_coordinator::Groups;
 use kampa_host::Host;
 use kampa_metadata::Draft;
-use kampa_protocol::{BrokerId, Timestamp, Uuid};
+use kampa_protocol::{BrokerId, Timestamp};
 use kampa_quorum::{Quorum, Unavailable};
-use kampa_replication::LiveDir;
 use kampa_replication::fetch::SessionCache;
+use kampa_replication::{LiveDir, Replicas};
 use tokio::sync::watch;
 
 use crate::net::BufferPool;
@@ -18,12 +19,16 @@ use crate::producer_ids::ProducerIds;
 use crate::validator::Validator;
 use crate::view::View;
 
+/// A node that has been cut off from the controller may never hear of a change that it asked for.
+const CATCH_UP_PATIENCE: Duration = Duration::from_secs(30);
+
 pub(crate) struct Node {
     pub(crate) id: BrokerId,
     pub(crate) host: Arc<dyn Host>,
     pub(crate) settings: Settings,
     pub(crate) quorum: Quorum,
     pub(crate) groups: Groups,
+    pub(crate) replicas: Replicas,
     pub(crate) dirs: Vec<Arc<LiveDir>>,
     pub(crate) sessions: SessionCache,
     pub(crate) buffers: Arc<BufferPool>,
@@ -40,6 +45,7 @@ impl Node {
         settings: Settings,
         quorum: Quorum,
         groups: Groups,
+        replicas: Replicas,
         dirs: Vec<Arc<LiveDir>>,
     ) -> Self {
         let view = View::empty(&settings);
@@ -55,6 +61,7 @@ impl Node {
             settings,
             quorum,
             groups,
+            replicas,
             dirs,
         }
     }
@@ -73,21 +80,22 @@ impl Node {
         Timestamp(self.host.unix_millis())
     }
 
-    /// Has the controller decide on a change, and returns once this broker has carried it out.
+    /// Decides on a change if this node is the active controller, and returns once every broker has carried it out.
     pub(crate) async fn change<T: Send + 'static>(
         &self,
         decide: impl FnOnce(&mut Draft) -> T + Send + 'static,
     ) -> Result<T, Unavailable> {
         let committed = self.quorum.change(decide).await?;
-        self.applied.subscribe().wait_for(|&applied| applied >= committed.version).await.map_err(|_| Unavailable)?;
-        Ok(committed.outcome)
+        self.caught_up(committed.version).await.map(|()| committed.outcome)
     }
-}
 
-pub(crate) fn random_id(host: &dyn Host) -> Uuid {
-    loop {
-        if let Some(id) = Uuid::from_random(host.random()) {
-            return id;
-        }
+    /// Waits until this broker has carried out the image of this version.
+    pub(crate) async fn caught_up(&self, version: u64) -> Result<(), Unavailable> {
+        let caught_up = async { self.applied().wait_for(|&applied| applied >= version).await.map(drop).ok() };
+        self.host.timeout_at(self.host.now() + CATCH_UP_PATIENCE, caught_up).await.flatten().ok_or(Unavailable)
+    }
+
+    pub(crate) fn applied(&self) -> watch::Receiver<u64> {
+        self.applied.subscribe()
     }
 }

@@ -5,21 +5,25 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use kampa_config::{BrokerConfig, Config, Overrides, Settings};
+use kampa_client::Address;
+use kampa_config::{BrokerConfig, Config, Endpoint, Overrides, Settings};
 use kampa_coordinator::{GroupConfig, Groups, ServiceConfig};
 use kampa_host::{Host, TaskGroup};
-use kampa_metadata::Registration;
-use kampa_protocol::{BrokerId, Str};
-use kampa_quorum::Quorum;
-use kampa_replication::LiveDir;
+use kampa_protocol::BrokerId;
+use kampa_quorum::{Controller, Quorum, QuorumConfig, QuorumError};
+use kampa_replication::{LiveDir, Replicas};
 use kampa_storage::{Disk, RecoveryReport};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::BrokerError;
 use crate::applier::Applier;
-use crate::data_dirs::{DataDirs, directory};
+use crate::data_dirs::DataDirs;
 use crate::net::Acceptor;
-use crate::node::{Node, random_id};
+use crate::node::Node;
+use crate::registration::Membership;
+use crate::{BrokerError, forwarding};
+
+/// How long an orderly stop waits for the controller. The last nodes of a cluster to stop have none.
+const STEP_DOWN_PATIENCE: Duration = Duration::from_secs(2);
 
 /// How often memory that is no longer in use is given back.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
@@ -31,9 +35,10 @@ pub struct Options {
     pub storage: kampa_storage::Options,
 }
 
-/// A running broker, which is also its cluster's controller.
+/// A running node: a broker, a controller, or both.
 pub struct Broker {
     node: Arc<Node>,
+    membership: Arc<Membership>,
     addresses: Vec<SocketAddr>,
     tasks: TaskGroup,
     connections: TaskGroup,
@@ -43,7 +48,7 @@ pub struct Broker {
 }
 
 impl Broker {
-    /// Binds the listeners, recovers the data, and returns once clients are being served.
+    /// Binds the listeners, waits for a controller, recovers the data, and returns once clients are being served.
     ///
     /// Nothing on the disk is touched unless every port is free and every folder is this node's to use.
     pub async fn start(
@@ -53,14 +58,24 @@ impl Broker {
         options: Options,
     ) -> Result<Self, BrokerError> {
         let config = settings.resolve(&Overrides::new(), &Overrides::new()).broker;
-        let acceptors = Acceptor::bind_all(&*host, &config).await?;
+        let (acceptors, listener) = Acceptor::bind_all(&*host, &config).await?;
         let data_dirs = DataDirs::inspect(host.clone(), disk.clone(), &config).await?;
 
-        let (fail, failures) = mpsc::unbounded_channel();
-        let (id, fail_quorum) = (BrokerId(config.node_id), fail.clone());
-        let on_failure = move |error: kampa_quorum::QuorumError| drop(fail_quorum.send(error.into()));
-        let quorum = Quorum::start(host.clone(), disk, data_dirs.metadata_dir().to_owned(), id, on_failure).await?;
-        let dirs = match join_cluster(&*host, &quorum, &config, &acceptors, data_dirs, options).await {
+        let (fail, mut failures) = mpsc::unbounded_channel();
+        let (id, dir, fail_quorum) = (BrokerId(config.node_id), data_dirs.metadata_dir().to_owned(), fail.clone());
+        let controller = config.is_controller.then(|| Controller { disk, dir, listener, settings: settings.clone() });
+        let listed = config.controllers.iter().map(|controller| address_of(&controller.endpoint)).collect();
+        let on_failure = move |error: QuorumError| drop(fail_quorum.send(error.into()));
+        let quorum = Quorum::start(host.clone(), QuorumConfig { node: id, listed, controller }, on_failure).await?;
+
+        let membership = Arc::new(Membership::default());
+        let joined = tokio::select! {
+            biased;
+            Some(failure) = failures.recv() => Err(failure),
+            () = async {}, if !config.is_broker => Ok(Vec::new()),
+            joined = membership.join(&quorum, &config, &acceptors, data_dirs, options.storage) => joined,
+        };
+        let dirs = match joined {
             Ok(dirs) => dirs,
             Err(error) => {
                 quorum.stop().await;
@@ -69,13 +84,19 @@ impl Broker {
         };
 
         let groups = Groups::new(host.clone(), coordinator_config(&config), quorum.images());
-        let node = Arc::new(Node::new(host.clone(), settings, quorum, groups, dirs));
+        let replicas = Replicas::new(host.clone(), id, config.replica_lag_time_max, membership.clone());
+        let node = Arc::new(Node::new(host.clone(), settings, quorum, groups, replicas, dirs));
+        if let Some(session) = membership.session() {
+            node.replicas.set_epoch(session.epoch());
+            session.keep_alive(node.applied());
+        }
         let broker = Self {
             addresses: acceptors.iter().map(Acceptor::address).collect(),
             tasks: TaskGroup::new(host.clone()),
             connections: TaskGroup::new(host.clone()),
             dirs_done: node.dirs.iter().map(|dir| run_dir(&*host, dir.clone(), fail.clone())).collect(),
             node: node.clone(),
+            membership,
             failures,
         };
         let applier = match Applier::start(node.clone()).await {
@@ -87,6 +108,7 @@ impl Broker {
         };
         broker.tasks.spawn(async move { drop(applier.run().await.map_err(|error| fail.send(error))) });
         broker.tasks.spawn(sweep(node.clone()));
+        node.quorum.serve_forwarded(forwarding::handler(&node, broker.tasks.clone()));
         for acceptor in acceptors {
             broker.tasks.spawn(acceptor.run(node.clone(), broker.connections.clone()));
         }
@@ -115,14 +137,29 @@ impl Broker {
             failure = self.failures.recv() => failure,
             () = stop => None,
         };
+        if failure.is_none() {
+            self.step_down().await;
+        }
         let stopped = self.stop().await;
         failure.map_or(stopped, Err)
+    }
+
+    /// Has the controller move this broker's leaderships, while it still serves, so that clients hardly notice.
+    async fn step_down(&self) {
+        let Node { host, id, .. } = &*self.node;
+        let has_successor = self.node.view().image.brokers().any(|broker| broker.id != *id && broker.is_active());
+        let Some(session) = self.membership.session().filter(|_| has_successor) else { return };
+        let stepped_down = async { self.node.caught_up(session.begin_stop().await).await };
+        if host.timeout_at(host.now() + STEP_DOWN_PATIENCE, stepped_down).await.is_none() {
+            tracing::warn!("stopping without handing over, since no controller has answered");
+        }
     }
 
     async fn stop(mut self) -> Result<(), BrokerError> {
         self.tasks.stop().await;
         self.connections.stop().await;
         self.node.groups.stop().await;
+        self.node.replicas.stop().await;
         self.node.dirs.iter().for_each(|dir| dir.stop());
         join_all(self.dirs_done).await;
         self.node.quorum.stop().await;
@@ -130,29 +167,8 @@ impl Broker {
     }
 }
 
-/// Forms the cluster if it is new, opens the log directories as its members, and registers this broker.
-///
-/// The cluster's id is committed before any directory is formatted with it, so a crash in between leaves no orphan.
-async fn join_cluster(
-    host: &dyn Host,
-    quorum: &Quorum,
-    config: &BrokerConfig,
-    acceptors: &[Acceptor],
-    data_dirs: DataDirs,
-    options: Options,
-) -> Result<Vec<Arc<LiveDir>>, BrokerError> {
-    let (id, proposed) = (BrokerId(config.node_id), random_id(host));
-    let cluster_id = quorum.change(move |draft| draft.form_cluster(proposed)).await?.outcome;
-    let before = quorum.images().borrow().broker(id).map(|broker| broker.registration.directories.clone());
-    let dirs =
-        data_dirs.account_for(before.unwrap_or_default()).await?.open(cluster_id, config, options.storage).await?;
-    let registration = Registration {
-        endpoints: acceptors.iter().map(Acceptor::endpoint).collect(),
-        rack: config.rack.as_deref().map(Str::from),
-        directories: dirs.iter().map(|dir| directory(dir.dir())).collect(),
-    };
-    quorum.change(move |draft| draft.register_broker(id, registration)).await?;
-    Ok(dirs)
+fn address_of(Endpoint { host, port }: &Endpoint) -> Address {
+    Address { host: host.as_deref().unwrap_or("localhost").into(), port: *port }
 }
 
 fn run_dir(host: &dyn Host, dir: Arc<LiveDir>, fail: mpsc::UnboundedSender<BrokerError>) -> oneshot::Receiver<()> {

@@ -42,7 +42,7 @@ pub trait FileSource: Sync {
 }
 
 /// A byte stream to one peer.
-pub trait Connection: AsyncRead + AsyncWrite + Send + Unpin {
+pub trait Connection: AsyncRead + AsyncWrite + Send + Sync + Unpin {
     /// The address that the peer reached.
     fn local_addr(&self) -> SocketAddr;
 

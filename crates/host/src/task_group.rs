@@ -7,12 +7,13 @@ use futures_util::future::{AbortHandle, abortable};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::Host;
+use crate::{BoxFuture, Host};
 
 /// Tasks that can all be stopped at their next wait.
 #[derive(Clone)]
 pub struct TaskGroup {
     host: Arc<dyn Host>,
+    spawn: fn(&dyn Host, BoxFuture<'static, ()>),
     shared: Arc<Shared>,
 }
 
@@ -48,7 +49,12 @@ impl Drop for Membership {
 impl TaskGroup {
     /// An empty group whose tasks run on `host`.
     pub fn new(host: Arc<dyn Host>) -> Self {
-        Self { host, shared: Arc::default() }
+        Self { host, spawn: |host, task| host.spawn(task), shared: Arc::default() }
+    }
+
+    /// An empty group of [control tasks](Host::spawn_control).
+    pub fn for_control(host: Arc<dyn Host>) -> Self {
+        Self { spawn: |host, task| host.spawn_control(task), ..Self::new(host) }
     }
 
     /// Runs `task`, unless the group has been stopped.
@@ -64,10 +70,13 @@ impl TaskGroup {
             members.running.insert(number, handle);
             Membership { shared: self.shared.clone(), number }
         };
-        self.host.spawn(Box::pin(async move {
-            let _ = task.await;
-            drop(membership);
-        }));
+        (self.spawn)(
+            &*self.host,
+            Box::pin(async move {
+                let _ = task.await;
+                drop(membership);
+            }),
+        );
     }
 
     /// How many tasks are running.

@@ -5,6 +5,7 @@ use std::fmt::Write as _;
 use std::io::{self, Write as _};
 use std::num::NonZero;
 use std::path::{self, PathBuf};
+use std::pin::pin;
 use std::sync::Arc;
 
 use kampa_broker::{Broker, Options};
@@ -43,8 +44,12 @@ impl Serve {
         options.storage.open_files = (raise_open_file_limit() / 2).min(1 << 16);
 
         runtime(self.threads)?.block_on(async {
-            let stop = stop_signal()?;
-            let broker = Broker::start(Arc::new(OsHost::new()?), Arc::new(OsDisk), settings, options).await?;
+            let mut stop = pin!(stop_signal()?);
+            // A node may wait for its quorum for ever, and leaving off there is as safe as a crash.
+            let broker = tokio::select! {
+                started = Broker::start(Arc::new(OsHost::new()?), Arc::new(OsDisk), settings, options) => started?,
+                () = &mut stop => return Ok(()),
+            };
             // A broker whose output has been closed still serves.
             let _ = io::stdout().write_all(greeting(&broker).as_bytes());
             broker.run_until(stop).await?;
@@ -99,6 +104,9 @@ fn stop_signal() -> io::Result<impl Future<Output = ()>> {
 fn greeting(broker: &Broker) -> String {
     let config = broker.config();
     let mut text = format!("Kampa {} is ready.\n", env!("CARGO_PKG_VERSION"));
+    if !config.broker.is_broker {
+        return text + "  This node is a controller only: clients connect to the brokers.\n";
+    }
     for address in broker.addresses() {
         let reach = match address.ip() {
             ip if ip.is_loopback() => " (this machine only; set `listeners` to open it)",

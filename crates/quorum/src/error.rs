@@ -2,6 +2,9 @@
 
 use std::path::PathBuf;
 
+use kampa_client::Address;
+use kampa_protocol::{BrokerId, Str};
+
 /// A fault that stops the quorum.
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "each message says what its variant and fields mean")]
@@ -12,6 +15,17 @@ pub enum QuorumError {
     Unreadable { path: PathBuf, cause: String },
     #[error("{path:?} is missing, though the files beside it depend on it; restore it from a backup")]
     Missing { path: PathBuf },
+    #[error(
+        "the controller at {other} lists other controllers than this one; \
+         give every node of a new cluster the same controller.quorum.voters"
+    )]
+    ListsDiffer { other: Address },
+    #[error("none of the listed controllers is this node; list the address of its controller listener")]
+    NotListed,
+    #[error("another running controller has node.id {0}; give each node its own")]
+    DuplicateId(BrokerId),
+    #[error("the controller has refused this node: {0}; check node.id, log.dirs and controller.quorum.voters")]
+    Refused(Str),
     #[error("the metadata log has stopped ({0}); check the disk, then start the broker again")]
     Stopped(String),
 }
@@ -22,7 +36,7 @@ impl QuorumError {
     }
 }
 
-/// The quorum has stopped, so a change may or may not have been committed.
+/// No active controller answered, so a change may or may not have been committed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("The controller has stopped; the change may or may not have been made.")]
+#[error("No controller has answered; the change may or may not have been made.")]
 pub struct Unavailable;

@@ -1,19 +1,36 @@
-//! The Raft quorum that keeps a Kampa cluster's metadata.
+//! The Raft quorum that keeps a Kampa cluster's metadata, and every node's way to it.
 //!
-//! A [`Quorum`] runs openraft over its own durable log and snapshots, replays what is committed into a
-//! [`ClusterImage`](kampa_metadata::ClusterImage), and takes the controller's decisions one at a time. It has one
-//! voter, which elects itself at once.
+//! A node's [`Quorum`] gives it each new [`ClusterImage`](kampa_metadata::ClusterImage), and carries its requests to
+//! the active controller, wherever that is.
+//!
+//! - A **voter** runs openraft over its own durable log and snapshots. The one that leads is the active controller: it
+//!   takes decisions one at a time, and watches the brokers' heartbeats.
+//! - Any **other node** keeps no metadata on disk, and long-polls the controller for what has been committed.
+//!
+//! All of this runs as control tasks and on connections of its own, so that clients' load causes no election.
 
 mod controller;
 mod error;
 mod folder;
+mod follower;
+mod formation;
+mod link;
+mod liveness;
 mod log_store;
 mod network;
+mod quorum;
 mod raft_types;
+mod rpc;
+mod service;
+mod session;
 mod state_machine;
 mod stored;
 #[cfg(test)]
 mod tests;
+mod voter;
 
-pub use controller::{Committed, Quorum};
+pub use controller::Committed;
 pub use error::{QuorumError, Unavailable};
+pub use quorum::{Controller, Forwarded, Quorum, QuorumConfig, random_id};
+pub use session::{BrokerSession, IsrOutcome};
+pub use voter::{MemberStatus, QuorumStatus};

@@ -1,48 +1,229 @@
-//! The network of a sole voter, which has nobody to call.
+//! Raft's messages between voters: sending them, and answering them.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use kampa_client::Address;
+use kampa_host::Host;
+use kampa_protocol::{ErrorCode, Request};
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::RPCOption;
-use openraft::raft::{AppendEntriesRequest, AppendResult, SnapshotResponse, VoteRequest, VoteResponse};
-use openraft::{AnyError, EmptyNode, RaftNetworkFactory, RaftNetworkV2};
+use openraft::raft::{
+    AppendEntriesRequest, AppendError, AppendResult, SnapshotResponse, TransferLeaderRequest, TransferLeaderResponse,
+    VoteRequest, VoteResponse,
+};
+use openraft::{AnyError, RaftNetworkFactory, RaftNetworkV2};
 
-use crate::raft_types::{Change, Snapshot, Types, Vote, VoterId};
+use crate::link::Line;
+use crate::raft_types::{Change, Raft, Snapshot, Types, Vote, VoterId};
+use crate::rpc::{Append, Canvass, HandOver, Install, PeerAnswer, WireVote};
+use crate::stored::{self, Event};
 
-pub(crate) struct NoPeers;
+/// How long a voter may take to answer, which includes a sync of its log.
+const PATIENCE: Duration = Duration::from_secs(2);
+const SNAPSHOT_PATIENCE: Duration = Duration::from_secs(60);
 
-fn unreachable() -> Unreachable<Types> {
-    Unreachable::new(&AnyError::error("this build runs a quorum of one"))
+pub(crate) struct Peers(pub(crate) Arc<dyn Host>);
+
+pub(crate) struct Peer {
+    line: Line,
+    voter: VoterId,
+    address: Address,
 }
 
-impl RaftNetworkFactory<Types> for NoPeers {
-    type Network = Self;
+impl RaftNetworkFactory<Types> for Peers {
+    type Network = Peer;
 
-    async fn new_client(&mut self, _: VoterId, _: &EmptyNode) -> Self {
-        Self
+    async fn new_client(&mut self, voter: VoterId, address: &Address) -> Peer {
+        Peer { line: Line::new(self.0.clone()), voter, address: address.clone() }
     }
 }
 
-impl RaftNetworkV2<Types> for NoPeers {
+fn unreachable(cause: impl ToString) -> Unreachable<Types> {
+    Unreachable::new(&AnyError::error(cause))
+}
+
+impl Peer {
+    async fn call<R: Request<Response = PeerAnswer>>(
+        &mut self,
+        request: R,
+        patience: Duration,
+    ) -> Result<PeerAnswer, Unreachable<Types>> {
+        let answer = self.line.call(&self.address, &request, patience).await.map_err(unreachable)?;
+        if answer.error_code.is_error() {
+            Err(unreachable(format_args!("{:?}", answer.error_code)))
+        } else {
+            Ok(answer)
+        }
+    }
+
+    async fn canvass(
+        &mut self,
+        request: VoteRequest<Types>,
+        is_pre_vote: bool,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        let canvass = Canvass {
+            to: self.voter.into(),
+            vote: request.vote.into(),
+            last: request.last_log_id.map(Into::into),
+            is_pre_vote,
+            handed_over_by: request.leadership_transfer_from.map(Into::into),
+            ..Default::default()
+        };
+        let answer = self.call(canvass, PATIENCE).await?;
+        Ok(VoteResponse::new(vote_in(&answer)?, answer.log_id.map(Into::into), answer.accepted))
+    }
+}
+
+fn vote_in(answer: &PeerAnswer) -> Result<Vote, Unreachable<Types>> {
+    answer.vote.clone().map(Into::into).ok_or_else(|| unreachable("its answer has no vote"))
+}
+
+impl RaftNetworkV2<Types> for Peer {
     type SnapshotData = Change;
 
     async fn append_entries(
         &mut self,
-        _: AppendEntriesRequest<Types>,
+        request: AppendEntriesRequest<Types>,
         _: RPCOption,
     ) -> Result<AppendResult<Types>, RPCError<Types>> {
-        Err(unreachable().into())
+        let append = Append {
+            to: self.voter.into(),
+            vote: request.vote.into(),
+            previous: request.prev_log_id.map(Into::into),
+            committed: request.leader_commit.map(Into::into),
+            entries: stored::encode_events(&Vec::from_iter(request.entries.into_iter().map(Event::Appended))),
+            ..Default::default()
+        };
+        let answer = self.call(append, PATIENCE).await?;
+        Ok(match (answer.accepted, answer.log_id.clone().map(Into::into)) {
+            (true, matched) => Ok(matched),
+            (false, Some(log_id)) => Err(AppendError::Conflict { log_id, hint: None }),
+            (false, None) => Err(AppendError::HigherVote(vote_in(&answer)?)),
+        })
     }
 
-    async fn vote(&mut self, _: VoteRequest<Types>, _: RPCOption) -> Result<VoteResponse<Types>, RPCError<Types>> {
-        Err(unreachable().into())
+    async fn vote(
+        &mut self,
+        request: VoteRequest<Types>,
+        _: RPCOption,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        self.canvass(request, false).await
+    }
+
+    async fn pre_vote(
+        &mut self,
+        request: VoteRequest<Types>,
+        _: RPCOption,
+    ) -> Result<VoteResponse<Types>, RPCError<Types>> {
+        self.canvass(request, true).await
     }
 
     async fn full_snapshot(
         &mut self,
-        _: Vote,
-        _: Snapshot,
-        _: impl Future<Output = ReplicationClosed> + Send + 'static,
+        vote: Vote,
+        snapshot: Snapshot,
+        cancel: impl Future<Output = ReplicationClosed> + Send + 'static,
         _: RPCOption,
     ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
-        Err(unreachable().into())
+        let snapshot = stored::encode_snapshot(&snapshot);
+        let install = Install { to: self.voter.into(), vote: vote.into(), snapshot, ..Default::default() };
+        tokio::select! {
+            biased;
+            answer = self.call(install, SNAPSHOT_PATIENCE) => Ok(SnapshotResponse::new(vote_in(&answer?)?)),
+            closed = cancel => Err(closed.into()),
+        }
+    }
+
+    async fn transfer_leader(
+        &mut self,
+        request: TransferLeaderRequest<Types>,
+        _: RPCOption,
+    ) -> Result<TransferLeaderResponse<Types>, RPCError<Types>> {
+        let hand_over = HandOver {
+            to: self.voter.into(),
+            vote: (*request.from_leader()).into(),
+            successor: (*request.to_node_id()).into(),
+            last: request.last_log_id().copied().map(Into::into),
+            ..Default::default()
+        };
+        self.call(hand_over, PATIENCE).await?;
+        Ok(Ok(()))
+    }
+}
+
+/// Answers if the message is for this voter and Raft could deal with it.
+async fn if_addressed(raft: &Raft, to: VoterId, answer: impl Future<Output = Option<PeerAnswer>>) -> PeerAnswer {
+    let failed = |error_code| PeerAnswer { error_code, ..Default::default() };
+    if to != *raft.node_id() {
+        return failed(ErrorCode::INVALID_VOTER_KEY);
+    }
+    answer.await.unwrap_or_else(|| failed(ErrorCode::UNKNOWN_SERVER_ERROR))
+}
+
+fn answer(accepted: bool, vote: Option<Vote>, log_id: Option<crate::raft_types::LogId>) -> Option<PeerAnswer> {
+    Some(PeerAnswer { accepted, vote: vote.map(Into::into), log_id: log_id.map(Into::into), ..Default::default() })
+}
+
+pub(crate) async fn on_append(
+    raft: &Raft,
+    Append { to, vote, previous, committed, entries, .. }: Append,
+) -> PeerAnswer {
+    let append = async {
+        let entry = |event| if let Event::Appended(entry) = event { Some(entry) } else { None };
+        let request = AppendEntriesRequest {
+            vote: vote.into(),
+            prev_log_id: previous.map(Into::into),
+            entries: stored::decode_events(entries).ok()?.into_iter().map(entry).collect::<Option<_>>()?,
+            leader_commit: committed.map(Into::into),
+        };
+        match raft.append_entries(request).await.ok()? {
+            Ok(matched) => answer(true, None, matched),
+            Err(AppendError::Conflict { log_id, .. }) => answer(false, None, Some(log_id)),
+            Err(AppendError::HigherVote(vote)) => answer(false, Some(vote), None),
+        }
+    };
+    if_addressed(raft, to.into(), append).await
+}
+
+pub(crate) async fn on_canvass(
+    raft: &Raft,
+    Canvass { to, vote, last, is_pre_vote, handed_over_by, .. }: Canvass,
+) -> PeerAnswer {
+    let request = VoteRequest {
+        vote: vote.into(),
+        last_log_id: last.map(Into::into),
+        leadership_transfer_from: handed_over_by.map(Into::into),
+    };
+    let canvass = async {
+        let response = if is_pre_vote { raft.pre_vote(request).await } else { raft.vote(request).await }.ok()?;
+        answer(response.vote_granted, Some(response.vote), response.last_log_id)
+    };
+    if_addressed(raft, to.into(), canvass).await
+}
+
+pub(crate) async fn on_install(raft: &Raft, Install { to, vote, snapshot, .. }: Install) -> PeerAnswer {
+    let install = async {
+        let snapshot = stored::decode_snapshot(&snapshot).ok()?;
+        answer(true, Some(raft.install_full_snapshot(vote.into(), snapshot).await.ok()?.vote), None)
+    };
+    if_addressed(raft, to.into(), install).await
+}
+
+pub(crate) async fn on_hand_over(raft: &Raft, HandOver { to, vote, successor, last, .. }: HandOver) -> PeerAnswer {
+    let request = TransferLeaderRequest::new(vote.into(), successor.into(), last.map(Into::into));
+    let hand_over = async { raft.handle_transfer_leader(request).await.ok()?.ok().and(answer(true, None, None)) };
+    if_addressed(raft, to.into(), hand_over).await
+}
+
+impl From<Vote> for WireVote {
+    fn from(Vote { leader_id, committed }: Vote) -> Self {
+        Self { term: leader_id.term as i64, voter: leader_id.node_id.into(), committed, ..Default::default() }
+    }
+}
+
+impl From<WireVote> for Vote {
+    fn from(WireVote { term, voter, committed, .. }: WireVote) -> Self {
+        Self { committed, ..Self::new(term as u64, voter.into()) }
     }
 }

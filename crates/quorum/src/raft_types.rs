@@ -3,16 +3,18 @@
 use std::fmt;
 
 use bytes::Bytes;
+use kampa_client::Address;
 use kampa_protocol::{BrokerId, Uuid};
 use openraft::alias::{EntryOf, LogIdOf, MembershipOf, SnapshotMetaOf, SnapshotOf, VoteOf};
 
 openraft::declare_raft_types!(
-    pub(crate) Types: D = Change, R = (), NodeId = VoterId, Node = openraft::EmptyNode
+    pub(crate) Types: D = Change, R = bool, NodeId = VoterId, Node = Address
 );
 
 pub(crate) type Entry = EntryOf<Types>;
 pub(crate) type LogId = LogIdOf<Types>;
 pub(crate) type Membership = MembershipOf<Types>;
+pub(crate) type Raft = openraft::Raft<Types, crate::state_machine::StateMachine>;
 pub(crate) type Snapshot = SnapshotOf<Types, Change>;
 pub(crate) type SnapshotMeta = SnapshotMetaOf<Types>;
 pub(crate) type Vote = VoteOf<Types>;
@@ -26,7 +28,11 @@ pub(crate) struct VoterId {
 
 /// Metadata records, encoded.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Change(pub(crate) Bytes);
+pub(crate) struct Change {
+    pub(crate) records: Bytes,
+    /// The term in which it was decided, and outside of which it is void. A snapshot has none.
+    pub(crate) term: Option<u64>,
+}
 
 impl fmt::Display for VoterId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -36,6 +42,6 @@ impl fmt::Display for VoterId {
 
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} bytes of records", self.0.len())
+        write!(f, "{} bytes of records", self.records.len())
     }
 }

@@ -3,9 +3,11 @@
 //! A snapshot is taken once the log since the last one is as large as that was, so that writing snapshots costs no more
 //! than writing the log, however large the cluster grows.
 
+use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
 use kampa_metadata::{ClusterImage, Record, RecordError};
 use openraft::storage::{EntryResponder, RaftStateMachine};
@@ -22,12 +24,45 @@ const LOG_BYTES_MIN: usize = 256 << 10;
 /// What an entry takes in the log besides its records, roughly.
 const ENTRY_OVERHEAD: usize = 128;
 
+/// A node that is more changes behind than this is sent the whole image.
+const CHANGES_REMEMBERED: usize = 64;
+
 pub(crate) struct StateMachine {
     image: ClusterImage,
     published: watch::Sender<ClusterImage>,
     applied: SnapshotMeta,
     bytes_since_snapshot: usize,
     snapshots: Snapshots,
+    history: History,
+}
+
+/// The latest changes, for the nodes that follow the log without being voters.
+#[derive(Clone, Default)]
+pub(crate) struct History(Arc<parking_lot::Mutex<Recent>>);
+
+#[derive(Default)]
+struct Recent {
+    /// The version that the oldest change was made to.
+    base: u64,
+    changes: VecDeque<(u64, Bytes)>,
+}
+
+impl History {
+    /// The newest version and the records that lead to it from `version`, unless that is too long ago.
+    pub(crate) fn since(&self, version: u64) -> Option<(u64, Bytes)> {
+        let Recent { base, changes } = &*self.0.lock();
+        let newer = changes.range(changes.partition_point(|change| change.0 <= version)..);
+        let records = || newer.map(|(_, records)| &records[..]).collect::<Vec<_>>().concat().into();
+        (version >= *base).then(|| (changes.back().map_or(*base, |newest| newest.0), records()))
+    }
+
+    fn push(&self, version: u64, records: Bytes) {
+        let Recent { base, changes } = &mut *self.0.lock();
+        changes.push_back((version, records));
+        if changes.len() > CHANGES_REMEMBERED {
+            *base = changes.pop_front().map_or(*base, |oldest| oldest.0);
+        }
+    }
 }
 
 /// The newest snapshot. The lock is held while the file is written, so that an older one never replaces it.
@@ -54,6 +89,7 @@ impl StateMachine {
             published: watch::Sender::default(),
             applied: SnapshotMeta::default(),
             bytes_since_snapshot: 0,
+            history: History::default(),
             snapshots: Snapshots { folder: folder.clone(), newest: Arc::new(Mutex::new(snapshot.clone())) },
         };
         if let Some(snapshot) = snapshot {
@@ -66,20 +102,26 @@ impl StateMachine {
         self.published.subscribe()
     }
 
+    pub(crate) fn history(&self) -> History {
+        self.history.clone()
+    }
+
     pub(crate) fn last_applied(&self) -> Option<LogId> {
         self.applied.last_log_id
     }
 
     fn restore(&mut self, Snapshot { meta, snapshot }: &Snapshot) -> Result<(), RecordError> {
+        let base = meta.last_log_id.map_or(0, |log_id| log_id.index);
         self.image = ClusterImage::default();
-        self.replay(meta.last_log_id.map_or(0, |log_id| log_id.index), snapshot)?;
+        *self.history.0.lock() = Recent { base, changes: VecDeque::new() };
+        self.replay(base, snapshot)?;
         (self.applied, self.bytes_since_snapshot) = (meta.clone(), 0);
         Ok(())
     }
 
     fn replay(&mut self, index: u64, change: &Change) -> Result<(), RecordError> {
-        self.image.replay(index, &Record::decode_all(change.0.clone())?);
-        self.bytes_since_snapshot += change.0.len() + ENTRY_OVERHEAD;
+        self.image.replay(index, &Record::decode_all(change.records.clone())?);
+        self.bytes_since_snapshot += change.records.len() + ENTRY_OVERHEAD;
         self.published.send_replace(self.image.clone());
         Ok(())
     }
@@ -99,7 +141,7 @@ impl Snapshots {
     /// Whether a log of this many bytes is worth replacing. It is not while a snapshot is being written.
     fn is_due(&self, log_bytes: usize) -> bool {
         let Ok(newest) = self.newest.try_lock() else { return false };
-        log_bytes >= newest.as_ref().map_or(0, |newest| newest.snapshot.0.len()).max(LOG_BYTES_MIN)
+        log_bytes >= newest.as_ref().map_or(0, |newest| newest.snapshot.records.len()).max(LOG_BYTES_MIN)
     }
 }
 
@@ -116,16 +158,23 @@ impl RaftStateMachine<Types> for StateMachine {
         S: Stream<Item = io::Result<EntryResponder<Types>>> + Unpin + Send,
     {
         while let Some((Entry { log_id, payload }, responder)) = entries.try_next().await? {
+            let mut counts = true;
             match payload {
                 EntryPayload::Blank => {}
-                EntryPayload::Normal(change) => self.replay(log_id.index, &change).map_err(io::Error::other)?,
+                EntryPayload::Normal(change) if change.term.is_some_and(|term| term != log_id.leader_id.term) => {
+                    counts = false
+                }
+                EntryPayload::Normal(change) => {
+                    self.history.push(log_id.index, change.records.clone());
+                    self.replay(log_id.index, &change).map_err(io::Error::other)?;
+                }
                 EntryPayload::Membership(members) => {
                     self.applied.last_membership = StoredMembership::new(Some(log_id), members);
                 }
             }
             self.applied.last_log_id = Some(log_id);
             if let Some(responder) = responder {
-                responder.send(());
+                responder.send(counts);
             }
         }
         Ok(())
@@ -158,7 +207,7 @@ impl RaftSnapshotBuilder<Types> for SnapshotBuilder {
     async fn build_snapshot(&mut self) -> io::Result<Snapshot> {
         let image = self.image.clone();
         let records = self.snapshots.folder.host.blocking(move || Record::encode_all(&image.to_records())).await;
-        let snapshot = Snapshot { meta: self.meta.clone(), snapshot: Change(records) };
+        let snapshot = Snapshot { meta: self.meta.clone(), snapshot: Change { records, term: None } };
         self.snapshots.save(&snapshot).await?;
         Ok(snapshot)
     }

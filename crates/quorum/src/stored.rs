@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::{Buf, Bytes};
+use kampa_client::Address;
 use kampa_protocol::{BrokerId, Encoder, Message, Uuid, messages};
 use openraft::impls::leader_id_adv::LeaderId;
-use openraft::{EmptyNode, EntryPayload, StoredMembership};
+use openraft::{EntryPayload, StoredMembership};
 
 use crate::raft_types::{Change, Entry, LogId, Membership, Snapshot, SnapshotMeta, Vote, VoterId};
+use crate::rpc::WireAddress;
 
 /// Why bytes whose checksum is good cannot be read.
 pub(crate) type Unreadable = Box<dyn std::error::Error + Send + Sync>;
@@ -49,12 +51,17 @@ messages! {
         records: Bytes,
     }
 
-    struct StoredLogId { term: i64, leader: StoredVoter, index: i64 }
+    pub(crate) struct StoredLogId { term: i64, leader: StoredVoter, index: i64 }
 
-    struct StoredVoter { node: i32, directory: Uuid }
+    pub(crate) struct StoredVoter { node: i32, directory: Uuid }
 
     /// There are two sets of voters while one is giving way to another. Members that are in neither are learners.
-    struct StoredMembers { voter_sets: Vec<StoredVoterSet>, members: Vec<StoredVoter> }
+    struct StoredMembers {
+        voter_sets: Vec<StoredVoterSet>,
+        members: Vec<StoredVoter>,
+        /// Those of the members, in order. A lone node needs none.
+        addresses: Vec<WireAddress> [0.., tag 0],
+    }
 
     struct StoredVoterSet { voters: Vec<StoredVoter> }
 }
@@ -74,7 +81,7 @@ pub(crate) fn encode_snapshot(Snapshot { meta, snapshot }: &Snapshot) -> Bytes {
         last_log_id: meta.last_log_id.map(Into::into),
         membership_log_id: meta.last_membership.log_id().map(Into::into),
         membership: meta.last_membership.membership().into(),
-        records: snapshot.0.clone(),
+        records: snapshot.records.clone(),
         ..Default::default()
     };
     stored.to_bytes(0)
@@ -84,7 +91,7 @@ pub(crate) fn decode_snapshot(bytes: &Bytes) -> Result<Snapshot, Unreadable> {
     let StoredSnapshot { last_log_id, membership_log_id, membership, records, .. } = Message::decode(bytes, 0)?;
     let last_membership = StoredMembership::new(membership_log_id.map(Into::into), membership.try_into()?);
     let meta = SnapshotMeta { last_log_id: last_log_id.map(Into::into), last_membership };
-    Ok(Snapshot { meta, snapshot: Change(records) })
+    Ok(Snapshot { meta, snapshot: Change { records, term: None } })
 }
 
 impl From<&Event> for StoredEvent {
@@ -102,7 +109,9 @@ impl From<&Event> for StoredEvent {
                 let blank = at(APPENDED, Some(*log_id));
                 match payload {
                     EntryPayload::Blank => blank,
-                    EntryPayload::Normal(change) => Self { records: Some(change.0.clone()), ..blank },
+                    EntryPayload::Normal(change) => {
+                        Self { records: Some(change.records.clone()), term: change.term.unwrap_or(0) as i64, ..blank }
+                    }
                     EntryPayload::Membership(membership) => Self { membership: Some(membership.into()), ..blank },
                 }
             }
@@ -124,7 +133,10 @@ impl TryFrom<StoredEvent> for Event {
             }
             (APPENDED, Some(log_id), _) => {
                 let payload = match (stored.records, stored.membership) {
-                    (Some(records), _) => EntryPayload::Normal(Change(records)),
+                    (Some(records), _) => EntryPayload::Normal(Change {
+                        records,
+                        term: Some(stored.term as u64).filter(|&term| term > 0),
+                    }),
                     (None, Some(membership)) => EntryPayload::Membership(membership.try_into()?),
                     (None, None) => EntryPayload::Blank,
                 };
@@ -176,6 +188,7 @@ impl From<&Membership> for StoredMembers {
         Self {
             voter_sets: membership.get_joint_config().iter().map(store).collect(),
             members: membership.nodes().map(|(&member, _)| member.into()).collect(),
+            addresses: membership.nodes().map(|(_, address)| address.into()).collect(),
             ..Default::default()
         }
     }
@@ -184,9 +197,10 @@ impl From<&Membership> for StoredMembers {
 impl TryFrom<StoredMembers> for Membership {
     type Error = Unreadable;
 
-    fn try_from(StoredMembers { voter_sets, members, .. }: StoredMembers) -> Result<Self, Unreadable> {
+    fn try_from(StoredMembers { voter_sets, members, addresses, .. }: StoredMembers) -> Result<Self, Unreadable> {
         let voter_sets = voter_sets.into_iter().map(|set| set.voters.into_iter().map(Into::into).collect()).collect();
-        let members: BTreeMap<VoterId, _> = members.into_iter().map(|member| (member.into(), EmptyNode {})).collect();
+        let addresses = addresses.into_iter().map(Address::from).chain(std::iter::repeat(Address::default()));
+        let members: BTreeMap<VoterId, _> = members.into_iter().map(Into::into).zip(addresses).collect();
         Ok(Self::new(voter_sets, members)?)
     }
 }

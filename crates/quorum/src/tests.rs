@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use kampa_config::Overrides;
+use kampa_config::{Overrides, Properties, Settings};
 use kampa_host::{Host, OsHost};
 use kampa_protocol::{BrokerId, Uuid};
 use kampa_storage::Error;
@@ -13,14 +13,27 @@ use crate::folder::Folder;
 use crate::log_store::LogStore;
 use crate::raft_types::{Types, VoterId};
 use crate::state_machine::StateMachine;
-use crate::{Quorum, QuorumError};
+use crate::{Controller, Quorum, QuorumConfig, QuorumError};
 
 fn host() -> Arc<dyn Host> {
     Arc::new(OsHost::new().unwrap())
 }
 
+/// A lone voter, once it leads.
 async fn start(disk: &SimDisk, node: i32) -> Result<Quorum, QuorumError> {
-    Quorum::start(host(), Arc::new(disk.clone()), "/data".into(), BrokerId(node), drop).await
+    let settings = Settings::load(&Properties::default()).unwrap().0;
+    let controller = Controller { disk: Arc::new(disk.clone()), dir: "/data".into(), listener: None, settings };
+    let config = QuorumConfig { node: BrokerId(node), listed: Vec::new(), controller: Some(controller) };
+    let (fail, mut failures) = tokio::sync::mpsc::unbounded_channel();
+    let quorum = Quorum::start(host(), config, move |error| drop(fail.send(error))).await?;
+    while quorum.change(|_| ()).await.is_err() {
+        if let Ok(error) = failures.try_recv() {
+            quorum.stop().await;
+            return Err(error);
+        }
+        tokio::task::yield_now().await;
+    }
+    Ok(quorum)
 }
 
 /// Commits a number, in a change so large that a few of them bring on a snapshot.

@@ -1,7 +1,7 @@
 //! The cluster's brokers, as one client is told of them.
 
-use kampa_metadata::Broker;
-use kampa_protocol::{BrokerId, Str};
+use kampa_metadata::{Broker, PartitionState};
+use kampa_protocol::{BrokerId, ErrorCode, Str};
 
 use super::Call;
 use crate::view::View;
@@ -23,12 +23,21 @@ impl Call<'_> {
     }
 
     pub(super) fn addresses(&self, view: &View) -> impl Iterator<Item = Address> {
-        view.image.brokers().filter_map(|broker| self.address_of(broker))
+        view.image.brokers().filter(|broker| !broker.is_fenced()).filter_map(|broker| self.address_of(broker))
     }
 }
 
 pub(super) fn cluster_id(view: &View) -> Option<Str> {
     view.image.cluster_id().map(|id| id.to_string().into())
+}
+
+pub(super) fn availability(state: &PartitionState) -> ErrorCode {
+    state.leader.map_or(ErrorCode::LEADER_NOT_AVAILABLE, |_| ErrorCode::NONE)
+}
+
+pub(super) fn offline_replicas(view: &View, state: &PartitionState) -> Vec<i32> {
+    let is_offline = |id: &&BrokerId| view.image.broker(**id).is_none_or(|broker| broker.is_fenced());
+    state.replicas.iter().filter(is_offline).map(|id| id.0).collect()
 }
 
 pub(super) fn to_wire(brokers: &[BrokerId]) -> Vec<i32> {

@@ -7,9 +7,9 @@ use kampa_protocol::messages::create_topics::{
     CreateTopicsResponse,
 };
 use kampa_protocol::{ErrorCode, Str};
+use kampa_quorum::random_id;
 
 use super::{Call, Refusal, cluster, keep_first};
-use crate::node::random_id;
 
 /// Asks for the broker's default, or for a manual assignment.
 const UNSET: i16 = -1;

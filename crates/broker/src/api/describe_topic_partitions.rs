@@ -10,6 +10,7 @@ use kampa_protocol::{BrokerId, ErrorCode, Str};
 
 use super::refusal::WireError;
 use super::{Call, cluster, operations};
+use crate::view::View;
 
 /// Topics come in the order of their names, a page of partitions at a time.
 pub(super) async fn handle(
@@ -45,7 +46,7 @@ pub(super) async fn handle(
             response.topics.push(failed(name.clone(), code));
             continue;
         };
-        let page = describe(topic, first, room);
+        let page = describe(&view, topic, first, room);
         let end = first + page.partitions.len();
         room -= page.partitions.len();
         response.topics.push(page);
@@ -57,14 +58,15 @@ pub(super) async fn handle(
     response
 }
 
-fn describe(topic: &Arc<Topic>, first: usize, count: usize) -> DescribeTopicPartitionsResponseTopic {
+fn describe(view: &View, topic: &Arc<Topic>, first: usize, count: usize) -> DescribeTopicPartitionsResponseTopic {
     let partition = |(partition_index, state): (i32, &PartitionState)| DescribeTopicPartitionsResponsePartition {
         partition_index,
         leader_id: BrokerId::to_wire(state.leader),
         leader_epoch: state.leader_epoch.0,
         replica_nodes: cluster::to_wire(&state.replicas),
         isr_nodes: cluster::to_wire(&state.isr),
-        eligible_leader_replicas: Some(Vec::new()),
+        offline_replicas: cluster::offline_replicas(view, state),
+        eligible_leader_replicas: Some(cluster::to_wire(&state.elr)),
         last_known_elr: Some(Vec::new()),
         ..Default::default()
     };

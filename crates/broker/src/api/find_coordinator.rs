@@ -14,7 +14,7 @@ const TRANSACTION: i8 = 1;
 pub(super) async fn handle(call: &Call<'_>, request: FindCoordinatorRequest) -> FindCoordinatorResponse {
     if request.key_type == GROUP && call.node.view().image.topic(OFFSETS_TOPIC).is_none() {
         // If this fails, the answer below says that there is no coordinator.
-        let _ = auto_create::create(call.node, vec![OFFSETS_TOPIC.into()]).await;
+        auto_create::create(call.node, vec![OFFSETS_TOPIC.into()]).await;
     } else if request.key_type == TRANSACTION {
         // librdkafka shows its user nothing but a timeout.
         tracing::warn!("refused a client at {}: {}", call.peer.remote, Refusal::no_transactions().message);

@@ -10,7 +10,7 @@ pub(super) async fn handle(call: &Call<'_>, request: InitProducerIdRequest) -> I
     } else if (request.producer_id == -1) != (request.producer_epoch == -1) {
         Err(ErrorCode::INVALID_REQUEST)
     } else {
-        call.node.producer_ids.next(&call.node.quorum).await.map_err(|_| ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)
+        call.node.producer_ids.next(call.node).await.map_err(|_| ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)
     };
     match outcome {
         Ok(id) => InitProducerIdResponse { producer_id: id.0, producer_epoch: 0, ..Default::default() },

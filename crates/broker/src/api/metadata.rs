@@ -29,11 +29,11 @@ pub(super) async fn handle(call: &Call<'_>, request: MetadataRequest) -> Metadat
     let view = call.node.view();
     let operations = operations::if_asked(request.include_topic_authorized_operations, operations::ON_TOPIC);
     let topics = match wanted {
-        None => view.image.topics().map(|topic| describe(topic, operations)).collect(),
+        None => view.image.topics().map(|topic| describe(&view, topic, operations)).collect(),
         Some(wanted) => {
             let answer = |wanted| {
                 find(&view, &wanted, &refusals)
-                    .map_or_else(|code| failed(wanted, code), |topic| describe(topic, operations))
+                    .map_or_else(|code| failed(wanted, code), |topic| describe(&view, topic, operations))
             };
             wanted.into_iter().map(answer).collect()
         }
@@ -67,8 +67,7 @@ async fn create_missing(call: &Call<'_>, wanted: &[MetadataRequestTopic]) -> BTr
     if missing.is_empty() || !view.config.broker.auto_create_topics {
         return BTreeMap::new();
     }
-    let refusals = auto_create::create(call.node, missing).await.unwrap_or_default();
-    refusals.into_iter().map(|(name, error)| (name, error.code())).collect()
+    auto_create::create(call.node, missing).await
 }
 
 fn find<'a>(
@@ -86,8 +85,10 @@ fn find<'a>(
     found.map(|topic| &**topic)
 }
 
-fn describe(topic: &Topic, topic_authorized_operations: i32) -> MetadataResponseTopic {
+fn describe(view: &View, topic: &Topic, topic_authorized_operations: i32) -> MetadataResponseTopic {
     let partition = |(partition_index, state): (i32, &PartitionState)| MetadataResponsePartition {
+        error_code: cluster::availability(state),
+        offline_replicas: cluster::offline_replicas(view, state),
         partition_index,
         leader_id: BrokerId::to_wire(state.leader),
         leader_epoch: state.leader_epoch.0,

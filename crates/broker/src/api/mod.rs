@@ -46,6 +46,7 @@ use kampa_protocol::{ApiKey, DecodeError, Encoder, Message, Request, RequestHead
 use self::refusal::Refusal;
 use crate::net::Peer;
 use crate::node::Node;
+use crate::producer_ids::{self, AllocateBlock};
 
 /// A request's circumstances.
 pub(crate) struct Call<'a> {
@@ -75,17 +76,35 @@ const fn api<R: Request>() -> (ApiKey, RangeInclusive<i16>) {
 
 /// Lists the APIs whose handler is a plain function from request to response, so that what is advertised is served.
 macro_rules! plain_apis {
-    ($($module:ident::$request:ident),* $(,)?) => {
-        const PLAIN_APIS: &[(ApiKey, RangeInclusive<i16>)] = &[$(api::<messages::$module::$request>()),*];
+    (on any broker { $($module:ident::$request:ident,)* } on the controller { $($decider:ident::$decided:ident,)* }) => {
+        const PLAIN_APIS: &[(ApiKey, RangeInclusive<i16>)] =
+            &[$(api::<messages::$module::$request>(),)* $(api::<messages::$decider::$decided>(),)*];
 
         /// Answers any request but a Produce or a Fetch, which need more of their connection than this.
         pub(crate) async fn dispatch(call: &Call<'_>, frame: &RequestFrame, out: &mut Encoder) -> Result<(), RequestError> {
-            let &RequestHeader { api_key, api_version, correlation_id, .. } = call.header;
-            match api_key {
+            match call.header.api_key {
                 ApiKey::API_VERSIONS => api_versions::answer(call, frame, out)?,
                 $(messages::$module::$request::KEY => {
-                    let response = $module::handle(call, decode(frame)?).await;
-                    frame::write_response::<messages::$module::$request>(out, correlation_id, api_version, &response);
+                    call.respond::<messages::$module::$request>(out, &$module::handle(call, decode(frame)?).await);
+                })*
+                $(messages::$decider::$decided::KEY => {
+                    match call.node.forward::<messages::$decider::$decided>(call.version(), &decode(frame)?).await {
+                        Ok(response) => call.respond::<messages::$decider::$decided>(out, &response),
+                        // With no controller anywhere, the handler says so in its response's own terms.
+                        Err(_) => decide(call, frame, out).await?,
+                    }
+                })*
+                unknown => return Err(RequestError::UnknownApi(unknown)),
+            }
+            Ok(())
+        }
+
+        /// Answers a request that has been forwarded to this node as the active controller.
+        pub(crate) async fn decide(call: &Call<'_>, frame: &RequestFrame, out: &mut Encoder) -> Result<(), RequestError> {
+            match call.header.api_key {
+                AllocateBlock::KEY => call.respond::<AllocateBlock>(out, &producer_ids::allocate(call.node).await),
+                $(messages::$decider::$decided::KEY => {
+                    call.respond::<messages::$decider::$decided>(out, &$decider::handle(call, decode(frame)?).await);
                 })*
                 unknown => return Err(RequestError::UnknownApi(unknown)),
             }
@@ -95,32 +114,36 @@ macro_rules! plain_apis {
 }
 
 plain_apis! {
-    alter_configs::AlterConfigsRequest,
-    create_partitions::CreatePartitionsRequest,
-    create_topics::CreateTopicsRequest,
-    delete_groups::DeleteGroupsRequest,
-    delete_records::DeleteRecordsRequest,
-    delete_topics::DeleteTopicsRequest,
-    describe_cluster::DescribeClusterRequest,
-    describe_configs::DescribeConfigsRequest,
-    describe_groups::DescribeGroupsRequest,
-    describe_log_dirs::DescribeLogDirsRequest,
-    describe_topic_partitions::DescribeTopicPartitionsRequest,
-    find_coordinator::FindCoordinatorRequest,
-    heartbeat::HeartbeatRequest,
-    incremental_alter_configs::IncrementalAlterConfigsRequest,
-    init_producer_id::InitProducerIdRequest,
-    join_group::JoinGroupRequest,
-    leave_group::LeaveGroupRequest,
-    list_config_resources::ListConfigResourcesRequest,
-    list_groups::ListGroupsRequest,
-    list_offsets::ListOffsetsRequest,
-    metadata::MetadataRequest,
-    offset_commit::OffsetCommitRequest,
-    offset_delete::OffsetDeleteRequest,
-    offset_fetch::OffsetFetchRequest,
-    offset_for_leader_epoch::OffsetForLeaderEpochRequest,
-    sync_group::SyncGroupRequest,
+    on any broker {
+        delete_groups::DeleteGroupsRequest,
+        delete_records::DeleteRecordsRequest,
+        describe_cluster::DescribeClusterRequest,
+        describe_configs::DescribeConfigsRequest,
+        describe_groups::DescribeGroupsRequest,
+        describe_log_dirs::DescribeLogDirsRequest,
+        describe_topic_partitions::DescribeTopicPartitionsRequest,
+        find_coordinator::FindCoordinatorRequest,
+        heartbeat::HeartbeatRequest,
+        init_producer_id::InitProducerIdRequest,
+        join_group::JoinGroupRequest,
+        leave_group::LeaveGroupRequest,
+        list_config_resources::ListConfigResourcesRequest,
+        list_groups::ListGroupsRequest,
+        list_offsets::ListOffsetsRequest,
+        metadata::MetadataRequest,
+        offset_commit::OffsetCommitRequest,
+        offset_delete::OffsetDeleteRequest,
+        offset_fetch::OffsetFetchRequest,
+        offset_for_leader_epoch::OffsetForLeaderEpochRequest,
+        sync_group::SyncGroupRequest,
+    }
+    on the controller {
+        alter_configs::AlterConfigsRequest,
+        create_partitions::CreatePartitionsRequest,
+        create_topics::CreateTopicsRequest,
+        delete_topics::DeleteTopicsRequest,
+        incremental_alter_configs::IncrementalAlterConfigsRequest,
+    }
 }
 
 /// Every API, with the versions that clients are told of.
@@ -137,6 +160,10 @@ fn advertised() -> impl Iterator<Item = (ApiKey, RangeInclusive<i16>)> {
 impl Call<'_> {
     fn version(&self) -> i16 {
         self.header.api_version
+    }
+
+    fn respond<R: Request>(&self, out: &mut Encoder, response: &R::Response) {
+        frame::write_response::<R>(out, self.header.correlation_id, self.version(), response);
     }
 
     /// What `call` returns, from the shard that holds a group.
@@ -162,7 +189,7 @@ impl Call<'_> {
     {
         let count = items.len();
         let decide_all = move |draft: &mut Draft| {
-            let mut rehearsal = validate_only.then(|| Draft::new(draft.image()));
+            let mut rehearsal = validate_only.then(|| draft.rehearsal());
             let draft = rehearsal.as_mut().unwrap_or(draft);
             items.into_iter().map(|item| decide(draft, item?)).collect()
         };

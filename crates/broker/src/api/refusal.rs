@@ -135,8 +135,12 @@ impl WireError for PlacementError {
     fn code(&self) -> ErrorCode {
         match self {
             Self::NoPartitions => ErrorCode::INVALID_PARTITIONS,
-            Self::NoReplicas | Self::TooFewBrokers { .. } => ErrorCode::INVALID_REPLICATION_FACTOR,
+            Self::NoReplicas | Self::TooFewBrokers { .. } | Self::NoActiveBroker => {
+                ErrorCode::INVALID_REPLICATION_FACTOR
+            }
             Self::EmptyAssignment
+            | Self::InactiveAssignment
+            | Self::OnlyNewReplicasInSync
             | Self::UnknownBroker(_)
             | Self::RepeatedBroker(_)
             | Self::UnevenAssignment { .. } => ErrorCode::INVALID_REPLICA_ASSIGNMENT,

@@ -1,7 +1,7 @@
 //! One listener for clients.
 
 use std::io::ErrorKind;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,31 +23,32 @@ pub(crate) struct Acceptor {
 }
 
 impl Acceptor {
-    /// Binds every listener but the controller's, which a quorum of one has no use for.
-    pub(crate) async fn bind_all(host: &dyn Host, config: &BrokerConfig) -> Result<Vec<Self>, BrokerError> {
-        let bytes = |size: Option<usize>| size?.try_into().ok();
-        let options = ListenOptions {
-            backlog: config.socket_listen_backlog,
-            send_buffer_bytes: bytes(config.socket_send_buffer_bytes),
-            receive_buffer_bytes: bytes(config.socket_receive_buffer_bytes),
-        };
+    /// Binds the listeners for clients, and the controller's if there is one.
+    pub(crate) async fn bind_all(
+        host: &dyn Host,
+        config: &BrokerConfig,
+    ) -> Result<(Vec<Self>, Option<Box<dyn Listener>>), BrokerError> {
+        let is_lone = config.is_controller && config.controllers.len() <= 1;
         let mut acceptors = Vec::new();
         for wanted in config.listeners.iter().filter(|listener| !listener.is_controller) {
-            let address = wanted.bind.clone();
-            let listener = match host.listen(address.host.as_deref().unwrap_or_default(), address.port, options).await {
-                Ok(listener) => listener,
-                Err(error) if error.kind() == ErrorKind::AddrInUse => return Err(BrokerError::PortTaken { address }),
-                Err(error) => return Err(BrokerError::Listen { address, error }),
-            };
-            let advertised = wanted.advertised.as_ref();
+            let (listener, advertised) = (bind(host, config, wanted).await?, wanted.advertised.as_ref());
+            // Other nodes tell clients of this one too, and cannot know what address a client would have reached.
+            let bound = wanted
+                .bind
+                .host
+                .as_deref()
+                .filter(|host| host.parse().map_or(!is_lone, |ip: IpAddr| !ip.is_unspecified()));
             let endpoint = Endpoint {
                 listener: wanted.name.as_str().into(),
-                host: advertised.and_then(|endpoint| endpoint.host.as_deref()).map(Str::from),
+                host: advertised.and_then(|endpoint| endpoint.host.as_deref()).or(bound).map(Str::from),
                 port: advertised.map(|it| it.port).filter(|&port| port != 0).unwrap_or(listener.local_addr().port()),
             };
             acceptors.push(Self { listener, endpoint });
         }
-        Ok(acceptors)
+        match config.listeners.iter().find(|listener| listener.is_controller && config.is_controller) {
+            Some(wanted) => Ok((acceptors, Some(bind(host, config, wanted).await?))),
+            None => Ok((acceptors, None)),
+        }
     }
 
     pub(crate) fn address(&self) -> SocketAddr {
@@ -81,5 +82,24 @@ impl Acceptor {
                 }
             }
         }
+    }
+}
+
+async fn bind(
+    host: &dyn Host,
+    config: &BrokerConfig,
+    wanted: &kampa_config::Listener,
+) -> Result<Box<dyn Listener>, BrokerError> {
+    let bytes = |size: Option<usize>| size?.try_into().ok();
+    let options = ListenOptions {
+        backlog: config.socket_listen_backlog,
+        send_buffer_bytes: bytes(config.socket_send_buffer_bytes),
+        receive_buffer_bytes: bytes(config.socket_receive_buffer_bytes),
+    };
+    let address = wanted.bind.clone();
+    match host.listen(address.host.as_deref().unwrap_or_default(), address.port, options).await {
+        Ok(listener) => Ok(listener),
+        Err(error) if error.kind() == ErrorKind::AddrInUse => Err(BrokerError::PortTaken { address }),
+        Err(error) => Err(BrokerError::Listen { address, error }),
     }
 }

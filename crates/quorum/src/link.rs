@@ -1,0 +1,161 @@
+//! Finding the active controller, and calling it.
+
+use std::io;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use kampa_client::{Address, CallError, Connection};
+use kampa_host::{BoxFuture, Host};
+use kampa_protocol::frame::{self, ResponseFrame};
+use kampa_protocol::{Encoder, ErrorCode, Request};
+use tokio::sync::watch;
+
+use crate::rpc::{self, Answer};
+use crate::voter::Voter;
+
+/// The pause after a call that found no controller.
+const RETRY_PAUSE: Duration = Duration::from_millis(25);
+
+/// How often a node that finds no controller says so.
+const COMPLAINT_INTERVAL: Duration = Duration::from_secs(5);
+
+/// A connection that is opened when it is needed, and dropped if a call on it does not finish.
+pub(crate) struct Line {
+    host: Arc<dyn Host>,
+    open: Option<(Address, Connection)>,
+}
+
+impl Line {
+    pub(crate) fn new(host: Arc<dyn Host>) -> Self {
+        Self { host, open: None }
+    }
+
+    pub(crate) async fn call<R: Request>(
+        &mut self,
+        address: &Address,
+        request: &R,
+        patience: Duration,
+    ) -> Result<R::Response, CallError> {
+        let call = async {
+            let mut connection = match self.open.take() {
+                Some((to, connection)) if to == *address => connection,
+                _ => Connection::open(&*self.host, address).await?,
+            };
+            let response = connection.call(rpc::VERSION, request).await?;
+            self.open = Some((address.clone(), connection));
+            Ok(response)
+        };
+        let timed_out = || Err(io::Error::from(io::ErrorKind::TimedOut).into());
+        self.host.timeout_at(self.host.now() + patience, call).await.unwrap_or_else(timed_out)
+    }
+}
+
+/// Where the active controller is believed to be.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Whereabouts {
+    #[default]
+    Unknown,
+    Here,
+    At(Address),
+}
+
+/// What a node's links share.
+pub(crate) struct Directions {
+    pub(crate) host: Arc<dyn Host>,
+    /// The controllers that the settings list.
+    pub(crate) listed: Vec<Address>,
+    /// On a voter that belongs to a quorum, Raft keeps this. Elsewhere the links do.
+    pub(crate) whereabouts: watch::Sender<Whereabouts>,
+    pub(crate) voter: Weak<Voter>,
+}
+
+/// One caller's way to the active controller.
+pub(crate) struct Link {
+    directions: Arc<Directions>,
+    line: Line,
+    /// Where the last voter that was asked said to go.
+    hint: Option<Address>,
+    attempts: usize,
+}
+
+impl Link {
+    pub(crate) fn new(directions: Arc<Directions>) -> Self {
+        Self { line: Line::new(directions.host.clone()), directions, hint: None, attempts: 0 }
+    }
+
+    /// Asks until an active controller answers. The request may reach several, or one of them twice.
+    pub(crate) async fn ask<R: Request<Response = Answer>>(&mut self, request: &R, patience: Duration) -> Answer {
+        let host = self.directions.host.clone();
+        let mut complained_at = host.now();
+        loop {
+            let trouble = match self.ask_once(request, patience).await {
+                Ok(answer) => return answer,
+                Err(trouble) => trouble,
+            };
+            if host.now() - complained_at >= COMPLAINT_INTERVAL {
+                complained_at = host.now();
+                let listed = Vec::from_iter(self.directions.listed.iter().map(Address::to_string)).join(", ");
+                tracing::warn!("waiting for a majority of the controllers at {listed} ({trouble})");
+            }
+            if self.hint.is_none() || self.attempts.is_multiple_of(2) {
+                host.sleep(RETRY_PAUSE).await;
+            }
+        }
+    }
+
+    /// Asks where the controller is most likely to be, and gives up early on hearing that it is elsewhere.
+    pub(crate) async fn ask_once<R: Request<Response = Answer>>(
+        &mut self,
+        request: &R,
+        patience: Duration,
+    ) -> Result<Answer, String> {
+        let Directions { listed, whereabouts, voter, .. } = &*self.directions;
+        let (mut news, voter) = (whereabouts.subscribe(), voter.upgrade());
+        let believed = news.borrow_and_update().clone();
+        self.attempts += 1;
+        let target = match (&believed, self.hint.take()) {
+            (Whereabouts::Unknown, Some(hint)) => Whereabouts::At(hint),
+            (Whereabouts::Unknown, None) if !listed.is_empty() => {
+                Whereabouts::At(listed[self.attempts % listed.len()].clone())
+            }
+            (known, _) => known.clone(),
+        };
+        let call = async {
+            match (&target, &voter) {
+                (Whereabouts::At(address), _) => {
+                    self.line.call(address, request, patience).await.map_err(|error| format!("{address}: {error}"))
+                }
+                (_, Some(voter)) => call_locally(voter, request).await.map_err(|error| error.to_string()),
+                (_, None) => Err("this node is stopping".to_owned()),
+            }
+        };
+        let moved = async { drop(news.wait_for(|now| *now != Whereabouts::Unknown && *now != target).await) };
+        let outcome = tokio::select! {
+            biased;
+            outcome = call => outcome,
+            () = moved => return Err("another controller has been elected".to_owned()),
+        };
+        let outcome = outcome.and_then(|answer| match answer.error_code {
+            ErrorCode::NOT_CONTROLLER => {
+                self.hint = answer.controller.map(Address::from);
+                Err("none has been elected".to_owned())
+            }
+            _ => Ok(answer),
+        });
+        if voter.is_none() {
+            let learned = if outcome.is_ok() { target } else { Whereabouts::Unknown };
+            whereabouts.send_if_modified(|now| *now == believed && std::mem::replace(now, learned) != *now);
+        }
+        outcome
+    }
+}
+
+async fn call_locally<R: Request>(voter: &Voter, request: &R) -> Result<R::Response, CallError> {
+    let mut encoder = Encoder::new();
+    frame::write_request(&mut encoder, 0, None, rpc::VERSION, request);
+    let request = encoder.take().0.slice(frame::PREFIX_LEN..);
+    // Boxed, so that no caller carries room for every handler.
+    let answer: BoxFuture<'_, _> = Box::pin(voter.answer(request, None, &mut encoder));
+    answer.await.map_err(io::Error::other)?;
+    Ok(ResponseFrame::parse(encoder.take().0.slice(frame::PREFIX_LEN..))?.decode::<R>(rpc::VERSION)?)
+}

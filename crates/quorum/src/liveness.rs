@@ -1,0 +1,134 @@
+//! The active controller's watch over the brokers.
+//!
+//! A broker is fenced as soon as it has missed a heartbeat and its port refuses a connection, since then its process
+//! has gone. One that is merely silent gets longer.
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use kampa_metadata::{Broker, Draft, Sessions};
+use kampa_protocol::BrokerId;
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+use crate::link::Whereabouts;
+use crate::voter::Voter;
+
+const TICK: Duration = Duration::from_millis(50);
+
+/// How long after a change the controller looks for leaderships to give back and internal topics to grow.
+const TEND_DELAY: Duration = Duration::from_secs(2);
+
+/// How long a change waits for a broker to carry it out. One that takes longer is as good as fenced.
+const SETTLE_PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub(crate) struct Liveness {
+    sessions: Mutex<Sessions>,
+    /// The version of the last image that each broker has carried out.
+    applied: watch::Sender<BTreeMap<BrokerId, u64>>,
+}
+
+impl Voter {
+    pub(crate) fn heard_from(&self, broker: BrokerId, applied: u64) {
+        self.liveness.sessions.lock().heartbeat(broker, self.host.now());
+        self.liveness.applied.send_if_modified(|all| all.insert(broker, applied) != Some(applied));
+    }
+
+    /// Waits until every other broker that is not fenced has carried out the image of this version.
+    pub(crate) async fn settled(&self, version: u64) {
+        let (mut applied, mut images) = (self.liveness.applied.subscribe(), self.images.clone());
+        let settled = async {
+            loop {
+                let is_behind = |broker: &&std::sync::Arc<Broker>| {
+                    !broker.is_fenced()
+                        && broker.id != self.id().node
+                        && applied.borrow().get(&broker.id) < Some(&version)
+                };
+                if images.borrow_and_update().brokers().find(is_behind).is_none() || !self.is_active() {
+                    return;
+                }
+                tokio::select! {
+                    biased;
+                    Ok(()) = applied.changed() => {}
+                    Ok(()) = images.changed() => {}
+                    else => return,
+                }
+            }
+        };
+        self.host.timeout_at(self.host.now() + SETTLE_PATIENCE, settled).await;
+    }
+
+    /// Does the active controller's chores, whenever this voter is that.
+    pub(crate) async fn preside(&self, has_peers: bool) {
+        let mut whereabouts = self.directions.whereabouts.subscribe();
+        while whereabouts.wait_for(|now| *now == Whereabouts::Here).await.is_ok() {
+            let id = crate::quorum::random_id(&*self.host);
+            if self.change(move |draft| draft.form_cluster(id)).await.is_err() {
+                self.host.sleep(TICK).await;
+            } else if has_peers {
+                tracing::info!("this node is the active controller");
+                self.watch_brokers().await;
+            } else {
+                return;
+            }
+        }
+    }
+
+    async fn watch_brokers(&self) {
+        let image = self.images.borrow().clone();
+        let live = image.brokers().filter(|broker| !broker.is_fenced()).map(|broker| broker.id);
+        self.liveness.sessions.lock().restart_all(self.host.now(), live);
+        let (mut tended, mut tend_at) = (None, self.host.now() + TEND_DELAY);
+        while self.is_active() {
+            self.host.sleep(TICK).await;
+            self.fence_the_dead().await;
+            let version = Some(self.images.borrow().version());
+            if version == tended {
+                tend_at = self.host.now() + TEND_DELAY;
+            } else if self.host.now() >= tend_at && self.change(Draft::tend).await.is_ok() {
+                (tended, tend_at) = (version, self.host.now() + TEND_DELAY);
+            }
+        }
+    }
+
+    async fn fence_the_dead(&self) {
+        let (now, image) = (self.host.now(), self.images.borrow().clone());
+        let (expired, suspects) = {
+            let mut sessions = self.liveness.sessions.lock();
+            (sessions.expired(now), sessions.suspects(now))
+        };
+        let suspects: Vec<_> = suspects.into_iter().filter_map(|id| image.broker(id)).collect();
+        let refusals = join_all(suspects.iter().map(|broker| self.refuses_connections(broker))).await;
+        for (broker, refuses) in suspects.into_iter().zip(refusals) {
+            let (id, epoch) = (broker.id, broker.epoch);
+            if !refuses && !expired.contains(&id) {
+                continue;
+            }
+            let fence = move |draft: &mut Draft| {
+                // It may have started again meanwhile.
+                let is_same = draft.image().broker(id).is_some_and(|now| now.epoch == epoch);
+                if is_same {
+                    draft.fence_broker(id);
+                }
+                is_same
+            };
+            if !broker.is_fenced() {
+                tracing::warn!("lost broker {id}: {}", if refuses { "its process has gone" } else { "it is silent" });
+            }
+            if self.change(fence).await.is_ok_and(|fenced| fenced.outcome) {
+                self.liveness.sessions.lock().forget(id);
+            }
+        }
+    }
+
+    /// A broker lists its inter-broker listener first.
+    async fn refuses_connections(&self, broker: &Broker) -> bool {
+        let Some(endpoint) = broker.registration.endpoints.first() else { return false };
+        let dial = self.host.connect(endpoint.host.as_deref().unwrap_or("localhost"), endpoint.port);
+        let dialled = self.host.timeout_at(self.host.now() + TICK, dial).await;
+        matches!(dialled, Some(Err(error)) if error.kind() == ErrorKind::ConnectionRefused)
+    }
+}

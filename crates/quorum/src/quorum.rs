@@ -1,0 +1,222 @@
+//! A node's handle on the quorum: starting it, asking it, and stopping it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
+
+use bytes::Bytes;
+use kampa_client::Address;
+use kampa_config::Settings;
+use kampa_host::{BoxFuture, Host, Listener, TaskGroup};
+use kampa_metadata::{ClusterImage, Draft};
+use kampa_protocol::{BrokerId, Uuid};
+use kampa_storage::Error;
+use kampa_storage::disk::{Access, Disk};
+use tokio::sync::{oneshot, watch};
+
+use crate::controller::Decisions;
+use crate::folder::{Folder, LOG};
+use crate::link::{Directions, Link};
+use crate::rpc::Forward;
+use crate::voter::{self, Voter};
+use crate::{Committed, QuorumError, QuorumStatus, Unavailable, follower};
+
+/// How long a client's request may take to find the controller and be answered by it.
+const FORWARD_PATIENCE: Duration = Duration::from_secs(20);
+
+/// What a node needs to take its part.
+pub struct QuorumConfig {
+    /// Its `node.id`.
+    pub node: BrokerId,
+    /// Every controller that the settings list, this one included. A lone node lists none.
+    pub listed: Vec<Address>,
+    /// What it needs to vote, if it is a controller.
+    pub controller: Option<Controller>,
+}
+
+/// What a voter needs.
+pub struct Controller {
+    /// The filesystem of its log.
+    pub disk: Arc<dyn Disk>,
+    /// Its `metadata.log.dir`.
+    pub dir: PathBuf,
+    /// Where other nodes reach it. Without one it is alone.
+    pub listener: Option<Box<dyn Listener>>,
+    /// The settings that it decides by.
+    pub settings: Settings,
+}
+
+/// Answers a client's request on the active controller. Both are frames without their size.
+pub type Forwarded = Box<dyn Fn(Bytes) -> BoxFuture<'static, Option<Bytes>> + Send + Sync>;
+
+/// A handle on this node's part in the quorum.
+#[derive(Clone)]
+pub struct Quorum {
+    directions: Arc<Directions>,
+    images: watch::Receiver<ClusterImage>,
+    voter: Option<Arc<Voter>>,
+    /// Whether any other node can ever take part.
+    is_shared: bool,
+    tasks: TaskGroup,
+    on_failure: Arc<dyn Fn(QuorumError) + Send + Sync>,
+}
+
+impl Quorum {
+    /// Whether `dir` holds a metadata log. Blocks.
+    pub fn exists_in(disk: &dyn Disk, dir: &Path) -> Result<bool, QuorumError> {
+        let path = Folder::path_in(dir).join(LOG);
+        match disk.open(&path, Access::Read) {
+            Ok(_) => Ok(true),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            Err(error) => Err(Error::Io { path, error }.into()),
+        }
+    }
+
+    /// Opens a voter's log and starts looking for the others, without waiting for them.
+    ///
+    /// Whatever later makes it impossible for this node to go on is passed to `on_failure`.
+    pub async fn start(
+        host: Arc<dyn Host>,
+        QuorumConfig { node, listed, controller }: QuorumConfig,
+        on_failure: impl Fn(QuorumError) + Send + Sync + 'static,
+    ) -> Result<Self, QuorumError> {
+        let (tasks, on_failure) = (TaskGroup::for_control(host.clone()), Arc::new(on_failure));
+        let directions =
+            |voter| Arc::new(Directions { host: host.clone(), listed, whereabouts: Default::default(), voter });
+        let Some(Controller { disk, dir, listener, settings }) = controller else {
+            let (publisher, images) = watch::channel(ClusterImage::default());
+            let quorum =
+                Self { directions: directions(Weak::new()), images, voter: None, is_shared: true, tasks, on_failure };
+            let link = quorum.link();
+            quorum.spawn(async { Err(follower::follow(link, publisher).await) });
+            return Ok(quorum);
+        };
+
+        let opener = host.clone();
+        let (log, machine) = host.blocking(move || voter::open(opener, disk, &dir, node)).await?;
+        let (images, history) = (machine.images(), machine.history());
+        let ((started, raft), raft_host) = (oneshot::channel(), host.clone());
+        host.spawn_control(Box::pin(async { drop(started.send(voter::start_raft(raft_host, log, machine).await)) }));
+        let raft = raft.await.map_err(QuorumError::stopped)??;
+        let (decisions, queue) = Decisions::new();
+        let voter = Arc::new_cyclic(|voter| Voter {
+            host: host.clone(),
+            raft,
+            directions: directions(voter.clone()),
+            images: images.clone(),
+            history,
+            decisions,
+            liveness: Default::default(),
+            forwarded: OnceLock::new(),
+        });
+
+        let (directions, is_shared) = (voter.directions.clone(), listener.is_some());
+        let quorum = Self { directions, images, voter: Some(voter.clone()), is_shared, tasks, on_failure };
+        if let Some(listener) = listener {
+            quorum.tasks.spawn(voter.clone().accept(listener, quorum.tasks.clone()));
+        }
+        quorum.spawn(async move {
+            let duties = async {
+                voter.take_seat().await?;
+                tokio::join!(voter.decide_in_turn(queue, settings), voter.preside(is_shared));
+                Ok(())
+            };
+            tokio::select! {
+                biased;
+                fault = voter.follow_raft() => Err(fault),
+                outcome = duties => outcome,
+            }
+        });
+        Ok(quorum)
+    }
+
+    /// The newest image, and word of each newer one. Until this node has caught up, an image may be an old one.
+    pub fn images(&self) -> watch::Receiver<ClusterImage> {
+        self.images.clone()
+    }
+
+    /// The cluster's id, once this node has learned it.
+    pub async fn cluster_id(&self) -> Result<Uuid, QuorumError> {
+        let id = self.images().wait_for(|image| image.cluster_id().is_some()).await.map(|image| image.cluster_id());
+        id.map(Option::unwrap_or_default).map_err(QuorumError::stopped)
+    }
+
+    /// Whether this node is the active controller, as far as it knows.
+    pub fn is_active(&self) -> bool {
+        self.voter.as_ref().is_some_and(|voter| voter.is_active())
+    }
+
+    /// The state of the quorum, if this node is the active controller.
+    pub fn status(&self) -> Option<QuorumStatus> {
+        self.voter.as_ref().filter(|voter| voter.is_active()).map(|voter| voter.status())
+    }
+
+    /// Runs `decide` if this node is the active controller, and commits whatever that put in the draft. It returns
+    /// once the other brokers have carried the change out.
+    pub async fn change<T: Send + 'static>(
+        &self,
+        decide: impl FnOnce(&mut Draft) -> T + Send + 'static,
+    ) -> Result<Committed<T>, Unavailable> {
+        let voter = self.voter.as_ref().ok_or(Unavailable)?;
+        let committed = voter.change(decide).await?;
+        voter.settled(committed.version).await;
+        Ok(committed)
+    }
+
+    /// Says how to answer the requests that other nodes [`forward`](Self::forward) here.
+    pub fn serve_forwarded(&self, handler: Forwarded) {
+        self.voter.as_ref().inspect(|voter| drop(voter.forwarded.set(handler)));
+    }
+
+    /// Has the active controller answer a request.
+    pub async fn forward(&self, request: Bytes) -> Result<Committed<Bytes>, Unavailable> {
+        let (host, mut link, forward) = (self.host(), self.link(), Forward { request, ..Default::default() });
+        let answer = host.timeout_at(host.now() + FORWARD_PATIENCE, link.ask(&forward, FORWARD_PATIENCE)).await;
+        let answer = answer.filter(|answer| !answer.error_code.is_error()).ok_or(Unavailable)?;
+        Ok(Committed { outcome: answer.body, version: answer.version as u64 })
+    }
+
+    /// Hands over to another controller if there is one, and returns once Raft has stopped.
+    pub async fn stop(&self) {
+        if let Some(voter) = &self.voter {
+            voter.hand_over().await;
+        }
+        self.tasks.stop().await;
+        if let Some(voter) = &self.voter {
+            let _ = voter.raft.shutdown().await;
+        }
+        // The state machine holds the other end, and the folder's lock, until its task is over.
+        let mut images = self.images();
+        while images.changed().await.is_ok() {}
+    }
+
+    pub(crate) fn host(&self) -> &Arc<dyn Host> {
+        &self.directions.host
+    }
+
+    pub(crate) fn link(&self) -> Link {
+        Link::new(self.directions.clone())
+    }
+
+    /// A lone node has nobody to prove that it is alive to.
+    pub(crate) fn spawn_if_shared(&self, task: impl Future<Output = Result<(), QuorumError>> + Send + 'static) {
+        if self.is_shared {
+            self.spawn(task);
+        }
+    }
+
+    fn spawn(&self, task: impl Future<Output = Result<(), QuorumError>> + Send + 'static) {
+        let on_failure = self.on_failure.clone();
+        self.tasks.spawn(async move { task.await.unwrap_or_else(|error| on_failure(error)) });
+    }
+}
+
+/// An id of the kind that Kafka gives to a cluster, a topic or a log directory.
+pub fn random_id(host: &dyn Host) -> Uuid {
+    loop {
+        if let Some(id) = Uuid::from_random(host.random()) {
+            return id;
+        }
+    }
+}

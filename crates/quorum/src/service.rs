@@ -1,0 +1,213 @@
+//! A voter's listener, and its answers to brokers.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use kampa_client::FrameReader;
+use kampa_host::{Connection, Listener, TaskGroup};
+use kampa_metadata::{Broker, IsrChange, Record};
+use kampa_protocol::frame::{self, RequestFrame};
+use kampa_protocol::{ApiKey, BrokerId, DecodeError, Encoder, ErrorCode, LeaderEpoch, PartitionId, Request, Uuid};
+use tokio::io::AsyncWriteExt;
+
+use crate::link::Whereabouts;
+use crate::rpc::{
+    self, AlterIsr, Answer, Append, Canvass, Follow, Forward, HandOver, Heartbeat, Install, Join, Probe, Register,
+    WireIsr,
+};
+use crate::session::IsrOutcome;
+use crate::voter::Voter;
+use crate::{Unavailable, network};
+
+/// Room for a snapshot of millions of partitions.
+const REQUEST_BYTES_MAX: usize = 256 << 20;
+
+/// How long a node that is up to date is kept waiting for a change.
+pub(crate) const FOLLOW_WAIT: Duration = Duration::from_secs(1);
+
+/// Every node that is alive calls far more often than this, on any connection that it needs to keep.
+const IDLE_MAX: Duration = Duration::from_secs(600);
+
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// A request that has no answer, so that its connection must be closed.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum BadRequest {
+    #[error(transparent)]
+    Malformed(#[from] DecodeError),
+    #[error("it sent {0:?} to a controller listener, which serves only Kampa's own nodes; point it at a broker's")]
+    NotOurs(ApiKey),
+}
+
+impl Voter {
+    pub(crate) async fn accept(self: Arc<Self>, mut listener: Box<dyn Listener>, tasks: TaskGroup) {
+        loop {
+            match listener.accept().await {
+                Ok(stream) => tasks.spawn(self.clone().serve(stream)),
+                Err(_) => self.host.sleep(ACCEPT_PAUSE).await,
+            }
+        }
+    }
+
+    async fn serve(self: Arc<Self>, mut stream: Box<dyn Connection>) {
+        let (peer, mut requests) = (stream.peer_addr(), FrameReader::new(REQUEST_BYTES_MAX));
+        while let Some(Ok(request)) =
+            self.host.timeout_at(self.host.now() + IDLE_MAX, requests.next(&mut *stream)).await
+        {
+            let mut response = Encoder::new();
+            if let Err(error) = self.answer(request, Some(peer.ip()), &mut response).await {
+                return tracing::warn!("closing the connection from {peer}: {error}");
+            }
+            if stream.write_all(response.bytes()).await.is_err() {
+                return;
+            }
+        }
+    }
+
+    /// `peer` is `None` for this node's own requests.
+    pub(crate) async fn answer(
+        &self,
+        request: Bytes,
+        peer: Option<IpAddr>,
+        out: &mut Encoder,
+    ) -> Result<(), BadRequest> {
+        let (frame, raft) = (RequestFrame::parse(request)?, &self.raft);
+        macro_rules! route {
+            ($($api:ident => |$request:pat_param| $answer:expr,)*) => {
+                match frame.header.api_key {
+                    $($api::KEY => {
+                        let $request: $api = frame.decode()?;
+                        let answer = $answer.await;
+                        frame::write_response::<$api>(out, frame.header.correlation_id, rpc::VERSION, &answer);
+                    })*
+                    other => return Err(BadRequest::NotOurs(other)),
+                }
+            };
+        }
+        route! {
+            Append => |request| network::on_append(raft, request),
+            Canvass => |request| network::on_canvass(raft, request),
+            Install => |request| network::on_install(raft, request),
+            HandOver => |request| network::on_hand_over(raft, request),
+            Probe => |_| self.on_probe(),
+            Join => |request| self.if_active(Uuid::ZERO, async { Ok(self.on_join(request).await) }),
+            Register => |request| self.if_active(request.cluster, self.on_register(request, peer)),
+            Heartbeat => |request| self.if_active(request.cluster, self.on_heartbeat(request)),
+            AlterIsr => |request| self.if_active(Uuid::ZERO, self.on_alter_isr(request)),
+            Follow => |request| self.if_active(request.cluster, self.on_follow(request)),
+            Forward => |request| self.if_active(Uuid::ZERO, self.on_forward(request)),
+        }
+        Ok(())
+    }
+
+    /// `cluster` is zero where the caller names none.
+    async fn if_active(&self, cluster: Uuid, answer: impl Future<Output = Result<Answer, Unavailable>>) -> Answer {
+        let ours = self.images.borrow().cluster_id().filter(|_| self.is_active());
+        let answer = match ours {
+            Some(ours) if cluster != Uuid::ZERO && cluster != ours => {
+                let message = format!("it belongs to cluster {cluster}, and the controllers to {ours}");
+                Ok(Answer::refusal(ErrorCode::INCONSISTENT_CLUSTER_ID, message))
+            }
+            Some(_) => answer.await,
+            None => Err(Unavailable),
+        };
+        answer.unwrap_or_else(|Unavailable| {
+            let controller = match &*self.directions.whereabouts.borrow() {
+                Whereabouts::At(address) => Some(address.into()),
+                Whereabouts::Here | Whereabouts::Unknown => None,
+            };
+            Answer { error_code: ErrorCode::NOT_CONTROLLER, controller, ..Default::default() }
+        })
+    }
+
+    async fn on_register(&self, request: Register, peer: Option<IpAddr>) -> Result<Answer, Unavailable> {
+        let Ok(Some(Record::Broker(Broker { id, mut registration, .. }))) =
+            Record::decode_all(request.record).map(|mut records| records.pop())
+        else {
+            return Ok(Answer::refusal(ErrorCode::INVALID_REGISTRATION, "its registration cannot be read"));
+        };
+        // A broker that listens everywhere can be reached where it called from. On loopback, any address of the one
+        // machine will do, so clients are still told the one that they reached.
+        let own = || self.metrics().membership_config.get_node(&self.id()).map(|address| address.host.clone());
+        let is_loopback =
+            |host: &str| host.parse::<IpAddr>().map_or(matches!(host, "" | "localhost"), |ip| ip.is_loopback());
+        let called_from = peer.map(|ip| ip.to_string().into()).or_else(own).filter(|host| !is_loopback(host));
+        for endpoint in registration.endpoints.iter_mut().filter(|endpoint| endpoint.host.is_none()) {
+            endpoint.host = called_from.clone().filter(|_| peer.is_some() || self.directions.listed.len() > 1);
+        }
+        let registered = self.change(move |draft| draft.register_broker(id, registration)).await?;
+        Ok(match registered.outcome {
+            Ok(epoch) => {
+                self.heard_from(id, 0);
+                Answer { broker_epoch: epoch as i64, ..Answer::at(registered.version) }
+            }
+            Err(error) => Answer::refusal(ErrorCode::DUPLICATE_BROKER_REGISTRATION, error),
+        })
+    }
+
+    async fn on_heartbeat(&self, request: Heartbeat) -> Result<Answer, Unavailable> {
+        let (id, epoch) = (BrokerId(request.broker), request.broker_epoch as u64);
+        let known = self.images.borrow().broker(id).filter(|broker| broker.epoch == epoch).cloned();
+        if known.is_some() {
+            self.heard_from(id, request.applied as u64);
+        }
+        if known.is_some_and(|broker| !broker.is_fenced()) && !request.is_stopping {
+            return Ok(Answer::default());
+        }
+        // Anything else is judged on an image that is known to be the latest.
+        let judged = self.change(move |draft| {
+            let is_current = draft.image().broker(id).is_some_and(|broker| broker.epoch == epoch);
+            match (is_current, request.is_stopping) {
+                (true, true) => draft.shut_down_broker(id),
+                (true, false) => draft.unfence_broker(id),
+                (false, _) => {}
+            }
+            is_current
+        });
+        let judged = judged.await?;
+        if !judged.outcome {
+            let message = "it has been unregistered, or another process has registered with its node.id";
+            return Ok(Answer::refusal(ErrorCode::STALE_BROKER_EPOCH, message));
+        }
+        Ok(Answer::at(judged.version))
+    }
+
+    async fn on_alter_isr(&self, request: AlterIsr) -> Result<Answer, Unavailable> {
+        let (leader, epoch) = (BrokerId(request.broker), request.broker_epoch as u64);
+        let change = |wire: WireIsr| IsrChange {
+            partition: PartitionId { topic: wire.topic, index: wire.index },
+            leader_epoch: LeaderEpoch(wire.leader_epoch),
+            partition_epoch: wire.partition_epoch,
+            isr: wire.isr.iter().map(|replica| (BrokerId(replica.broker), replica.broker_epoch as u64)).collect(),
+        };
+        let changes: Vec<_> = request.changes.into_iter().map(change).collect();
+        let altered = self.change(move |draft| {
+            changes.iter().map(|change| IsrOutcome::of(draft.alter_isr(leader, epoch, change)) as u8).collect::<Bytes>()
+        });
+        let altered = altered.await?;
+        Ok(Answer { body: altered.outcome, ..Answer::at(altered.version) })
+    }
+
+    async fn on_follow(&self, Follow { after, .. }: Follow) -> Result<Answer, Unavailable> {
+        let (after, mut images) = (after as u64, self.images.clone());
+        let newer = async { drop(images.wait_for(|image| image.version() > after).await) };
+        self.host.timeout_at(self.host.now() + FOLLOW_WAIT, newer).await;
+        if let Some((version, body)) = self.history.since(after) {
+            return Ok(Answer { body, ..Answer::at(version) });
+        }
+        let image = self.images.borrow().clone();
+        let version = image.version();
+        let body = self.host.blocking(move || Record::encode_all(&image.to_records())).await;
+        Ok(Answer { body, is_snapshot: true, ..Answer::at(version) })
+    }
+
+    async fn on_forward(&self, Forward { request, .. }: Forward) -> Result<Answer, Unavailable> {
+        let handler = self.forwarded.get().ok_or(Unavailable)?;
+        let Some(body) = handler(request).await else {
+            return Ok(Answer::refusal(ErrorCode::INVALID_REQUEST, "the controller does not serve this request"));
+        };
+        Ok(Answer { body, ..Answer::at(self.images.borrow().version()) })
+    }
+}

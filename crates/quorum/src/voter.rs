@@ -1,0 +1,183 @@
+//! A node's part in Raft.
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use kampa_client::Address;
+use kampa_host::Host;
+use kampa_metadata::ClusterImage;
+use kampa_protocol::{BrokerId, Uuid};
+use kampa_storage::Error;
+use kampa_storage::disk::Disk;
+use openraft::async_runtime::WatchReceiver;
+use openraft::{RaftMetrics, SnapshotPolicy};
+use tokio::sync::watch;
+
+use crate::QuorumError;
+use crate::controller::Decisions;
+use crate::folder::{Folder, LOG, SNAPSHOT};
+use crate::link::{Directions, Whereabouts};
+use crate::liveness::Liveness;
+use crate::log_store::LogStore;
+use crate::network::Peers;
+use crate::quorum::Forwarded;
+use crate::raft_types::{Raft, Types, VoterId};
+use crate::state_machine::{History, StateMachine};
+
+/// How long a controller that is stopping waits for its successor to take over.
+const HAND_OVER_PATIENCE: Duration = Duration::from_secs(1);
+
+pub(crate) struct Voter {
+    pub(crate) host: Arc<dyn Host>,
+    pub(crate) raft: Raft,
+    pub(crate) directions: Arc<Directions>,
+    pub(crate) images: watch::Receiver<ClusterImage>,
+    pub(crate) history: History,
+    pub(crate) decisions: Decisions,
+    pub(crate) liveness: Liveness,
+    pub(crate) forwarded: OnceLock<Forwarded>,
+}
+
+/// The quorum as its leader sees it.
+#[derive(Clone, Debug)]
+pub struct QuorumStatus {
+    /// The active controller.
+    pub leader: BrokerId,
+    /// Raft's term.
+    pub term: u64,
+    /// How many entries of the metadata log are committed.
+    pub committed: u64,
+    /// The voters, and those that are catching up to become one.
+    pub members: Vec<MemberStatus>,
+}
+
+/// One member of the quorum.
+#[derive(Clone, Debug)]
+pub struct MemberStatus {
+    /// Its `node.id`.
+    pub id: BrokerId,
+    /// The id of its metadata folder.
+    pub directory: Uuid,
+    /// Where its controller listener is.
+    pub address: Address,
+    /// Whether it votes yet.
+    pub votes: bool,
+    /// How many entries it is known to have.
+    pub log_end: u64,
+}
+
+/// Opens or creates a voter's files. Blocks.
+pub(crate) fn open(
+    host: Arc<dyn Host>,
+    disk: Arc<dyn Disk>,
+    dir: &Path,
+    node: BrokerId,
+) -> Result<(LogStore, StateMachine), QuorumError> {
+    let folder = Folder::open(host, disk, dir)?;
+    let machine = StateMachine::open(&folder)?;
+    let log = match LogStore::open(&folder)? {
+        Some(log) if log.purged() > machine.last_applied() => {
+            return Err(QuorumError::Missing { path: folder.path.join(SNAPSHOT) });
+        }
+        Some(log) => log,
+        None if machine.last_applied().is_some() => return Err(QuorumError::Missing { path: folder.path.join(LOG) }),
+        None => LogStore::create(&folder, VoterId { node, directory: Uuid(folder.host.random()) })?,
+    };
+    match log.voter().node {
+        found if found == node => Ok((log, machine)),
+        found => Err(Error::WrongNode { dir: dir.to_owned(), found, expected: node }.into()),
+    }
+}
+
+/// Raft's own tasks run wherever this is awaited.
+pub(crate) async fn start_raft(host: Arc<dyn Host>, log: LogStore, machine: StateMachine) -> Result<Raft, QuorumError> {
+    let config = openraft::Config {
+        cluster_name: "kampa".into(),
+        heartbeat_interval: 100,
+        election_timeout_min: 300,
+        election_timeout_max: 500,
+        enable_pre_vote: Some(true),
+        backoff: Some("100ms 100ms 100ms".into()),
+        // The state machine is asked often, and declines until a snapshot is worth its cost.
+        snapshot_policy: SnapshotPolicy::LogsSinceLast(4),
+        max_in_snapshot_log_to_keep: 0,
+        ..Default::default()
+    };
+    Raft::new(log.voter(), Arc::new(config), Peers(host), log, machine).await.map_err(QuorumError::stopped)
+}
+
+impl Voter {
+    pub(crate) fn id(&self) -> VoterId {
+        *self.raft.node_id()
+    }
+
+    pub(crate) fn metrics(&self) -> RaftMetrics<Types> {
+        self.raft.metrics().borrow_watched().clone()
+    }
+
+    /// Whether this is the active controller, as far as it knows.
+    pub(crate) fn is_active(&self) -> bool {
+        *self.directions.whereabouts.borrow() == Whereabouts::Here
+    }
+
+    /// Keeps the node's directions to the controller up to date, until Raft stops, and says why it did.
+    pub(crate) async fn follow_raft(&self) -> QuorumError {
+        let mut metrics = self.raft.metrics();
+        loop {
+            let (running, whereabouts) = {
+                let metrics = metrics.borrow_watched();
+                (metrics.running_state.clone(), whereabouts_in(&metrics))
+            };
+            if let Err(fault) = running {
+                return QuorumError::stopped(fault);
+            }
+            self.directions.whereabouts.send_if_modified(|now| std::mem::replace(now, whereabouts) != *now);
+            if let Err(error) = metrics.changed().await {
+                return QuorumError::stopped(error);
+            }
+        }
+    }
+
+    pub(crate) fn status(&self) -> QuorumStatus {
+        let metrics = self.metrics();
+        let (membership, length) = (metrics.membership_config.membership(), |index: u64| index + 1);
+        let member = |(voter, address): (&VoterId, &Address)| MemberStatus {
+            id: voter.node,
+            directory: voter.directory,
+            address: address.clone(),
+            votes: membership.voter_ids().any(|id| id == *voter),
+            log_end: metrics.replication.as_ref().and_then(|all| *all.get(voter)?).map_or(0, |last| length(last.index)),
+        };
+        QuorumStatus {
+            leader: self.id().node,
+            term: metrics.current_term,
+            committed: metrics.last_applied.map_or(0, |last| length(last.index)),
+            members: membership.nodes().map(member).collect(),
+        }
+    }
+
+    /// If this is the active controller, has the voter that is furthest along take over, which spares an election.
+    pub(crate) async fn hand_over(&self) {
+        let others = self.status().members.into_iter().filter(|member| member.votes && member.id != self.id().node);
+        let Some(successor) = others.max_by_key(|member| member.log_end).filter(|_| self.is_active()) else { return };
+        let _ =
+            self.raft.trigger().transfer_leader(VoterId { node: successor.id, directory: successor.directory }).await;
+        let mut whereabouts = self.directions.whereabouts.subscribe();
+        let taken_over = async { drop(whereabouts.wait_for(|now| matches!(now, Whereabouts::At(_))).await) };
+        self.host.timeout_at(self.host.now() + HAND_OVER_PATIENCE, taken_over).await;
+    }
+}
+
+/// A leader is the active controller once it has applied an entry of its own, and so everything before it.
+fn whereabouts_in(metrics: &RaftMetrics<Types>) -> Whereabouts {
+    match metrics.current_leader {
+        Some(leader) if leader != metrics.id => {
+            metrics.membership_config.get_node(&leader).cloned().map_or(Whereabouts::Unknown, Whereabouts::At)
+        }
+        Some(_) if metrics.last_applied.is_some_and(|last| last.leader_id == metrics.vote.leader_id) => {
+            Whereabouts::Here
+        }
+        _ => Whereabouts::Unknown,
+    }
+}
