@@ -5,6 +5,7 @@
 #![expect(clippy::disallowed_methods, reason = "real processes live in real time")]
 
 mod client;
+mod cluster;
 mod kafka;
 mod port;
 mod process;
@@ -12,6 +13,7 @@ pub mod requests;
 mod server;
 
 pub use client::Client;
+pub use cluster::Cluster;
 pub use kafka::Kafka;
 pub use port::Port;
 pub use process::{Profile, build_kampa, output_of, soon, target_dir, workspace_dir};

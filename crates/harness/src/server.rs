@@ -1,6 +1,7 @@
 //! One broker process, Kampa's or Kafka's, with a port and a folder of its own.
 
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
@@ -9,12 +10,12 @@ use tempfile::TempDir;
 
 use crate::{Client, Kafka, Port, output_of, soon, target_dir};
 
-/// A one-node cluster. Dropping it kills the process and removes its files.
+/// A node, which is a whole cluster unless its settings say otherwise. Dropping it kills the process and removes its files.
 pub struct Server {
     command: Command,
     process: Option<Child>,
     port: Port,
-    _controller_port: Port,
+    controller_port: Port,
     folder: TempDir,
 }
 
@@ -49,9 +50,14 @@ impl Server {
              group.initial.rebalance.delay.ms=0\n{settings}\n"
         );
         command.arg("server.properties").current_dir(&folder).stdin(Stdio::null());
-        let server = Self { command, process: None, port, _controller_port: controller_port, folder };
+        let server = Self { command, process: None, port, controller_port, folder };
         fs::write(server.properties(), properties).unwrap();
         server
+    }
+
+    /// Adds lines to the properties file, which override earlier ones from the next start.
+    pub fn configure(&self, settings: &str) {
+        writeln!(File::options().append(true).open(self.properties()).unwrap(), "{settings}").unwrap();
     }
 
     /// Adds arguments after the properties file.
@@ -76,9 +82,14 @@ impl Server {
         self.process = Some(self.command.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
     }
 
-    /// Starts the process, and waits until its Metadata reply lists it as a broker.
+    /// Starts the process, and waits until it is ready.
     pub fn start(&mut self) {
         self.launch();
+        self.wait_until_ready();
+    }
+
+    /// Waits until the process's Metadata reply lists a broker.
+    pub fn wait_until_ready(&mut self) {
         soon("the server to start", || {
             let ended = self.process.as_mut()?.try_wait().unwrap();
             assert!(ended.is_none(), "the server ended with {ended:?}");
@@ -116,6 +127,11 @@ impl Server {
         self.wait()
     }
 
+    /// Whether the process has been launched, and not yet waited for.
+    pub fn is_running(&self) -> bool {
+        self.process.is_some()
+    }
+
     /// The process's id.
     pub fn pid(&self) -> u32 {
         self.process.as_ref().expect("the server is running").id()
@@ -124,6 +140,11 @@ impl Server {
     /// Where clients connect.
     pub fn address(&self) -> String {
         format!("127.0.0.1:{}", self.port.number())
+    }
+
+    /// Where its controller listener is, if it has one.
+    pub fn controller_address(&self) -> String {
+        format!("127.0.0.1:{}", self.controller_port.number())
     }
 
     /// A new connection.
@@ -159,7 +180,7 @@ impl Drop for Server {
             let _ = process.wait();
         }
         if std::thread::panicking() {
-            eprintln!("The server printed:\n{}", self.log());
+            eprintln!("The server at {} printed:\n{}", self.address(), self.log());
         }
     }
 }

@@ -1,0 +1,104 @@
+//! Several Kampa processes on loopback that form one cluster.
+
+use std::ops::{Deref, DerefMut};
+use std::path::{Path, PathBuf};
+
+use kampa_protocol::messages::metadata::MetadataRequest;
+
+use crate::{Server, soon};
+
+/// The `node.id` of the first controller that is not also a broker.
+const FIRST_CONTROLLER_ID: usize = 101;
+
+/// A cluster, which is indexed and iterated as its brokers. The broker at index `i` has `node.id` `i + 1`.
+pub struct Cluster {
+    brokers: Vec<Server>,
+    /// The nodes that are only controllers, whose ids begin at 101.
+    pub controllers: Vec<Server>,
+    binary: PathBuf,
+    /// The lines that every node has.
+    shared: String,
+}
+
+impl Cluster {
+    /// Nodes that are both broker and controller, ready to [`start`](Self::start).
+    pub fn kampa(binary: &Path, nodes: usize, settings: &str) -> Self {
+        let (brokers, shared) = voters(binary, 1, nodes, settings);
+        Self { brokers, controllers: Vec::new(), binary: binary.into(), shared }
+    }
+
+    /// Nodes that have one role each, ready to [`start`](Self::start).
+    pub fn with_controllers(binary: &Path, controllers: usize, brokers: usize, settings: &str) -> Self {
+        let (controllers, shared) = voters(binary, FIRST_CONTROLLER_ID, controllers, settings);
+        for controller in &controllers {
+            let address = controller.controller_address();
+            controller.configure(&format!("process.roles=controller\nlisteners=CONTROLLER://{address}"));
+        }
+        let mut cluster = Self { brokers: Vec::new(), controllers, binary: binary.into(), shared };
+        for _ in 0..brokers {
+            cluster.add_broker();
+        }
+        cluster
+    }
+
+    /// Adds a node that is only a broker, and does not start it.
+    pub fn add_broker(&mut self) -> &mut Server {
+        let (broker, index) = (Server::kampa(&self.binary, &self.shared), self.brokers.len());
+        let (id, address) = (index + 1, broker.address());
+        broker.configure(&format!("process.roles=broker\nnode.id={id}\nlisteners=PLAINTEXT://{address}"));
+        self.brokers.push(broker);
+        &mut self.brokers[index]
+    }
+
+    /// Starts every node that is not running, and waits until each broker lists them all.
+    pub fn start(&mut self) {
+        self.nodes().filter(|node| !node.is_running()).for_each(Server::launch);
+        let count = self.brokers.len();
+        for broker in &mut self.brokers {
+            broker.wait_until_ready();
+            let (mut client, no_topics) =
+                (broker.client(), MetadataRequest { topics: Some(Vec::new()), ..Default::default() });
+            soon("every broker to be listed", || (client.call(1, &no_topics).brokers.len() == count).then_some(()));
+        }
+    }
+
+    /// This cluster, [started](Self::start).
+    pub fn started(mut self) -> Self {
+        self.start();
+        self
+    }
+
+    /// The controllers, then the brokers.
+    pub fn nodes(&mut self) -> impl Iterator<Item = &mut Server> {
+        self.controllers.iter_mut().chain(&mut self.brokers)
+    }
+
+    /// What a client gives as `bootstrap.servers`.
+    pub fn bootstrap(&self) -> String {
+        self.iter().map(Server::address).collect::<Vec<_>>().join(",")
+    }
+}
+
+/// The members of a quorum, and the settings that name them followed by `settings`.
+fn voters(binary: &Path, first_id: usize, count: usize, settings: &str) -> (Vec<Server>, String) {
+    let servers: Vec<_> =
+        (first_id..first_id + count).map(|id| Server::kampa(binary, &format!("node.id={id}"))).collect();
+    let listed = (first_id..).zip(&servers).map(|(id, server)| format!("{id}@{}", server.controller_address()));
+    let shared = format!("controller.quorum.voters={}\n{settings}", listed.collect::<Vec<_>>().join(","));
+    servers.iter().for_each(|server| server.configure(&shared));
+    (servers, shared)
+}
+
+impl Deref for Cluster {
+    type Target = [Server];
+
+    fn deref(&self) -> &[Server] {
+        &self.brokers
+    }
+}
+
+impl DerefMut for Cluster {
+    fn deref_mut(&mut self) -> &mut [Server] {
+        &mut self.brokers
+    }
+}
