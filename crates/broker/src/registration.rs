@@ -1,17 +1,22 @@
 //! How a broker joins its cluster, and what it asks of the controller afterwards.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use kampa_config::BrokerConfig;
 use kampa_host::BoxFuture;
-use kampa_metadata::{IsrChange, Registration};
-use kampa_protocol::{BrokerId, Str};
-use kampa_quorum::{BrokerSession, IsrOutcome, Quorum};
+use kampa_metadata::{IsrChange, PartitionState, Registration};
+use kampa_protocol::{BrokerId, PartitionId, Str};
+use kampa_quorum::{BrokerSession, IsrOutcome, Quorum, Survivor};
 use kampa_replication::{Controller, IsrProposal, IsrVerdict, LiveDir};
 
 use crate::BrokerError;
 use crate::data_dirs::{DataDirs, directory};
 use crate::net::Acceptor;
+use crate::node::Node;
+use crate::view::{TopicRef, View};
+
+const REPORT_INTERVAL: Duration = Duration::from_millis(500);
 
 /// This node's session, once it has registered. A node that is only a controller never does.
 #[derive(Default)]
@@ -45,9 +50,35 @@ impl Membership {
         Ok(dirs)
     }
 
+    /// Keeps the controller told of this broker's logs of the partitions that wait for their best survivor.
+    pub(crate) async fn report_survivors(self: Arc<Self>, node: Arc<Node>) {
+        let Some(session) = self.session() else { return };
+        let mut applied = node.applied();
+        loop {
+            // The pause also keeps a burst of changes from costing a look at every partition each.
+            node.host.sleep(REPORT_INTERVAL).await;
+            applied.mark_unchanged();
+            let survivors = survivors(&node.view());
+            if !survivors.is_empty() {
+                session.report(&survivors).await;
+            } else if applied.changed().await.is_err() {
+                return;
+            }
+        }
+    }
+
     pub(crate) fn session(&self) -> Option<&BrokerSession> {
         self.0.get()
     }
+}
+
+fn survivors(view: &View) -> Vec<Survivor> {
+    let survivor = |(partition, state): (PartitionId, &PartitionState)| {
+        let log = view.topic(TopicRef::Id(partition.topic)).ok()?.partition(partition.index).ok()?.log();
+        let end = log.offsets().end;
+        Some(Survivor { partition, leader_epoch: state.leader_epoch, last_epoch: log.epoch_at(end + -1), end })
+    };
+    view.image.leaderless_partitions().filter_map(survivor).collect()
 }
 
 impl Controller for Membership {

@@ -108,6 +108,7 @@ impl Broker {
         };
         broker.tasks.spawn(async move { drop(applier.run().await.map_err(|error| fail.send(error))) });
         broker.tasks.spawn(sweep(node.clone()));
+        broker.tasks.spawn(broker.membership.clone().report_survivors(node.clone()));
         node.quorum.serve_forwarded(forwarding::handler(&node, broker.tasks.clone()));
         for acceptor in acceptors {
             broker.tasks.spawn(acceptor.run(node.clone(), broker.connections.clone()));

@@ -25,6 +25,7 @@ mod service;
 mod session;
 mod state_machine;
 mod stored;
+mod survivors;
 #[cfg(test)]
 mod tests;
 mod voter;
@@ -33,4 +34,5 @@ pub use controller::Committed;
 pub use error::{QuorumError, Unavailable};
 pub use quorum::{Controller, Forwarded, Quorum, QuorumConfig, random_id};
 pub use session::{BrokerSession, IsrOutcome};
+pub use survivors::Survivor;
 pub use voter::{MemberStatus, QuorumStatus};

@@ -108,6 +108,7 @@ impl Quorum {
             history,
             decisions,
             liveness: Default::default(),
+            reports: Default::default(),
             forwarded: OnceLock::new(),
         });
 

@@ -30,6 +30,7 @@ apis! {
     AlterIsr = 1113 -> Answer,
     Follow = 1114 -> Answer,
     Forward = 1115 -> Answer,
+    ReportLogs = 1116 -> Answer,
 }
 
 // Raft, between voters. Each names its addressee, so that a wiped node never answers for its former self.
@@ -103,6 +104,10 @@ messages! {
     pub(crate) struct WireIsr { topic: Uuid, index: i32, leader_epoch: i32, partition_epoch: i32, isr: Vec<WireReplica> }
 
     pub(crate) struct WireReplica { broker: i32, broker_epoch: i64 }
+
+    pub(crate) struct ReportLogs(versions 0..=0, flexible 0..) { broker: i32, broker_epoch: i64, logs: Vec<WireLog> }
+
+    pub(crate) struct WireLog { topic: Uuid, index: i32, leader_epoch: i32, last_epoch: i32, end: i64 }
 
     /// Waits a while for records after this version. Its answer's body has them.
     pub(crate) struct Follow(versions 0..=0, flexible 0..) { cluster: Uuid, after: i64 }

@@ -15,7 +15,7 @@ use tokio::io::AsyncWriteExt;
 use crate::link::Whereabouts;
 use crate::rpc::{
     self, AlterIsr, Answer, Append, Canvass, Follow, Forward, HandOver, Heartbeat, Install, Join, Probe, Register,
-    WireIsr,
+    ReportLogs, WireIsr,
 };
 use crate::session::IsrOutcome;
 use crate::voter::Voter;
@@ -96,6 +96,7 @@ impl Voter {
             Register => |request| self.if_active(request.cluster, self.on_register(request, peer)),
             Heartbeat => |request| self.if_active(request.cluster, self.on_heartbeat(request)),
             AlterIsr => |request| self.if_active(Uuid::ZERO, self.on_alter_isr(request)),
+            ReportLogs => |request| self.if_active(Uuid::ZERO, self.on_report_logs(request)),
             Follow => |request| self.if_active(request.cluster, self.on_follow(request)),
             Forward => |request| self.if_active(Uuid::ZERO, self.on_forward(request)),
         }

@@ -7,8 +7,8 @@ use kampa_protocol::{BrokerId, ErrorCode, Uuid};
 use tokio::sync::{Mutex, watch};
 
 use crate::link::Link;
-use crate::rpc::{AlterIsr, Heartbeat, Register, WireIsr, WireReplica};
-use crate::{Quorum, QuorumError};
+use crate::rpc::{AlterIsr, Heartbeat, Register, ReportLogs, WireIsr, WireReplica};
+use crate::{Quorum, QuorumError, Survivor};
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -141,6 +141,13 @@ impl BrokerSession {
         let known = [IsrOutcome::Committed, IsrOutcome::Ineligible, IsrOutcome::Stale];
         let outcome = |place: usize| known.into_iter().find(|&known| outcomes.get(place) == Some(&(known as u8)));
         (0..changes.len()).map(|place| outcome(place).unwrap_or(IsrOutcome::Unknown)).collect()
+    }
+
+    /// Tells the controller what this broker has of partitions that have lost every complete replica, once.
+    pub async fn report(&self, survivors: &[Survivor]) {
+        let (broker, broker_epoch, logs) = (self.id.0, self.epoch as i64, survivors.iter().map(Into::into).collect());
+        let report = ReportLogs { broker, broker_epoch, logs, ..Default::default() };
+        let _ = self.quorum.link().ask_once(&report, COMMIT_PATIENCE).await;
     }
 
     fn heartbeat(&self) -> Heartbeat {

@@ -24,6 +24,7 @@ use crate::network::Peers;
 use crate::quorum::Forwarded;
 use crate::raft_types::{Raft, Types, VoterId};
 use crate::state_machine::{History, StateMachine};
+use crate::survivors::Reports;
 
 /// How long a controller that is stopping waits for its successor to take over.
 const HAND_OVER_PATIENCE: Duration = Duration::from_secs(1);
@@ -36,6 +37,7 @@ pub(crate) struct Voter {
     pub(crate) history: History,
     pub(crate) decisions: Decisions,
     pub(crate) liveness: Liveness,
+    pub(crate) reports: Reports,
     pub(crate) forwarded: OnceLock<Forwarded>,
 }
 
