@@ -2,6 +2,7 @@
 
 mod logging;
 mod serve;
+mod trial_cluster;
 
 use std::process::ExitCode;
 

@@ -5,18 +5,19 @@ use std::fmt::Write as _;
 use std::io::{self, Write as _};
 use std::num::NonZero;
 use std::path::{self, PathBuf};
-use std::pin::pin;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
+use futures_util::future::try_join_all;
 use kampa_broker::{Broker, Options};
-use kampa_config::{Overrides, Properties, Settings};
+use kampa_config::{LoadError, Overrides, Properties, Settings};
 use kampa_host::OsHost;
 use kampa_storage::OsDisk;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::logging;
+use crate::{logging, trial_cluster};
 
 /// Run a broker.
 ///
@@ -29,6 +30,9 @@ pub(crate) struct Serve {
     /// Set a property, in place of the file's value
     #[arg(long = "override", value_name = "KEY=VALUE")]
     overrides: Vec<String>,
+    /// Run a cluster of this many nodes in one process, from port 9092 up, for trying things out
+    #[arg(long, value_name = "COUNT", conflicts_with = "file", value_parser = clap::value_parser!(u8).range(2..=9))]
+    nodes: Option<u8>,
     /// Threads that serve clients [default: one for each core but one]
     #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
@@ -37,39 +41,50 @@ pub(crate) struct Serve {
 impl Serve {
     pub(crate) fn run(self) -> Result<(), Box<dyn Error>> {
         logging::init()?;
-        let (settings, warnings) = Settings::load(&self.properties()?)?;
-        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        let nodes =
+            self.properties()?.into_iter().map(|properties| self.load(properties)).collect::<Result<Vec<_>, _>>()?;
         let mut options = Options::default();
         // The other half is for connections.
-        options.storage.open_files = (raise_open_file_limit() / 2).min(1 << 16);
+        options.storage.open_files = (raise_open_file_limit() / 2).min(1 << 16) / nodes.len();
 
         runtime(self.threads)?.block_on(async {
-            let mut stop = pin!(stop_signal()?);
+            let (host, stop) = (Arc::new(OsHost::new()?), stop_signal()?.shared());
+            let start = |settings| Broker::start(host.clone(), Arc::new(OsDisk), settings, options.clone());
             // A node may wait for its quorum for ever, and leaving off there is as safe as a crash.
-            let broker = tokio::select! {
-                started = Broker::start(Arc::new(OsHost::new()?), Arc::new(OsDisk), settings, options) => started?,
-                () = &mut stop => return Ok(()),
+            let brokers = tokio::select! {
+                started = try_join_all(nodes.into_iter().map(start)) => started?,
+                () = stop.clone() => return Ok(()),
             };
             // A broker whose output has been closed still serves.
-            let _ = io::stdout().write_all(greeting(&broker).as_bytes());
-            broker.run_until(stop).await?;
+            let _ = io::stdout().write_all(greeting(&brokers).as_bytes());
+            try_join_all(brokers.into_iter().map(|broker| broker.run_until(stop.clone()))).await?;
             tracing::info!("stopped cleanly");
             Ok(())
         })
     }
 
-    fn properties(&self) -> Result<Properties, Box<dyn Error>> {
-        let mut properties = match &self.file {
-            Some(path) => {
+    /// Those of each node to run, without the overrides.
+    fn properties(&self) -> Result<Vec<Properties>, Box<dyn Error>> {
+        Ok(match (&self.file, self.nodes) {
+            (Some(path), _) => {
                 let text = std::fs::read_to_string(path).map_err(|error| {
                     format!("cannot read {path:?}: {error}; give a properties file, saved as UTF-8")
                 })?;
-                Properties::parse(&text, &path.to_string_lossy())?
+                vec![Properties::parse(&text, &path.to_string_lossy())?]
             }
-            None => Properties::default(),
-        };
+            (None, Some(nodes)) => {
+                let of_node = |node| Properties::parse(&trial_cluster::properties(node, nodes), "--nodes");
+                (1..=nodes).map(of_node).collect::<Result<_, _>>()?
+            }
+            (None, None) => vec![Properties::default()],
+        })
+    }
+
+    fn load(&self, mut properties: Properties) -> Result<Settings, LoadError> {
         self.overrides.iter().try_for_each(|assignment| properties.set_override(assignment))?;
-        Ok(properties)
+        let (settings, warnings) = Settings::load(&properties)?;
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        Ok(settings)
     }
 }
 
@@ -101,13 +116,13 @@ fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
-fn greeting(broker: &Broker) -> String {
-    let config = broker.config();
+fn greeting(brokers: &[Broker]) -> String {
+    let config = brokers[0].config();
     let mut text = format!("Kampa {} is ready.\n", env!("CARGO_PKG_VERSION"));
     if !config.broker.is_broker {
         return text + "  This node is a controller only: clients connect to the brokers.\n";
     }
-    for address in broker.addresses() {
+    for address in brokers.iter().flat_map(Broker::addresses) {
         let reach = match address.ip() {
             ip if ip.is_loopback() => " (this machine only; set `listeners` to open it)",
             ip if ip.is_unspecified() => " (every interface)",
@@ -115,8 +130,8 @@ fn greeting(broker: &Broker) -> String {
         };
         let _ = writeln!(text, "  Address  {address}{reach}");
     }
-    for dir in &config.broker.log_dirs {
-        let _ = writeln!(text, "  Data     {}", path::absolute(dir).as_ref().unwrap_or(dir).display());
+    for dir in brokers.iter().flat_map(|broker| broker.config().broker.log_dirs.clone()) {
+        let _ = writeln!(text, "  Data     {}", path::absolute(&dir).unwrap_or(dir).display());
     }
     text + if config.topic(&Overrides::new(), 1).write_caching {
         "  An acknowledgement means \"in the page cache\", since log.write.caching is on: a power cut can lose it.\n"
