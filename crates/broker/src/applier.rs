@@ -172,7 +172,7 @@ fn assignment(image: &ClusterImage, state: &PartitionState, settings: &TopicSett
         replicas: state.replicas.iter().map(replica).collect(),
         isr: state.isr.clone(),
         // A replica that is still being copied must not stop the writes.
-        min_isr: settings.min_insync_replicas.min(state.replicas.len().saturating_sub(state.adding.len())),
+        min_isr: settings.min_insync_replicas.min(state.settled_replica_count()),
         leader: state.leader,
         leader_epoch: state.leader_epoch,
         partition_epoch: state.partition_epoch,
