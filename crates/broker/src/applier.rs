@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kampa_client::Address;
+use kampa_config::Config;
 use kampa_metadata::{Broker, ClusterImage, OFFSETS_TOPIC, PartitionState, Topic, TopicChange};
 use kampa_protocol::{BrokerId, PartitionId};
 use kampa_replication::{Assignment, LiveDir, Partition, PartitionError, Replica};
@@ -79,7 +80,7 @@ impl Applier {
             let take_up = |(id, state)| {
                 let partition = self.replica(id, state)?;
                 partition.log().set_config(settings.log);
-                assignments.push((partition.clone(), assignment(&image, state, &settings)));
+                assignments.push((partition.clone(), assignment(&image, &view.config, topic, state)));
                 Ok(partition)
             };
             let partitions = partition_ids(topic).map(take_up).collect();
@@ -163,7 +164,9 @@ fn partition_ids(topic: &Topic) -> impl Iterator<Item = (PartitionId, &Partition
     topic.indexed_partitions().map(|(index, state)| (PartitionId { topic: topic.id, index }, state))
 }
 
-fn assignment(image: &ClusterImage, state: &PartitionState, settings: &TopicSettings) -> Assignment {
+fn assignment(image: &ClusterImage, config: &Config, topic: &Topic, state: &PartitionState) -> Assignment {
+    // A replica that is still being copied must not stop the writes. The controller counts in the same way.
+    let settled = state.settled_replica_count();
     let replica = |&id| match image.broker(id) {
         Some(broker) => Replica { id, broker_epoch: broker.epoch, is_active: broker.is_active() },
         None => Replica { id, broker_epoch: 0, is_active: false },
@@ -171,8 +174,7 @@ fn assignment(image: &ClusterImage, state: &PartitionState, settings: &TopicSett
     Assignment {
         replicas: state.replicas.iter().map(replica).collect(),
         isr: state.isr.clone(),
-        // A replica that is still being copied must not stop the writes.
-        min_isr: settings.min_insync_replicas.min(state.settled_replica_count()),
+        min_isr: config.topic(&topic.configs, settled).min_insync_replicas.min(settled),
         leader: state.leader,
         leader_epoch: state.leader_epoch,
         partition_epoch: state.partition_epoch,

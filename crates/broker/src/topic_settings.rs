@@ -15,7 +15,6 @@ pub(crate) struct TopicSettings {
     /// The time and the request's version are for each request to fill in.
     pub(crate) rules: Rules,
     pub(crate) is_internal: bool,
-    pub(crate) min_insync_replicas: usize,
 }
 
 impl TopicSettings {
@@ -28,7 +27,7 @@ impl TopicSettings {
             log.write_caching = false;
             log.retention_deletes &= topic.configs.contains_key("cleanup.policy");
         }
-        Self { log, rules: rules(&resolved), is_internal, min_insync_replicas: resolved.min_insync_replicas }
+        Self { log, rules: rules(&resolved), is_internal }
     }
 }
 
