@@ -65,6 +65,18 @@ fn a_producer_outlives_its_records_and_expires_by_the_brokers_clock() {
 }
 
 #[test]
+fn a_restart_does_not_make_an_idle_producer_look_busy() {
+    let fixture = Fixture::new(LogConfig { segment_bytes: 100, ..LogConfig::default() });
+    let (idle, later) = (sequenced(1, 0, 0, 1), Timestamp(NOW.0 + 100));
+    fixture.commit([idle.clone()]);
+    fixture.log.append(sequenced(2, 0, 0, 1), LeaderEpoch(0), later).unwrap();
+    let fixture = fixture.reopen();
+    fixture.dir.expire_producers(later, 100);
+    assert!(fixture.append(sequenced(2, 0, 0, 1)).is_duplicate);
+    assert!(!fixture.append(idle).is_duplicate);
+}
+
+#[test]
 fn an_epoch_ends_where_the_next_known_one_starts() {
     let fixture = Fixture::new(LogConfig::default());
     for (epoch, batches) in [(2, 2), (4, 0), (5, 3), (7, 0)] {
