@@ -11,7 +11,7 @@ impl Request for AckRequest {
 }
 
 messages! {
-    /// The durable ends that have moved.
+    /// The partitions whose durable end or start has moved.
     pub struct AckRequest(versions 0..=0, flexible 0..) {
         replica_id: BrokerId,
         broker_epoch: u64,
@@ -20,12 +20,14 @@ messages! {
         partitions: Vec<AckedPartition>,
     }
 
-    /// One partition's durable end.
+    /// One partition's progress.
     pub struct AckedPartition {
         topic_id: Uuid,
         index: i32,
         leader_epoch: LeaderEpoch,
         durable_end: Offset,
+        /// Where its log starts, which DeleteRecords waits for.
+        start: Offset,
     }
 
     /// Never sent.

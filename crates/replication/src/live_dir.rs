@@ -1,5 +1,6 @@
 //! A log directory at work: one task runs its rounds, and another its housekeeping.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -39,11 +40,23 @@ pub(crate) struct Rounds {
     requested: Notify,
     maintenance_due: Notify,
     memory_freed: Notify,
+    /// Where followers' logs are to start, until they do. A leader's DeleteRecords may be waiting for that.
+    wanted_starts: Mutex<BTreeMap<PartitionId, Offset>>,
 }
 
 impl Rounds {
     pub(crate) fn request(&self) {
         self.requested.notify_one();
+    }
+
+    pub(crate) fn request_start(&self, id: PartitionId, start: Offset) {
+        if self.wanted_starts.lock().insert(id, start).is_none() {
+            self.maintenance_due.notify_one();
+        }
+    }
+
+    pub(crate) fn withdraw_start(&self, id: PartitionId) {
+        self.wanted_starts.lock().remove(&id);
     }
 
     pub(crate) async fn room(&self) {
@@ -62,7 +75,7 @@ impl LiveDir {
         let [requested, maintenance_due, memory_freed] = [(); 3].map(|()| Notify::new());
         let live = Self {
             host,
-            rounds: Arc::new(Rounds { dir, requested, maintenance_due, memory_freed }),
+            rounds: Arc::new(Rounds { dir, requested, maintenance_due, memory_freed, wanted_starts: Mutex::default() }),
             partitions: RwLock::default(),
             housekeeping: Mutex::new(housekeeping),
             stopping: AtomicBool::new(false),
@@ -185,6 +198,7 @@ impl LiveDir {
             let now = Timestamp(self.host.unix_millis());
             self.blocking(move |dir| dir.maintain(now)).await?;
             self.rounds.memory_freed.notify_waiters();
+            self.settle_starts().await?;
             if self.host.now() - retention_checked_at >= housekeeping.retention_check_interval {
                 retention_checked_at = self.host.now();
                 let expire = move |dir: &LogDir| {
@@ -194,6 +208,18 @@ impl LiveDir {
                 self.starts_moved(&self.blocking(expire).await?);
             }
         }
+    }
+
+    /// A start that lies past what this replica has on disk is left for the next time.
+    async fn settle_starts(&self) -> Result<(), Error> {
+        if !self.rounds.wanted_starts.lock().is_empty() {
+            self.blocking(LogDir::settle_starts).await?;
+            let wanted = Vec::from_iter(self.rounds.wanted_starts.lock().clone());
+            let is_short = |id, start| self.dir().log(id).is_some_and(|log| log.offsets().start < start);
+            self.rounds.wanted_starts.lock().retain(|&id, &mut start| is_short(id, start));
+            self.starts_moved(&wanted);
+        }
+        Ok(())
     }
 
     async fn remove<T: Send + 'static>(

@@ -11,7 +11,7 @@ pub(crate) fn handle(node: &Node, request: &AckRequest) {
     let from = FollowerId { broker: request.replica_id, broker_epoch: request.broker_epoch };
     for acked in &request.partitions {
         if let Ok(partition) = view.topic(TopicRef::Id(acked.topic_id)).and_then(|topic| topic.partition(acked.index)) {
-            partition.on_ack(from, acked.leader_epoch, acked.durable_end, now);
+            partition.on_ack(from, acked, now);
         }
     }
 }

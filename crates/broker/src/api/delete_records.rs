@@ -1,4 +1,5 @@
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use kampa_protocol::messages::delete_records::{
     DeleteRecordsPartition, DeleteRecordsPartitionResult, DeleteRecordsRequest, DeleteRecordsResponse,
@@ -13,9 +14,11 @@ use crate::view::{TopicRef, View};
 /// Asks for everything below the high watermark.
 const HIGH_WATERMARK: i64 = -1;
 
-/// Answers only once the new starts are durable, so that a crash brings nothing back.
+/// Answers only once the new starts are durable, and the live followers have them, so that neither a crash nor
+/// an election brings anything back.
 pub(super) async fn handle(call: &Call<'_>, request: DeleteRecordsRequest) -> DeleteRecordsResponse {
-    let view = call.node.view();
+    let (view, host) = (call.node.view(), &call.node.host);
+    let deadline = host.now() + Duration::from_millis(request.timeout_ms.max(0) as u64);
     let admitted: Vec<Vec<_>> = (request.topics.iter())
         .map(|topic| topic.partitions.iter().map(|wanted| admit(&view, &topic.name, wanted)).collect())
         .collect();
@@ -24,14 +27,23 @@ pub(super) async fn handle(call: &Call<'_>, request: DeleteRecordsRequest) -> De
         let in_dir: Vec<_> =
             admitted.iter().flatten().flatten().copied().filter(|&(id, _)| dir.partition(id).is_some()).collect();
         if !in_dir.is_empty() {
-            starts.extend(in_dir.iter().copied().zip(dir.delete_records(in_dir.clone()).await));
+            let moved = dir.delete_records(in_dir.clone()).await;
+            starts.extend(in_dir.into_iter().zip(moved.into_iter().map(|start| start.map_err(|error| error.code()))));
+        }
+    }
+    for (&(id, below), start) in starts.iter_mut().filter(|(_, start)| start.is_ok()) {
+        let everywhere = async { view.topic(TopicRef::Id(id.topic))?.partition(id.index)?.deleted_below(below).await };
+        match host.timeout_at(deadline, everywhere).await {
+            Some(Ok(())) => {}
+            Some(Err(error)) => *start = Err(error.code()),
+            None => *start = Err(ErrorCode::REQUEST_TIMED_OUT),
         }
     }
 
     let result = |(wanted, admitted): (&DeleteRecordsPartition, Result<(PartitionId, Offset), Refusal>)| {
-        let start = admitted.map_err(|refusal| refusal.code).and_then(|cut| {
-            starts.get(&cut).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)?.clone().map_err(|error| error.code())
-        });
+        let start = admitted
+            .map_err(|refusal| refusal.code)
+            .and_then(|cut| *starts.get(&cut).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)?);
         DeleteRecordsPartitionResult {
             partition_index: wanted.partition_index,
             low_watermark: Offset::to_wire(start.ok()),

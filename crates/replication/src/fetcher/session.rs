@@ -37,7 +37,7 @@ pub(super) struct Session {
     forgotten: BTreeSet<PartitionId>,
     /// Left out after an error, until a time.
     resting: BTreeSet<(Instant, PartitionId)>,
-    /// Signalled for a new durable end or a new role.
+    /// Signalled for a new durable end, start or role.
     watcher: Arc<Watcher>,
     signalled: Vec<usize>,
 }
@@ -47,7 +47,8 @@ struct Entry {
     _subscription: Subscription,
     /// The fetch offset that the leader has.
     position: Option<Offset>,
-    acked: Option<Offset>,
+    /// The start and the durable end that the leader has.
+    acked: Option<(Offset, Offset)>,
     /// The last pause, if nothing has succeeded since.
     backoff: Duration,
 }
@@ -218,9 +219,9 @@ impl Entry {
 
     fn ack(&mut self) -> Option<AckedPartition> {
         let (log, leader_epoch) = (self.followed.partition.log(), self.followed.epoch);
-        let (PartitionId { topic: topic_id, index }, durable_end) =
-            (log.id(), self.position?.min(log.offsets().durable_end));
-        let is_news = self.acked.replace(durable_end) != Some(durable_end);
-        is_news.then(|| AckedPartition { topic_id, index, leader_epoch, durable_end, ..Default::default() })
+        let (PartitionId { topic: topic_id, index }, offsets) = (log.id(), log.offsets());
+        let (start, durable_end) = (offsets.start, self.position?.min(offsets.durable_end));
+        let is_news = self.acked.replace((start, durable_end)) != Some((start, durable_end));
+        is_news.then(|| AckedPartition { topic_id, index, leader_epoch, durable_end, start, ..Default::default() })
     }
 }

@@ -16,6 +16,8 @@ pub(super) struct Follower {
     /// The broker epoch of the process that fetches, and its furthest fetch offset that did not diverge.
     position: Option<(u64, Offset)>,
     pub(super) durable_end: Option<Offset>,
+    /// Where its log starts.
+    pub(super) start: Offset,
     lag: Option<Lag>,
     /// It keeps up but is not in the ISR yet. The high watermark waits for it, or under load it could never draw level.
     pub(super) is_joining: bool,
@@ -32,7 +34,8 @@ struct Lag {
 
 impl Follower {
     pub(super) fn new(replica: Replica, leader_end: Offset, now: Instant) -> Self {
-        let mut follower = Self { replica, position: None, durable_end: None, lag: None, is_joining: false };
+        let mut follower =
+            Self { replica, position: None, durable_end: None, start: Offset(0), lag: None, is_joining: false };
         follower.fall_behind(leader_end, now);
         follower
     }

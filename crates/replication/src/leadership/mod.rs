@@ -84,6 +84,11 @@ impl Leadership {
         self.marks.high_watermark
     }
 
+    /// The lowest start among the followers that are alive, unless there is none.
+    pub(crate) fn followers_start(&self) -> Option<Offset> {
+        self.followers.iter().filter(|follower| follower.replica.is_active).map(|follower| follower.start).min()
+    }
+
     pub(crate) fn has_enough_replicas(&self) -> bool {
         self.assignment.isr.len() >= self.assignment.min_isr
     }
@@ -129,6 +134,13 @@ impl Leadership {
                 && !is_late(follower, self.lag_max, now);
         }
         self.raise_high_watermark();
+    }
+
+    /// Notes where a follower's log starts.
+    pub(crate) fn on_start(&mut self, from: BrokerId, start: Offset) {
+        if let Some(follower) = self.followers.iter_mut().find(|follower| follower.replica.id == from) {
+            follower.start = start;
+        }
     }
 
     /// When [`review`](Self::review) next has something to do. That is never, while every follower is level.

@@ -54,13 +54,16 @@ impl Partition {
             state.waiters.consumers.signal();
         }
         if leader_start > offsets.start {
-            self.log.advance_start(leader_start.min(state.high_watermark));
+            let start = leader_start.min(state.high_watermark);
+            self.log.advance_start(start);
+            self.rounds.request_start(self.log.id(), start);
         }
         Ok(())
     }
 
     pub(crate) fn on_truncated(&self) {
         let (state, offsets) = (&mut *self.state.lock(), self.log.offsets());
+        self.rounds.withdraw_start(self.log.id());
         let high_watermark = state.high_watermark.min(offsets.end).max(offsets.start);
         self.set_high_watermark(state, high_watermark);
         state.waiters.consumers.signal();

@@ -12,6 +12,7 @@ use kampa_protocol::{LeaderEpoch, Offset, Timestamp};
 use kampa_storage::Appended;
 
 use super::{Partition, Role, State, check_epoch};
+use crate::ack::AckedPartition;
 use crate::fetch::{Position, Reader};
 use crate::leadership::{Leadership, Marks};
 use crate::reviews::Reviews;
@@ -114,9 +115,25 @@ impl Partition {
         std::future::poll_fn(|cx| self.state.lock().poll_reached(cx, Acks::All, point)).await
     }
 
-    /// Takes a follower's word that it has the records below `durable_end` on disk.
-    pub fn on_ack(self: &Arc<Self>, from: FollowerId, epoch: LeaderEpoch, durable_end: Offset, now: Instant) {
-        self.with_rules(|rules| rules.on_ack(from, epoch, durable_end, now));
+    /// Waits until no follower that is alive has a record below `start`, so that no election brings one back.
+    pub async fn deleted_below(&self, start: Offset) -> Result<(), PartitionError> {
+        std::future::poll_fn(|cx| {
+            let state = &mut *self.state.lock();
+            if state.role.leadership(None)?.followers_start().is_none_or(|lowest| lowest >= start) {
+                return Poll::Ready(Ok(()));
+            }
+            state.waiters.for_low_watermark.add(start, cx.waker());
+            Poll::Pending
+        })
+        .await
+    }
+
+    /// Takes a follower's word for what it has on disk.
+    pub fn on_ack(self: &Arc<Self>, from: FollowerId, acked: &AckedPartition, now: Instant) {
+        self.with_rules(|rules| {
+            rules.on_start(from.broker, acked.start);
+            rules.on_ack(from, acked.leader_epoch, acked.durable_end, now);
+        });
     }
 
     /// Leads as `assignment` says. If its epoch is a new one, returns the offset at which that starts.
@@ -192,6 +209,9 @@ impl Partition {
     pub(super) fn carry_out(self: &Arc<Self>, state: &mut State) {
         let Role::Leader(leading) = &mut state.role else { return };
         leading.book_review(self);
+        if !state.waiters.for_low_watermark.is_empty() {
+            state.waiters.for_low_watermark.wake_through(leading.rules.followers_start().unwrap_or(Offset(i64::MAX)));
+        }
         let high_watermark = leading.rules.high_watermark();
         if high_watermark > state.high_watermark {
             self.set_high_watermark(state, high_watermark);

@@ -22,6 +22,7 @@ pub(crate) enum Audience {
 pub(super) struct Waiters {
     pub(super) for_durable_end: OffsetWaiters,
     pub(super) for_high_watermark: OffsetWaiters,
+    pub(super) for_low_watermark: OffsetWaiters,
     pub(super) consumers: Watchers,
     pub(super) replicas: Watchers,
 }
@@ -50,6 +51,7 @@ impl Waiters {
     pub(super) fn wake_all(&mut self) {
         self.for_durable_end.wake_all();
         self.for_high_watermark.wake_all();
+        self.for_low_watermark.wake_all();
         self.signal_watchers();
     }
 }
@@ -61,6 +63,10 @@ impl OffsetWaiters {
         if !same_offset.any(|(_, known)| known.will_wake(waker)) {
             self.0.insert(place, (offset, waker.clone()));
         }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub(super) fn wake_through(&mut self, mark: Offset) {

@@ -144,7 +144,7 @@ async fn serve(host: &dyn Host, mut stream: Box<dyn Connection>, partition: &Arc
                 frame if frame.header.api_key == AckRequest::KEY => {
                     let ack: AckRequest = frame.decode()?;
                     let from = FollowerId { broker: ack.replica_id, broker_epoch: ack.broker_epoch };
-                    ack.partitions.iter().for_each(|it| partition.on_ack(from, it.leader_epoch, it.durable_end, host.now()));
+                    ack.partitions.iter().for_each(|it| partition.on_ack(from, it, host.now()));
                     ends_fetch = ack.ends_fetch;
                 }
                 frame => {

@@ -41,10 +41,19 @@ impl LogDir {
 
     /// Deletes the segments that each log's settings no longer keep, and returns the new starts. This blocks.
     pub fn apply_retention(&self, now: Timestamp) -> Result<Vec<(PartitionId, Offset)>> {
+        self.move_starts(|state| state.retention_start(now))
+    }
+
+    /// Carries out what [`Log::advance_start`] has asked for, as far as each high watermark allows. This blocks.
+    pub fn settle_starts(&self) -> Result<()> {
+        self.move_starts(|state| state.wanted_start.min(state.deletable_end())).map(drop)
+    }
+
+    fn move_starts(&self, start_of: impl Fn(&mut LogState) -> Offset) -> Result<Vec<(PartitionId, Offset)>> {
         let mut keeper = self.keeper()?;
         let trim = |log: Log| {
             let mut state = log.lock();
-            let start = state.retention_start(now);
+            let start = start_of(&mut state);
             state.request_start(start).then_some((log.id(), start))
         };
         let starts: Vec<_> = self.logs().into_iter().filter_map(trim).collect();
