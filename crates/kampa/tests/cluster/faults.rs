@@ -1,0 +1,86 @@
+//! Nothing that was acknowledged is lost, repeated or reordered, whichever node fails and however.
+
+use std::fs;
+
+use kampa_harness::{Cluster, Server, Signal, soon};
+
+use crate::fixture::{combined, separate};
+use crate::workload::Workload;
+
+/// Takes each node away in turn. The active controller is among them: it moves only when its node is taken.
+fn survives(mut cluster: Cluster, harm: impl Fn(&mut Server), heal: impl Fn(&mut Server)) {
+    let mut workload = Workload::start(&cluster);
+    for node in cluster.nodes() {
+        harm(node);
+        workload.await_progress();
+        heal(node);
+        workload.await_health();
+    }
+    workload.verify();
+}
+
+#[test]
+fn each_node_is_killed_in_turn() {
+    survives(combined(3).started(), Server::kill, Server::start);
+}
+
+#[test]
+fn each_node_is_paused_in_turn() {
+    survives(combined(3).started(), |node| node.signal(Signal::STOP), |node| node.signal(Signal::CONT));
+}
+
+#[test]
+fn each_node_is_stopped_in_turn() {
+    survives(combined(3).started(), |node| assert!(node.stop().success()), Server::start);
+}
+
+#[test]
+fn each_voter_loses_its_disk_in_turn() {
+    let mut cluster = combined(3).started();
+    let mut workload = Workload::start(&cluster);
+    for index in 0..cluster.len() {
+        cluster[index].kill();
+        fs::remove_dir_all(cluster[index].data_dir()).unwrap();
+        workload.await_progress();
+        cluster.start();
+        // Until then the quorum cannot spare another.
+        let promotion = format!("controller {} has caught up, and now votes", index + 1);
+        soon("the node to vote again", || cluster.iter().any(|node| node.log().contains(&promotion)).then_some(()));
+        workload.await_health();
+    }
+    workload.verify();
+}
+
+#[test]
+fn each_separate_controller_and_broker_is_killed_in_turn() {
+    survives(separate(3, 3).started(), Server::kill, Server::launch);
+}
+
+#[test]
+fn every_node_is_killed_at_once() {
+    let mut cluster = combined(3).started();
+    let mut workload = Workload::start(&cluster);
+    for _ in 0..2 {
+        cluster.iter().for_each(|node| node.signal(Signal::KILL));
+        cluster.iter_mut().for_each(|node| assert!(!node.wait().success()));
+        cluster.start();
+        workload.await_health();
+    }
+    workload.verify();
+}
+
+#[test]
+fn brokers_keep_serving_without_a_controller() {
+    let mut cluster = separate(1, 3).started();
+    let mut workload = Workload::start(&cluster);
+    cluster.controllers[0].kill();
+    workload.await_progress();
+
+    // Only a controller can give the work of a dead broker to others.
+    cluster[0].kill();
+    cluster.controllers[0].launch();
+    workload.await_progress();
+    cluster.start();
+    workload.await_health();
+    workload.verify();
+}

@@ -1,0 +1,9 @@
+//! Clusters of real processes, as clients and operators see them. Each test has a cluster of its own.
+
+mod admin;
+mod faults;
+mod fixture;
+mod mistakes;
+mod replicas;
+mod router;
+mod workload;

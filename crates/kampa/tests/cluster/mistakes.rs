@@ -1,0 +1,93 @@
+//! Nodes that are set up wrongly say what is wrong, and harm nothing.
+
+use std::fs;
+
+use kampa_harness::{Server, soon};
+
+use crate::fixture::{TOPIC, combined, create, folders, separate};
+use crate::router::Router;
+
+#[track_caller]
+fn assert_refuses(node: &mut Server, cause: &str) {
+    node.launch();
+    assert!(!node.wait().success());
+    assert!(node.log().contains(cause), "the log does not say {cause:?}");
+}
+
+#[track_caller]
+fn await_log(node: &Server, text: &str) {
+    soon(&format!("the log to say {text:?}"), || node.log().contains(text).then_some(()));
+}
+
+#[test]
+fn a_broker_cannot_take_the_id_of_a_running_one() {
+    let mut cluster = separate(1, 1).started();
+    create(&cluster[0], TOPIC, &[&[1]], &[]);
+    let mut router = Router::new(&cluster);
+    router.append("before");
+
+    let twin = cluster.add_broker();
+    twin.configure("node.id=1");
+    assert_refuses(twin, "node.id");
+    router.append("after");
+    assert_eq!(router.read(0, 2), ["before", "after"]);
+}
+
+#[test]
+fn a_broker_with_the_folder_of_another_cluster_stops_and_keeps_it() {
+    let mut other = separate(1, 1).started();
+    create(&other[0], TOPIC, &[&[1]], &[]);
+    Router::new(&other).append("precious");
+    assert!(other[0].stop().success());
+
+    let mut cluster = separate(1, 1);
+    cluster.controllers[0].launch();
+    cluster[0].configure(&format!("log.dirs={}", other[0].data_dir().display()));
+    assert_refuses(&mut cluster[0], "belongs to cluster");
+
+    other.start();
+    assert_eq!(Router::new(&other).read(0, 1), ["precious"]);
+}
+
+#[test]
+fn a_broker_whose_controller_was_wiped_stops_and_keeps_its_records() {
+    let mut cluster = separate(1, 1).started();
+    create(&cluster[0], TOPIC, &[&[1]], &[]);
+    cluster.controllers[0].kill();
+    fs::remove_dir_all(cluster.controllers[0].data_dir()).unwrap();
+    cluster.controllers[0].launch();
+
+    assert!(!cluster[0].wait().success());
+    assert!(cluster[0].log().contains("belongs to cluster"));
+    assert_eq!(folders(&cluster[0], TOPIC), [0].into());
+}
+
+#[test]
+fn new_voters_must_list_the_same_controllers() {
+    let mut cluster = combined(3);
+    let [first, second] = [0, 1].map(|index| cluster[index].controller_address());
+    cluster[1].configure(&format!("controller.quorum.voters=1@{first},2@{second}"));
+    cluster[0].launch();
+    cluster[1].launch();
+
+    // Whichever notices first stops, and may be gone before the other has asked it.
+    let complains = |node: &Server| node.log().contains("the same controller.quorum.voters");
+    let index = soon("a node to complain", || cluster.iter().position(complains));
+    assert!(!cluster[index].wait().success());
+}
+
+#[test]
+fn a_voter_says_whom_it_waits_for_and_can_be_stopped() {
+    let mut cluster = combined(2);
+    cluster[0].launch();
+    await_log(&cluster[0], &format!("waiting for {}", cluster[1].controller_address()));
+    assert!(cluster[0].stop().success());
+}
+
+#[test]
+fn a_broker_says_whom_it_waits_for_and_can_be_stopped() {
+    let mut cluster = separate(1, 1);
+    cluster[0].launch();
+    await_log(&cluster[0], &format!("the controllers at {}", cluster.controllers[0].controller_address()));
+    assert!(cluster[0].stop().success());
+}

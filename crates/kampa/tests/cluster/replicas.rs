@@ -1,0 +1,106 @@
+//! What replicas hold, and what clients are told of them.
+
+use kampa_harness::{Signal, requests, soon};
+use kampa_protocol::ErrorCode;
+use kampa_protocol::messages::delete_records::{DeleteRecordsPartition, DeleteRecordsRequest, DeleteRecordsTopic};
+use kampa_protocol::messages::produce::ProduceRequest;
+
+use crate::fixture::{TOPIC, create, default, offer, produce, separate};
+use crate::router::Router;
+
+#[test]
+fn groups_outlive_the_broker_that_the_cluster_began_with() {
+    let mut cluster = separate(1, 1);
+    cluster[0].configure("offsets.topic.replication.factor=1");
+    cluster.start();
+    create(&cluster[0], TOPIC, &[&[1]], &[]);
+    Router::new(&cluster).commit("readers", 7);
+
+    cluster.add_broker();
+    cluster.add_broker();
+    cluster.start();
+    let mut router = Router::new(&cluster);
+    router.await_isr("__consumer_offsets", &[1, 2, 3]);
+    cluster[0].kill();
+
+    assert_eq!(router.committed("readers"), 7);
+    router.commit("readers", 8);
+    assert_eq!(router.committed("readers"), 8);
+}
+
+#[test]
+fn too_few_replicas_refuse_only_the_writes_that_ask_for_all() {
+    let mut cluster = separate(1, 2).started();
+    create(&cluster[0], TOPIC, &[&[1, 2]], &[("min.insync.replicas", "2")]);
+    let mut router = Router::new(&cluster);
+    router.append("safe");
+    cluster[1].kill();
+    router.await_isr(TOPIC, &[1]);
+
+    assert_eq!(offer(&cluster[0], &produce(TOPIC, 0, "refused")), Err(ErrorCode::NOT_ENOUGH_REPLICAS));
+    assert_eq!(offer(&cluster[0], &ProduceRequest { acks: 1, ..produce(TOPIC, 0, "at risk") }), Ok(1));
+    assert_eq!(router.read(0, 1), ["safe"]);
+
+    cluster.start();
+    router.await_isr(TOPIC, &[1, 2]);
+    assert_eq!(router.read(0, 2), ["safe", "at risk"]);
+}
+
+#[test]
+fn a_follower_names_the_leader_when_it_refuses_a_record() {
+    let cluster = separate(1, 2).started();
+    create(&cluster[0], TOPIC, &[&[2, 1]], &[]);
+
+    let response = cluster[0].client().call(12, &produce(TOPIC, 0, "misdirected"));
+    let (partition, hint) = (&response.responses[0].partition_responses[0], &response.node_endpoints[0]);
+    assert_eq!((partition.error_code, partition.current_leader.leader_id), (ErrorCode::NOT_LEADER_OR_FOLLOWER, 2));
+    assert_eq!((hint.node_id, format!("{}:{}", hint.host, hint.port)), (2, cluster[1].address()));
+}
+
+#[test]
+fn a_former_leader_gives_up_what_only_it_had() {
+    let mut cluster = separate(1, 2).started();
+    create(&cluster[0], TOPIC, &[&[1, 2]], &[("unclean.leader.election.enable", "true")]);
+    let mut router = Router::new(&cluster);
+    router.append("shared");
+
+    cluster[1].kill();
+    assert_eq!(router.append("lost"), 1);
+    cluster[0].kill();
+    cluster[1].start();
+    assert_eq!(router.append("kept"), 1);
+
+    cluster.start();
+    router.await_isr(TOPIC, &[1, 2]);
+    cluster[1].kill();
+    assert_eq!(router.read(0, 2), ["shared", "kept"]);
+}
+
+#[test]
+fn deleted_records_stay_deleted_under_the_next_leader() {
+    let mut cluster = separate(1, 3).started();
+    create(&cluster[0], TOPIC, &[&[1, 2, 3]], &[]);
+    let mut router = Router::new(&cluster);
+    assert_eq!(["a", "b", "c"].map(|value| router.append(value)), [0, 1, 2]);
+    let mut leader = cluster[0].client();
+    let mut delete_below = |offset, timeout_ms| {
+        let partitions = vec![DeleteRecordsPartition { offset, ..default() }];
+        let topics = vec![DeleteRecordsTopic { name: TOPIC.into(), partitions, ..default() }];
+        let result = &leader.call(2, &DeleteRecordsRequest { topics, timeout_ms, ..default() }).topics[0].partitions[0];
+        result.error_code.into_result().map(|()| result.low_watermark)
+    };
+
+    // A follower is waited for until the controller has given it up.
+    cluster.controllers[0].signal(Signal::STOP);
+    cluster[2].kill();
+    assert_eq!(delete_below(1, 50), Err(ErrorCode::REQUEST_TIMED_OUT));
+    cluster.controllers[0].signal(Signal::CONT);
+    assert_eq!(delete_below(2, 60_000), Ok(2));
+
+    cluster[0].kill();
+    let start = soon("the next leader", || {
+        let data = cluster[1].client().call(12, &requests::fetch(TOPIC, &[(0, 2)])).responses[0].partitions.remove(0);
+        (data.error_code == ErrorCode::NONE).then_some(data.log_start_offset)
+    });
+    assert_eq!(start, 2);
+}
