@@ -120,6 +120,7 @@ macro_rules! apis {
 
 apis! {
     alter_configs::AlterConfigsRequest,
+    alter_partition_reassignments::AlterPartitionReassignmentsRequest,
     api_versions::ApiVersionsRequest,
     create_partitions::CreatePartitionsRequest,
     create_topics::CreateTopicsRequest,
@@ -130,7 +131,9 @@ apis! {
     describe_configs::DescribeConfigsRequest,
     describe_groups::DescribeGroupsRequest,
     describe_log_dirs::DescribeLogDirsRequest,
+    describe_quorum::DescribeQuorumRequest,
     describe_topic_partitions::DescribeTopicPartitionsRequest,
+    elect_leaders::ElectLeadersRequest,
     fetch::FetchRequest,
     find_coordinator::FindCoordinatorRequest,
     heartbeat::HeartbeatRequest,
@@ -141,13 +144,16 @@ apis! {
     list_config_resources::ListConfigResourcesRequest,
     list_groups::ListGroupsRequest,
     list_offsets::ListOffsetsRequest,
+    list_partition_reassignments::ListPartitionReassignmentsRequest,
     metadata::MetadataRequest,
     offset_commit::OffsetCommitRequest,
     offset_delete::OffsetDeleteRequest,
     offset_fetch::OffsetFetchRequest,
     offset_for_leader_epoch::OffsetForLeaderEpochRequest,
     produce::ProduceRequest,
+    remove_raft_voter::RemoveRaftVoterRequest,
     sync_group::SyncGroupRequest,
+    unregister_broker::UnregisterBrokerRequest,
 }
 
 #[test]

@@ -46,6 +46,7 @@ plain! {
     bool: |rng| rng.bool(),
     i8: |rng| rng.i8(..),
     i16: |rng| rng.i16(..),
+    u16: |rng| rng.u16(..),
     i32: |rng| rng.i32(..),
     i64: |rng| rng.i64(..),
     ApiKey: |rng| Self(rng.i16(..)),
