@@ -18,6 +18,16 @@ pub enum RegisterError {
     Duplicate(BrokerId),
 }
 
+/// Why a broker is not forgotten.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says what its variant means")]
+pub enum RetireError {
+    #[error("No broker is registered with the id {0}; list the brokers, fenced ones included, to see those that are.")]
+    Unknown(BrokerId),
+    #[error("Broker {0} is running; stop it, then unregister it.")]
+    Running(BrokerId),
+}
+
 impl Draft {
     /// Notes that a broker has started, and returns its epoch. It leads nothing in the leader epoch that it led before,
     /// since it may have lost records that it had not synced.
@@ -72,6 +82,15 @@ impl Draft {
             self.record(Record::RemoveBroker { id });
             self.change_held_by(id, |_| Cause::Lost(id));
         }
+    }
+
+    /// Forgets a broker at an operator's request, unless it is active: a mistyped id must not cost a replica.
+    pub fn retire_broker(&mut self, id: BrokerId) -> Result<(), RetireError> {
+        if self.image().broker(id).ok_or(RetireError::Unknown(id))?.is_active() {
+            return Err(RetireError::Running(id));
+        }
+        self.unregister_broker(id);
+        Ok(())
     }
 
     fn set_status(&mut self, id: BrokerId, status: BrokerStatus, applies: impl Fn(&Broker) -> bool) -> bool {

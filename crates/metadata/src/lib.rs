@@ -34,7 +34,7 @@ mod summary;
 mod topic_name;
 mod topics;
 
-pub use brokers::RegisterError;
+pub use brokers::{RegisterError, RetireError};
 pub use draft::{Draft, ValueTooLong};
 pub use image::{
     Broker, BrokerStatus, ClusterImage, Directory, Endpoint, PartitionState, Registration, Topic, TopicChange,
@@ -45,5 +45,5 @@ pub use placement::{Layout, PlacementError};
 pub use reassignment::ReassignError;
 pub use record::{Record, RecordError};
 pub use sessions::Sessions;
-pub use topic_name::{NameError, OFFSETS_TOPIC, check_topic_name, is_internal};
+pub use topic_name::{METADATA_TOPIC, NameError, OFFSETS_TOPIC, check_topic_name, is_internal};
 pub use topics::{NewTopic, TopicError};

@@ -20,6 +20,8 @@ pub enum ReassignError {
     Unknown,
     #[error("No partition reassignment is in progress.")]
     NotInProgress,
+    #[error("The replication factor would change from {from} to {to}; name {from} brokers, or allow the change.")]
+    FactorChanges { from: usize, to: usize },
     #[error(transparent)]
     InvalidAssignment(#[from] PlacementError),
 }
@@ -43,6 +45,21 @@ impl Draft {
         };
         self.change(&topic, index, cause);
         Ok(())
+    }
+
+    /// Like [`reassign`](Self::reassign), but refuses to change how many replicas the partition ends up with.
+    pub fn reassign_keeping_factor(
+        &mut self,
+        topic: &str,
+        index: i32,
+        target: Option<Vec<BrokerId>>,
+    ) -> Result<(), ReassignError> {
+        let state = self.image().topic(topic).and_then(|topic| topic.partition(index)).ok_or(ReassignError::Unknown)?;
+        let from = state.replicas.len() - state.removing.len();
+        match target.as_ref().map(Vec::len) {
+            Some(to) if to != from => Err(ReassignError::FactorChanges { from, to }),
+            _ => self.reassign(topic, index, target),
+        }
     }
 
     pub(crate) fn grow_internal_topics(&mut self) {

@@ -18,7 +18,7 @@ use crate::voter::Voter;
 const WAITING_CHANGES_MAX: usize = 64;
 
 /// A leader that has been cut off never hears how its change ended.
-const PATIENCE: Duration = Duration::from_secs(20);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(20);
 
 /// What was decided, now that it is durable.
 #[derive(Debug)]

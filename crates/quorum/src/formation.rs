@@ -102,7 +102,7 @@ impl Voter {
         }
     }
 
-    async fn probe(&self, address: &Address) -> Result<ProbeAnswer, CallError> {
+    pub(crate) async fn probe(&self, address: &Address) -> Result<ProbeAnswer, CallError> {
         Line::new(self.host.clone()).call(address, &Probe::default(), PROBE_PATIENCE).await
     }
 

@@ -37,6 +37,11 @@ impl Voter {
         self.liveness.applied.send_if_modified(|all| all.insert(broker, applied) != Some(applied));
     }
 
+    /// The version of the last image that a broker is known to have carried out.
+    pub(crate) fn applied_by(&self, broker: BrokerId) -> Option<u64> {
+        self.liveness.applied.borrow().get(&broker).copied()
+    }
+
     /// Waits until every other broker that is not fenced has carried out the image of this version.
     pub(crate) async fn settled(&self, version: u64) {
         let (mut applied, mut images) = (self.liveness.applied.subscribe(), self.images.clone());

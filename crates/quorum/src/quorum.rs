@@ -18,9 +18,10 @@ use tokio::sync::{oneshot, watch};
 use crate::controller::Decisions;
 use crate::folder::{Folder, LOG};
 use crate::link::{Directions, Link};
+use crate::raft_types::VoterId;
 use crate::rpc::Forward;
 use crate::voter::{self, Voter};
-use crate::{Committed, QuorumError, QuorumStatus, Unavailable, follower};
+use crate::{Committed, QuorumError, QuorumStatus, RemoveVoterError, Unavailable, follower};
 
 /// How long a client's request may take to find the controller and be answered by it.
 const FORWARD_PATIENCE: Duration = Duration::from_secs(20);
@@ -151,6 +152,11 @@ impl Quorum {
     /// The state of the quorum, if this node is the active controller.
     pub fn status(&self) -> Option<QuorumStatus> {
         self.voter.as_ref().filter(|voter| voter.is_active()).map(|voter| voter.status())
+    }
+
+    /// Takes a controller that has stopped out of the quorum, if this node is the active controller.
+    pub async fn remove_voter(&self, node: BrokerId, directory: Uuid) -> Result<(), RemoveVoterError> {
+        self.voter.as_ref().ok_or(Unavailable)?.remove(VoterId { node, directory }).await
     }
 
     /// Runs `decide` if this node is the active controller, and commits whatever that put in the draft. It returns

@@ -52,6 +52,8 @@ pub struct QuorumStatus {
     pub committed: u64,
     /// The voters, and those that are catching up to become one.
     pub members: Vec<MemberStatus>,
+    /// The running brokers that are not members, each with how many entries it is known to have.
+    pub observers: Vec<(BrokerId, u64)>,
 }
 
 /// One member of the quorum.
@@ -151,11 +153,20 @@ impl Voter {
             votes: membership.voter_ids().any(|id| id == *voter),
             log_end: metrics.replication.as_ref().and_then(|all| *all.get(voter)?).map_or(0, |last| length(last.index)),
         };
+        let (image, committed) =
+            (self.images.borrow().clone(), metrics.last_applied.map_or(0, |last| length(last.index)));
+        // Entries after the image's own are Raft's business, and are never sent to an observer.
+        let observed = |applied| if applied >= image.version() { committed } else { length(applied) };
+        let observers = image
+            .brokers()
+            .filter(|broker| !broker.is_fenced() && membership.nodes().all(|(member, _)| member.node != broker.id))
+            .map(|broker| (broker.id, self.applied_by(broker.id).map_or(0, observed)));
         QuorumStatus {
             leader: self.id().node,
             term: metrics.current_term,
-            committed: metrics.last_applied.map_or(0, |last| length(last.index)),
+            committed,
             members: membership.nodes().map(member).collect(),
+            observers: observers.collect(),
         }
     }
 

@@ -19,17 +19,15 @@ pub(super) async fn handle(call: &Call<'_>, request: DescribeClusterRequest) -> 
         return DescribeClusterResponse { error_code, error_message, ..Default::default() };
     }
     let view = call.node.view();
-    let broker = |Address { id, host, port, rack }| DescribeClusterBroker {
-        broker_id: id,
-        host,
-        port,
-        rack,
-        ..Default::default()
-    };
+    let listed = view.image.brokers().filter(|broker| request.include_fenced_brokers || !broker.is_fenced());
+    let brokers = listed.filter_map(|broker| {
+        let (Address { id, host, port, rack }, is_fenced) = (call.address_of(broker)?, broker.is_fenced());
+        Some(DescribeClusterBroker { broker_id: id, host, port, rack, is_fenced, ..Default::default() })
+    });
     DescribeClusterResponse {
         cluster_id: cluster::cluster_id(&view).unwrap_or_default(),
         controller_id: call.node.id.0,
-        brokers: call.addresses(&view).map(broker).collect(),
+        brokers: brokers.collect(),
         cluster_authorized_operations: operations::if_asked(
             request.include_cluster_authorized_operations,
             operations::ON_CLUSTER,

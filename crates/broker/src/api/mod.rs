@@ -2,6 +2,7 @@
 
 pub(crate) mod ack;
 mod alter_configs;
+mod alter_partition_reassignments;
 mod api_versions;
 mod cluster;
 mod create_partitions;
@@ -13,7 +14,9 @@ mod describe_cluster;
 mod describe_configs;
 mod describe_groups;
 mod describe_log_dirs;
+mod describe_quorum;
 mod describe_topic_partitions;
+mod elect_leaders;
 pub(crate) mod fetch;
 mod find_coordinator;
 mod heartbeat;
@@ -24,16 +27,20 @@ mod leave_group;
 mod list_config_resources;
 mod list_groups;
 mod list_offsets;
+mod list_partition_reassignments;
 mod metadata;
 mod offset_commit;
 mod offset_delete;
 mod offset_fetch;
 mod offset_for_leader_epoch;
 mod operations;
+mod partitions;
 pub(crate) mod produce;
 mod refusal;
+mod remove_raft_voter;
 mod resources;
 mod sync_group;
+mod unregister_broker;
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -139,10 +146,16 @@ plain_apis! {
     }
     on the controller {
         alter_configs::AlterConfigsRequest,
+        alter_partition_reassignments::AlterPartitionReassignmentsRequest,
         create_partitions::CreatePartitionsRequest,
         create_topics::CreateTopicsRequest,
         delete_topics::DeleteTopicsRequest,
+        describe_quorum::DescribeQuorumRequest,
+        elect_leaders::ElectLeadersRequest,
         incremental_alter_configs::IncrementalAlterConfigsRequest,
+        list_partition_reassignments::ListPartitionReassignmentsRequest,
+        remove_raft_voter::RemoveRaftVoterRequest,
+        unregister_broker::UnregisterBrokerRequest,
     }
 }
 

@@ -2,10 +2,10 @@
 
 use kampa_config::AlterError;
 use kampa_coordinator::CoordinatorError;
-use kampa_metadata::{NameError, PlacementError, TopicError, ValueTooLong};
+use kampa_metadata::{ElectionError, NameError, PlacementError, ReassignError, RetireError, TopicError, ValueTooLong};
 use kampa_protocol::batch::ValidationError;
 use kampa_protocol::{ErrorCode, Str};
-use kampa_quorum::Unavailable;
+use kampa_quorum::{RemoveVoterError, Unavailable};
 use kampa_replication::PartitionError;
 use kampa_replication::fetch::SessionError;
 use kampa_storage::AppendError;
@@ -144,6 +144,47 @@ impl WireError for PlacementError {
             | Self::UnknownBroker(_)
             | Self::RepeatedBroker(_)
             | Self::UnevenAssignment { .. } => ErrorCode::INVALID_REPLICA_ASSIGNMENT,
+        }
+    }
+}
+
+impl WireError for ElectionError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::Unknown => ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
+            Self::NotNeeded => ErrorCode::ELECTION_NOT_NEEDED,
+            Self::PreferredUnavailable => ErrorCode::PREFERRED_LEADER_NOT_AVAILABLE,
+            Self::NoEligibleLeader => ErrorCode::ELIGIBLE_LEADERS_NOT_AVAILABLE,
+        }
+    }
+}
+
+impl WireError for ReassignError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::Unknown => ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
+            Self::NotInProgress => ErrorCode::NO_REASSIGNMENT_IN_PROGRESS,
+            Self::FactorChanges { .. } => ErrorCode::INVALID_REPLICATION_FACTOR,
+            Self::InvalidAssignment(error) => error.code(),
+        }
+    }
+}
+
+impl WireError for RetireError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::Unknown(_) => ErrorCode::BROKER_ID_NOT_REGISTERED,
+            Self::Running(_) => ErrorCode::INVALID_REQUEST,
+        }
+    }
+}
+
+impl WireError for RemoveVoterError {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::NotFound { .. } => ErrorCode::VOTER_NOT_FOUND,
+            Self::Running(_) => ErrorCode::INVALID_REQUEST,
+            Self::Unavailable(error) => error.code(),
         }
     }
 }

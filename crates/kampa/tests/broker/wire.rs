@@ -36,6 +36,7 @@ fn every_advertised_version_answers() {
     }
     call_each! {
         messages::alter_configs::AlterConfigsRequest::default(),
+        messages::alter_partition_reassignments::AlterPartitionReassignmentsRequest::default(),
         ApiVersionsRequest::default(),
         messages::create_partitions::CreatePartitionsRequest::default(),
         requests::create_topic(TOPIC, 1, &[]),
@@ -46,7 +47,9 @@ fn every_advertised_version_answers() {
         messages::describe_configs::DescribeConfigsRequest::default(),
         messages::describe_groups::DescribeGroupsRequest::default(),
         messages::describe_log_dirs::DescribeLogDirsRequest::default(),
+        messages::describe_quorum::DescribeQuorumRequest::default(),
         messages::describe_topic_partitions::DescribeTopicPartitionsRequest::default(),
+        messages::elect_leaders::ElectLeadersRequest::default(),
         requests::produce(TOPIC, 0, &batch(&["a"])),
         requests::fetch(TOPIC, &[(0, 0)]),
         messages::find_coordinator::FindCoordinatorRequest::default(),
@@ -58,12 +61,15 @@ fn every_advertised_version_answers() {
         messages::list_config_resources::ListConfigResourcesRequest::default(),
         messages::list_groups::ListGroupsRequest::default(),
         messages::list_offsets::ListOffsetsRequest::default(),
+        messages::list_partition_reassignments::ListPartitionReassignmentsRequest::default(),
         metadata_of(TOPIC, false),
         requests::commit(GROUP, TOPIC, 0, 1),
         messages::offset_delete::OffsetDeleteRequest::default(),
         requests::committed(GROUP, TOPIC, 0),
         messages::offset_for_leader_epoch::OffsetForLeaderEpochRequest::default(),
+        messages::remove_raft_voter::RemoveRaftVoterRequest::default(),
         messages::sync_group::SyncGroupRequest::default(),
+        messages::unregister_broker::UnregisterBrokerRequest::default(),
     }
     assert_eq!(advertised, [], "these are advertised, and have not been tried");
 }
