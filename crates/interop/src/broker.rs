@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use kampa_harness::{Profile, Server, build_kampa, requests, soon};
+use kampa_harness::{Cluster, Profile, Server, build_kampa, requests, soon};
 use kampa_protocol::batch::{RecordBatch, batches};
 use kampa_protocol::messages::describe_groups::{DescribeGroupsRequest, DescribedGroup};
 use kampa_protocol::messages::fetch::PartitionData;
@@ -12,13 +12,19 @@ use kampa_protocol::{ErrorCode, Offset};
 
 use crate::Release;
 
+static KAMPA: LazyLock<PathBuf> = LazyLock::new(|| build_kampa(Profile::Dev));
+
+/// Starts three Kampa nodes that are both broker and controller, whatever `INTEROP_BROKER` says.
+pub fn three_nodes(settings: &str) -> Cluster {
+    Cluster::kampa(&KAMPA, 3, settings).started()
+}
+
 /// A running one-node cluster.
 pub struct Broker(Server);
 
 impl Broker {
     /// Starts Kampa, or Apache Kafka if `INTEROP_BROKER` is `kafka`.
     pub fn start() -> Self {
-        static KAMPA: LazyLock<PathBuf> = LazyLock::new(|| build_kampa(Profile::Dev));
         match std::env::var("INTEROP_BROKER").as_deref().unwrap_or("kampa") {
             "kampa" => Self(Server::kampa(&KAMPA, "").started()),
             "kafka" => Self::start_kafka(),

@@ -17,7 +17,7 @@ mod member;
 mod program;
 mod tool;
 
-pub use broker::Broker;
+pub use broker::{Broker, three_nodes};
 pub use driver::{Driver, NULL};
 pub use member::{Change, Member};
 pub use program::{Output, Program};

@@ -28,7 +28,10 @@ pub enum Tool {
     DeleteRecords,
     DumpLog,
     GetOffsets,
+    LeaderElection,
     LogDirs,
+    MetadataQuorum,
+    ReassignPartitions,
     Topics,
 }
 
@@ -58,7 +61,10 @@ impl Release {
             (Self::V4_4, Tool::DeleteRecords) => "org.apache.kafka.tools.DeleteRecordsCommand",
             (Self::V4_4, Tool::DumpLog) => "org.apache.kafka.tools.DumpLogSegments",
             (Self::V4_4, Tool::GetOffsets) => "org.apache.kafka.tools.GetOffsetShell",
+            (Self::V4_4, Tool::LeaderElection) => "org.apache.kafka.tools.LeaderElectionCommand",
             (Self::V4_4, Tool::LogDirs) => "org.apache.kafka.tools.LogDirsCommand",
+            (Self::V4_4, Tool::MetadataQuorum) => "org.apache.kafka.tools.MetadataQuorumCommand",
+            (Self::V4_4, Tool::ReassignPartitions) => "org.apache.kafka.tools.reassign.ReassignPartitionsCommand",
             (Self::V4_4, Tool::Topics) => "org.apache.kafka.tools.TopicCommand",
             (_, Tool::ConsoleConsumer) => "kafka.tools.ConsoleConsumer",
             (_, Tool::ConsoleProducer) => "kafka.tools.ConsoleProducer",

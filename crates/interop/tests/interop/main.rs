@@ -2,6 +2,7 @@
 
 mod admin_tools;
 mod clients;
+mod cluster_tools;
 mod console_tools;
 mod files;
 mod rebalances;

@@ -22,15 +22,21 @@ impl Shell {
         self.release.start(tool, arguments.split_whitespace().chain([option, &self.broker.address()]), input)
     }
 
-    /// The lines that a tool prints, without blank ones, and with one space between columns.
+    /// Runs a tool, and returns the [`lines_of`] it.
     #[track_caller]
     pub(crate) fn run(&self, tool: Tool, arguments: &str) -> Vec<String> {
-        let Output { stdout, stderr } = self.start(tool, arguments, "").finish();
-        // Several tools print an error and then succeed.
-        assert!(!stderr.contains("ERROR") && !stderr.contains("Exception"), "{tool:?} {arguments}: {stdout}{stderr}");
-        let lines = stdout.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
-        lines.filter(|line| !line.is_empty()).collect()
+        lines_of(self.start(tool, arguments, ""))
     }
+}
+
+/// The lines that a tool prints on its way to success, without blank ones, and with one space between columns.
+#[track_caller]
+pub(crate) fn lines_of(tool: Program) -> Vec<String> {
+    let Output { stdout, stderr } = tool.finish();
+    // Several tools print an error and then succeed.
+    assert!(!stderr.contains("ERROR") && !stderr.contains("Exception"), "{stdout}{stderr}");
+    let lines = stdout.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
+    lines.filter(|line| !line.is_empty()).collect()
 }
 
 /// Asserts that one of the lines has `part` in it.
