@@ -1,6 +1,7 @@
 //! Kafka 4.4's tools for replicas, leaders and the quorum, against three nodes.
 
-use std::fs;
+use std::time::Duration;
+use std::{fs, thread};
 
 use kampa_harness::{Cluster, requests, soon};
 use kampa_interop::Tool::{LeaderElection, MetadataQuorum, ReassignPartitions, Topics};
@@ -10,6 +11,7 @@ use kampa_protocol::messages::alter_partition_reassignments::{
     AlterPartitionReassignmentsRequest, ReassignablePartition, ReassignableTopic,
 };
 use kampa_protocol::messages::describe_cluster::DescribeClusterRequest;
+use kampa_protocol::messages::describe_quorum::{DescribeQuorumRequest, RequestedTopic};
 use kampa_protocol::messages::metadata::{MetadataRequest, MetadataResponsePartition};
 use kampa_protocol::{ErrorCode, Timestamp};
 
@@ -69,6 +71,13 @@ impl Operator {
     fn orders(&self) -> MetadataResponsePartition {
         let all = self.nodes[0].client().call(12, &MetadataRequest { topics: None, ..Default::default() });
         all.topics.into_iter().find(|topic| topic.name.as_deref() == Some("orders")).unwrap().partitions.remove(0)
+    }
+
+    fn voters(&self) -> Vec<i32> {
+        let partitions = vec![Default::default()];
+        let log = RequestedTopic { topic_name: "__cluster_metadata".into(), partitions, ..Default::default() };
+        let quorum = self.nodes[0].client().call(2, &DescribeQuorumRequest { topics: vec![log], ..Default::default() });
+        quorum.topics[0].partitions[0].current_voters.iter().map(|voter| voter.replica_id).collect()
     }
 
     /// Kills a node, and waits until the cluster has noticed.
@@ -135,8 +144,17 @@ fn a_node_is_retired_only_once_it_has_stopped() {
 
     operator.run(MetadataQuorum, &remove);
     operator.assert_refused(MetadataQuorum, &remove, "VoterNotFoundException");
-    let table = operator.run(MetadataQuorum, "describe --replication");
-    assert!(table.len() == 3 && !table.iter().any(|row| row.starts_with("3 ")), "{table:#?}");
+    assert_eq!(operator.voters(), [1, 2]);
+
+    // Started by mistake, it is given several election timeouts in which to take its seat back.
+    operator.nodes[2].launch();
+    thread::sleep(Duration::from_secs(2));
+    assert_eq!(operator.voters(), [1, 2]);
+
+    operator.kill(3);
+    fs::remove_dir_all(operator.nodes[2].data_dir()).unwrap();
+    operator.nodes.start();
+    soon("the emptied node to vote", || (operator.voters() == [1, 2, 3]).then_some(()));
 }
 
 #[test]
