@@ -148,6 +148,7 @@ fn a_node_is_retired_only_once_it_has_stopped() {
 
     // Started by mistake, it is given several election timeouts in which to take its seat back.
     operator.nodes[2].launch();
+    #[expect(clippy::disallowed_methods, reason = "real brokers live in real time")]
     thread::sleep(Duration::from_secs(2));
     assert_eq!(operator.voters(), [1, 2]);
 
