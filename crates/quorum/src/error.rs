@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use kampa_client::Address;
-use kampa_protocol::{BrokerId, Str};
+use kampa_protocol::{BrokerId, Str, Uuid};
 
 /// A fault that stops the quorum.
 #[derive(Debug, thiserror::Error)]
@@ -20,6 +20,11 @@ pub enum QuorumError {
          give every node of a new cluster the same controller.quorum.voters"
     )]
     ListsDiffer { other: Address },
+    #[error(
+        "this node's metadata log belongs to cluster {found}, and the listed controllers to {expected}; \
+         list that cluster's controllers, or choose another data directory"
+    )]
+    WrongCluster { found: Uuid, expected: Uuid },
     #[error("none of the listed controllers is this node; list the address of its controller listener")]
     NotListed,
     #[error("another running controller has node.id {0}; give each node its own")]

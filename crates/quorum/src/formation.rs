@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use kampa_client::{Address, CallError};
-use kampa_protocol::ErrorCode;
+use kampa_protocol::{ErrorCode, Uuid};
 use openraft::ChangeMembers;
 
 use crate::QuorumError;
@@ -22,6 +22,7 @@ use crate::voter::Voter;
 const PROBE_PATIENCE: Duration = Duration::from_secs(1);
 const JOIN_PATIENCE: Duration = Duration::from_secs(30);
 const PAUSE: Duration = Duration::from_millis(50);
+const CONFIRMATION_PAUSE: Duration = Duration::from_millis(500);
 const COMPLAINT_INTERVAL: Duration = Duration::from_secs(5);
 
 impl Voter {
@@ -42,6 +43,25 @@ impl Voter {
         }
         if self.raft.voter_ids().count() == 1 && !self.raft.is_leader() {
             self.raft.trigger().elect(false).await.map_err(QuorumError::stopped)?;
+        }
+        Ok(())
+    }
+
+    /// Returns once most of the listed controllers have named one cluster, which must be that of this voter's log.
+    ///
+    /// It takes a majority, so that one node with the wrong folder does not stop the rest.
+    pub(crate) async fn confirm_cluster(&self) -> Result<(), QuorumError> {
+        let listed = &self.directions.listed;
+        while listed.len() > 1 {
+            self.host.sleep(CONFIRMATION_PAUSE).await;
+            let Some(found) = self.images.borrow().cluster_id() else { continue };
+            let answers = join_all(listed.iter().map(|address| self.probe(address))).await;
+            let named = Vec::from_iter(answers.iter().flatten().map(|it| it.cluster).filter(|&id| id != Uuid::ZERO));
+            match named.iter().find(|&id| named.iter().filter(|&other| other == id).count() > listed.len() / 2) {
+                Some(&expected) if expected != found => return Err(QuorumError::WrongCluster { found, expected }),
+                Some(_) => break,
+                None => {}
+            }
         }
         Ok(())
     }
@@ -96,9 +116,17 @@ impl Voter {
 
     async fn ask_to_join(&self, own: &Address) -> Result<(), QuorumError> {
         let join = Join { voter: self.id().into(), address: own.into(), ..Default::default() };
-        match Link::new(self.directions.clone()).ask(&join, JOIN_PATIENCE).await.error_code {
-            ErrorCode::DUPLICATE_VOTER => Err(QuorumError::DuplicateId(self.id().node)),
-            _ => Ok(()),
+        let (mut link, waiter) = (Link::new(self.directions.clone()), self.raft.wait(None));
+        let seated =
+            |metrics: &openraft::RaftMetrics<_>| metrics.membership_config.voter_ids().any(|id| id == self.id());
+        // A founder may get its seat while it asks. If it is then elected, only it could answer, once it stops asking.
+        tokio::select! {
+            biased;
+            seated = waiter.metrics(seated, "a seat") => seated.map(drop).map_err(QuorumError::stopped),
+            answer = link.ask(&join, JOIN_PATIENCE) => match answer.error_code {
+                ErrorCode::DUPLICATE_VOTER => Err(QuorumError::DuplicateId(self.id().node)),
+                _ => Ok(()),
+            },
         }
     }
 
@@ -113,7 +141,14 @@ impl Voter {
 
     pub(crate) async fn on_probe(&self) -> ProbeAnswer {
         let listed = self.directions.listed.iter().map(Into::into).collect();
-        ProbeAnswer { voter: self.id().into(), is_formed: self.is_formed().await, listed, ..Default::default() }
+        let cluster = self.images.borrow().cluster_id().unwrap_or_default();
+        ProbeAnswer {
+            voter: self.id().into(),
+            is_formed: self.is_formed().await,
+            cluster,
+            listed,
+            ..Default::default()
+        }
     }
 
     pub(crate) async fn on_join(&self, Join { voter, address, .. }: Join) -> Answer {

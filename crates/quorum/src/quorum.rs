@@ -118,6 +118,8 @@ impl Quorum {
         if let Some(listener) = listener {
             quorum.tasks.spawn(voter.clone().accept(listener, quorum.tasks.clone()));
         }
+        let doubter = voter.clone();
+        quorum.spawn_if_shared(async move { doubter.confirm_cluster().await });
         quorum.spawn(async move {
             let duties = async {
                 voter.take_seat().await?;

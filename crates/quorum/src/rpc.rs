@@ -76,6 +76,8 @@ messages! {
     pub(crate) struct ProbeAnswer(versions 0..=0, flexible 0..) {
         voter: StoredVoter,
         is_formed: bool,
+        /// Zero until it knows.
+        cluster: Uuid,
         /// The controllers that its settings list.
         listed: Vec<WireAddress>,
     }

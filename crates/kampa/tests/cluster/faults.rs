@@ -56,13 +56,32 @@ fn each_separate_controller_and_broker_is_killed_in_turn() {
     survives(separate(3, 3).started(), Server::kill, Server::launch);
 }
 
+/// Ends every node at the same moment.
+fn end_all(cluster: &mut Cluster, signal: Signal) {
+    cluster.iter().for_each(|node| node.signal(signal));
+    cluster.iter_mut().for_each(|node| assert_eq!(node.wait().success(), signal == Signal::TERM));
+}
+
 #[test]
-fn every_node_is_killed_at_once() {
+fn every_broker_is_killed_at_once_and_the_first_to_return_is_empty() {
+    let mut cluster = separate(1, 3).started();
+    let mut workload = Workload::start(&cluster);
+    for index in 0..cluster.len() {
+        end_all(&mut cluster, Signal::KILL);
+        fs::remove_dir_all(cluster[index].data_dir()).unwrap();
+        cluster[index].start();
+        cluster.start();
+        workload.await_health();
+    }
+    workload.verify();
+}
+
+#[test]
+fn every_node_ends_at_once() {
     let mut cluster = combined(3).started();
     let mut workload = Workload::start(&cluster);
-    for _ in 0..2 {
-        cluster.iter().for_each(|node| node.signal(Signal::KILL));
-        cluster.iter_mut().for_each(|node| assert!(!node.wait().success()));
+    for signal in [Signal::KILL, Signal::TERM, Signal::KILL] {
+        end_all(&mut cluster, signal);
         cluster.start();
         workload.await_health();
     }

@@ -14,6 +14,13 @@ fn assert_refuses(node: &mut Server, cause: &str) {
     assert!(node.log().contains(cause), "the log does not say {cause:?}");
 }
 
+/// Whichever notices first stops, and may be gone before the other has asked it.
+#[track_caller]
+fn assert_one_refuses(nodes: &mut [Server], cause: &str) {
+    let index = soon("a node to complain", || nodes.iter().position(|node| node.log().contains(cause)));
+    assert!(!nodes[index].wait().success());
+}
+
 #[track_caller]
 fn await_log(node: &Server, text: &str) {
     soon(&format!("the log to say {text:?}"), || node.log().contains(text).then_some(()));
@@ -69,11 +76,7 @@ fn new_voters_must_list_the_same_controllers() {
     cluster[1].configure(&format!("controller.quorum.voters=1@{first},2@{second}"));
     cluster[0].launch();
     cluster[1].launch();
-
-    // Whichever notices first stops, and may be gone before the other has asked it.
-    let complains = |node: &Server| node.log().contains("the same controller.quorum.voters");
-    let index = soon("a node to complain", || cluster.iter().position(complains));
-    assert!(!cluster[index].wait().success());
+    assert_one_refuses(&mut cluster, "the same controller.quorum.voters");
 }
 
 #[test]
@@ -90,4 +93,33 @@ fn a_broker_says_whom_it_waits_for_and_can_be_stopped() {
     cluster[0].launch();
     await_log(&cluster[0], &format!("the controllers at {}", cluster.controllers[0].controller_address()));
     assert!(cluster[0].stop().success());
+}
+
+#[test]
+fn new_voters_cannot_share_an_id() {
+    let mut cluster = combined(2);
+    let addresses = Vec::from_iter(cluster.iter().map(Server::controller_address)).join(",");
+    for node in cluster.nodes() {
+        node.configure(&format!(
+            "node.id=1\ncontroller.quorum.voters=\ncontroller.quorum.bootstrap.servers={addresses}"
+        ));
+        node.launch();
+    }
+    assert_one_refuses(&mut cluster, "has node.id 1; give each node its own");
+}
+
+#[test]
+fn a_voter_with_the_folder_of_another_cluster_stops_and_keeps_it() {
+    let mut other = combined(3).started();
+    create(&other[2], TOPIC, &[&[3]], &[]);
+    other.iter_mut().for_each(Server::kill);
+
+    let mut cluster = combined(3).started();
+    cluster[2].kill();
+    cluster[2].configure(&format!("log.dirs={}", other[2].data_dir().display()));
+    assert_refuses(&mut cluster[2], "belongs to cluster");
+    assert_eq!(folders(&other[2], TOPIC), [0].into());
+
+    create(&cluster[0], TOPIC, &[&[1, 2]], &[]);
+    assert_eq!(Router::new(&cluster).append("unharmed"), 0);
 }

@@ -32,12 +32,14 @@ pub(crate) struct Router {
     turn: usize,
     /// The latest leader epoch heard of for each partition. Like Kafka's clients, this ignores older news (KIP-320).
     epochs: BTreeMap<i32, i32>,
+    /// Each group's coordinator, which is kept until it fails: one that has been paused may answer from old state.
+    coordinators: BTreeMap<String, i32>,
 }
 
 impl Router {
     pub(crate) fn new(cluster: &Cluster) -> Self {
         let brokers = cluster.iter().map(|broker| (broker.address(), None)).collect();
-        Self { brokers, turn: 0, epochs: BTreeMap::new() }
+        Self { brokers, turn: 0, epochs: BTreeMap::new(), coordinators: BTreeMap::new() }
     }
 
     /// Waits until every partition of a topic has a leader and exactly these brokers in sync, and all of them know it.
@@ -86,18 +88,14 @@ impl Router {
 
     #[track_caller]
     pub(crate) fn commit(&mut self, group: &str, offset: i64) {
-        soon("a commit", || {
-            let response = self.call_coordinator(group, 8, &requests::commit(group, TOPIC, 0, offset))?;
-            succeeded(response.topics[0].partitions[0].error_code).then_some(())
-        });
+        let request = requests::commit(group, TOPIC, 0, offset);
+        self.ask_coordinator(group, 8, &request, |response| response.topics[0].partitions[0].error_code);
     }
 
     #[track_caller]
     pub(crate) fn committed(&mut self, group: &str) -> i64 {
-        soon("the committed offset", || {
-            let response = self.call_coordinator(group, 7, &requests::committed(group, TOPIC, 0))?;
-            succeeded(response.error_code).then(|| response.topics[0].partitions[0].committed_offset)
-        })
+        let response = self.ask_coordinator(group, 7, &requests::committed(group, TOPIC, 0), |it| it.error_code);
+        response.topics[0].partitions[0].committed_offset
     }
 
     /// A topic's partitions as one broker knows them.
@@ -115,10 +113,26 @@ impl Router {
         (news.leader_epoch == *epoch).then(|| self.call(news.leader_id, version, request))?
     }
 
-    fn call_coordinator<R: Request>(&mut self, group: &str, version: i16, request: &R) -> Option<R::Response> {
+    #[track_caller]
+    fn ask_coordinator<R: Request>(
+        &mut self,
+        group: &str,
+        version: i16,
+        request: &R,
+        error_in: fn(&R::Response) -> ErrorCode,
+    ) -> R::Response {
+        soon("the coordinator to answer", || {
+            let coordinator = self.coordinators.remove(group).or_else(|| self.find_coordinator(group))?;
+            let response = self.call(coordinator, version, request).filter(|response| succeeded(error_in(response)))?;
+            self.coordinators.insert(group.into(), coordinator);
+            Some(response)
+        })
+    }
+
+    fn find_coordinator(&mut self, group: &str) -> Option<i32> {
         let guide = self.next_guide();
         let found = self.call(guide, 0, &FindCoordinatorRequest { key: group.into(), ..default() })?;
-        succeeded(found.error_code).then(|| self.call(found.node_id, version, request))?
+        succeeded(found.error_code).then_some(found.node_id)
     }
 
     fn next_guide(&mut self) -> i32 {
