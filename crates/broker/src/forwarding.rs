@@ -39,8 +39,7 @@ pub(crate) fn handler(node: &Arc<Node>, tasks: TaskGroup) -> Forwarded {
 
 async fn answer(node: &Node, request: Bytes) -> Option<Bytes> {
     let nowhere = SocketAddr::from((Ipv4Addr::UNSPECIFIED, 0));
-    let (frame, peer) =
-        (RequestFrame::parse(request).ok()?, Peer { listener: Str::default(), local: nowhere, remote: nowhere });
+    let (frame, peer) = (RequestFrame::parse(request).ok()?, Peer::new(Str::default(), nowhere, nowhere));
     let mut response = Encoder::new();
     api::decide(&Call { node, peer: &peer, header: &frame.header }, &frame, &mut response).await.ok()?;
     Some(without_size(response))

@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{fmt, io, mem};
 
 use kampa_protocol::batch::RecordBatch;
-use kampa_protocol::{LeaderEpoch, Offset, PartitionId, Timestamp};
+use kampa_protocol::{LeaderEpoch, Offset, PartitionId, ProducerId, Timestamp};
 use parking_lot::{Mutex, MutexGuard, RwLock, RwLockReadGuard};
 
 pub use self::read::{Chunk, Fetch, Fetched};
@@ -149,6 +149,11 @@ impl Log {
     /// The latest leader epoch, and where it starts.
     pub fn latest_epoch(&self) -> Option<EpochStart> {
         self.lock().epochs.latest()
+    }
+
+    /// Whether the log remembers a batch of this producer's, and so checks the sequence of its next.
+    pub fn knows_producer(&self, producer: ProducerId) -> bool {
+        self.lock().producers.contains(producer)
     }
 
     /// Where `epoch` ends, or `None` if it is later than any that the log knows.

@@ -77,6 +77,10 @@ impl Producers {
         self.0.is_empty()
     }
 
+    pub(crate) fn contains(&self, producer: ProducerId) -> bool {
+        self.0.contains_key(&producer)
+    }
+
     /// Refuses a batch that is out of turn, and returns the original of one that is a retry.
     ///
     /// As in Kafka, an unknown producer may start at any sequence: its state may have expired.

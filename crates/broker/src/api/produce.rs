@@ -6,12 +6,12 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use kampa_host::Alarm;
-use kampa_protocol::batch::{RecordError, Rules, TimestampType, ValidationError};
+use kampa_protocol::batch::{BatchHeader, RecordError, Rules, TimestampType, ValidationError};
 use kampa_protocol::messages::produce::{
     BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceData, PartitionProduceResponse,
     ProduceRequest, ProduceResponse, TopicProduceResponse,
 };
-use kampa_protocol::{ErrorCode, Offset, Timestamp};
+use kampa_protocol::{ErrorCode, Offset, ProducerId, Timestamp};
 use kampa_replication::{Acks, CommitPoint, Partition, PartitionError};
 
 use super::cluster::Address;
@@ -21,6 +21,12 @@ use crate::view::{LocalTopic, TopicRef};
 
 /// Earlier versions carry the message formats from before Kafka 0.11.
 const VERSION_MIN: i16 = 3;
+
+/// How long after a refusal the batches that were in flight behind it may still arrive.
+const IN_FLIGHT_WINDOW: Duration = Duration::from_secs(5);
+
+/// For a batch that [may have overtaken](may_have_overtaken) another. Every client retries after it, in order.
+const NOT_YET: ErrorCode = ErrorCode::REQUEST_TIMED_OUT;
 
 /// A Produce whose batches have been appended or refused.
 pub(crate) struct Unacknowledged {
@@ -65,6 +71,9 @@ pub(crate) async fn handle(call: &Call<'_>, request: ProduceRequest) -> Result<O
                     response
                 }
                 Err(failure) => {
+                    if failure.refusal.code != NOT_YET {
+                        *call.peer.refused_at.lock() = Some(call.node.host.now());
+                    }
                     let partition = topic.as_ref().ok().and_then(|topic| topic.partition(index).ok());
                     // By this a producer tells whether its earlier records have been lost or have merely expired.
                     let log_start_offset = Offset::to_wire(partition.map(|it| it.log().offsets().start));
@@ -116,6 +125,9 @@ async fn append<'a>(
     if batch.header.is_transactional() {
         return Err(Refusal { code: ErrorCode::INVALID_TXN_STATE, ..Refusal::no_transactions() }.into());
     }
+    if may_have_overtaken(call, partition, &batch.header) {
+        return Err(Refusal::new(NOT_YET, "An earlier batch of this producer may have been refused.").into());
+    }
     partition.room().await;
     let (appended, point) = partition.append_for(acks, batch, now).map_err(Refusal::from)?;
     let response = PartitionProduceResponse {
@@ -130,6 +142,15 @@ async fn append<'a>(
         ..Default::default()
     };
     Ok((response, partition, point))
+}
+
+/// A log takes any sequence from a producer that it does not know. So if a producer's first batch is refused, say just
+/// before this broker learns that it leads, the second would be taken in its place (KAFKA-15591). A producer whose
+/// state has merely expired is held up for a moment at worst.
+fn may_have_overtaken(call: &Call<'_>, partition: &Partition, header: &BatchHeader) -> bool {
+    header.base_sequence > 0
+        && call.peer.refused_at.lock().is_some_and(|at| call.node.host.now() < at + IN_FLIGHT_WINDOW)
+        && !partition.log().knows_producer(ProducerId(header.producer_id))
 }
 
 impl Unacknowledged {

@@ -70,7 +70,7 @@ impl Acceptor {
                         node.host.sleep(PAUSE).await;
                     }
                     let listener = self.endpoint.listener.clone();
-                    let peer = Peer { listener, local: stream.local_addr(), remote: stream.peer_addr() };
+                    let peer = Peer::new(listener, stream.local_addr(), stream.peer_addr());
                     connections.spawn(connection::serve(node.clone(), stream, peer));
                 }
                 Err(error) if matches!(error.kind(), ErrorKind::ConnectionAborted | ErrorKind::ConnectionReset) => {}

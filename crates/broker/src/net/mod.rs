@@ -7,10 +7,12 @@ mod inbox;
 mod outbox;
 
 use std::net::SocketAddr;
+use std::time::Instant;
 
 pub(crate) use acceptor::Acceptor;
 pub(crate) use buffers::BufferPool;
 use kampa_protocol::Str;
+use parking_lot::Mutex;
 
 /// Who is at the other end of a connection, and how they got here.
 pub(crate) struct Peer {
@@ -18,4 +20,12 @@ pub(crate) struct Peer {
     pub(crate) listener: Str,
     pub(crate) local: SocketAddr,
     pub(crate) remote: SocketAddr,
+    /// When a batch of theirs was last refused.
+    pub(crate) refused_at: Mutex<Option<Instant>>,
+}
+
+impl Peer {
+    pub(crate) fn new(listener: Str, local: SocketAddr, remote: SocketAddr) -> Self {
+        Self { listener, local, remote, refused_at: Mutex::new(None) }
+    }
 }

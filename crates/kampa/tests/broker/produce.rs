@@ -69,6 +69,16 @@ fn sequences_and_epochs_are_checked() {
 }
 
 #[test]
+fn a_second_batch_does_not_overtake_a_first_that_was_refused() {
+    let mut broker = Broker::start("auto.create.topics.enable=false");
+    let [first, second] = [0, 1].map(|sequence| sequenced(ProducerId(7), 0, sequence));
+    assert_eq!(broker.offer(TOPIC, 0, &first), Err(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION));
+    broker.create(TOPIC, 1, &[]);
+    assert_eq!(broker.offer(TOPIC, 0, &second), Err(ErrorCode::REQUEST_TIMED_OUT));
+    assert_eq!([broker.append(&first), broker.append(&second)], [0, 1]);
+}
+
+#[test]
 fn every_codec_is_kept_or_replaced_as_the_topic_says() {
     let mut broker = Broker::start("");
     for (policy, imposed) in
