@@ -22,6 +22,7 @@ mod quorum;
 mod raft_types;
 mod removal;
 mod rpc;
+mod runtime;
 mod service;
 mod session;
 mod state_machine;

@@ -8,7 +8,7 @@ use kampa_protocol::{BrokerId, Uuid};
 use openraft::alias::{EntryOf, LogIdOf, MembershipOf, SnapshotMetaOf, SnapshotOf, VoteOf};
 
 openraft::declare_raft_types!(
-    pub(crate) Types: D = Change, R = bool, NodeId = VoterId, Node = Address
+    pub(crate) Types: D = Change, R = bool, NodeId = VoterId, Node = Address, AsyncRuntime = crate::runtime::HostRuntime
 );
 
 pub(crate) type Entry = EntryOf<Types>;

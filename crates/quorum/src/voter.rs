@@ -23,6 +23,7 @@ use crate::log_store::LogStore;
 use crate::network::Peers;
 use crate::quorum::Forwarded;
 use crate::raft_types::{Raft, Types, VoterId};
+use crate::runtime::on_host;
 use crate::state_machine::{History, StateMachine};
 use crate::survivors::Reports;
 
@@ -94,7 +95,7 @@ pub(crate) fn open(
     }
 }
 
-/// Raft's own tasks run wherever this is awaited.
+/// Raft's own tasks run among the host's control tasks.
 pub(crate) async fn start_raft(host: Arc<dyn Host>, log: LogStore, machine: StateMachine) -> Result<Raft, QuorumError> {
     let config = openraft::Config {
         cluster_name: "kampa".into(),
@@ -108,7 +109,8 @@ pub(crate) async fn start_raft(host: Arc<dyn Host>, log: LogStore, machine: Stat
         max_in_snapshot_log_to_keep: 0,
         ..Default::default()
     };
-    Raft::new(log.voter(), Arc::new(config), Peers(host), log, machine).await.map_err(QuorumError::stopped)
+    let start = Raft::new(log.voter(), Arc::new(config), Peers(host.clone()), log, machine);
+    on_host(host, start).await.map_err(QuorumError::stopped)
 }
 
 impl Voter {

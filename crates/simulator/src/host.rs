@@ -6,23 +6,27 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::pin::Pin;
 use std::sync::Mutex;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use kampa_host::{BoxFuture, Connection, Host, ListenOptions, Listener, Timer};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::Sleep;
+use tracing::Instrument;
 use turmoil::net::{TcpListener, TcpStream};
+
+use crate::conditions::{Ailment, Conditions};
 
 /// One process on the turmoil host that is running.
 pub(crate) struct SimHost {
     rng: Mutex<Rng>,
+    conditions: Conditions,
 }
 
 impl SimHost {
-    pub(crate) fn new(rng: Rng) -> Self {
-        Self { rng: Mutex::new(rng) }
+    pub(crate) fn new(rng: Rng, conditions: Conditions) -> Self {
+        Self { rng: Mutex::new(rng), conditions }
     }
 
     fn draw<T>(&self, draw: impl FnOnce(&mut Rng) -> T) -> T {
@@ -50,7 +54,7 @@ impl Host for SimHost {
     fn spawn(&self, task: BoxFuture<'static, ()>) {
         // A crash drops local tasks in a fixed order. Other tasks go by ids that all threads draw from one counter, so
         // their connections would close in an order that the seed does not decide.
-        tokio::task::spawn_local(task);
+        tokio::task::spawn_local(self.conditions.clone().run(task).in_current_span());
     }
 
     fn spawn_control(&self, task: BoxFuture<'static, ()>) {
@@ -60,18 +64,26 @@ impl Host for SimHost {
     fn spawn_blocking(&self, job: Box<dyn FnOnce() + Send>) {
         // Now and then a job is slow enough for many others, and whole requests, to overtake it.
         let millis = self.draw(|rng| if rng.u8(..10) == 0 { rng.u64(..40) } else { rng.u64(..4) });
-        tokio::spawn(async move {
-            tokio::time::sleep(Duration::from_millis(millis)).await;
+        let slowness = if self.conditions.has(Ailment::SlowDisk) { 50 } else { 1 };
+        self.spawn(Box::pin(async move {
+            tokio::time::sleep(Duration::from_millis(millis * slowness)).await;
             job();
-        });
+        }));
     }
 
     fn listen<'a>(&'a self, _: &'a str, port: u16, _: ListenOptions) -> BoxFuture<'a, io::Result<Box<dyn Listener>>> {
-        Box::pin(async move { Ok(Box::new(SimListener(TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).await?)) as _) })
+        Box::pin(async move {
+            let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).await?;
+            Ok(Box::new(SimListener(listener, self.conditions.clone())) as _)
+        })
     }
 
     fn connect<'a>(&'a self, host: &'a str, port: u16) -> BoxFuture<'a, io::Result<Box<dyn Connection>>> {
-        Box::pin(async move { Ok(Box::new(SimConnection(TcpStream::connect((host, port)).await?)) as _) })
+        Box::pin(async move {
+            // Neither an acceptance nor a refusal would be heard.
+            std::future::poll_fn(|cx| self.conditions.poll_free_of(cx, Ailment::DeafTo(turmoil::lookup(host)))).await;
+            Ok(Box::new(SimConnection(TcpStream::connect((host, port)).await?, self.conditions.clone())) as _)
+        })
     }
 }
 
@@ -83,7 +95,7 @@ impl Timer for SimTimer {
     }
 }
 
-struct SimListener(TcpListener);
+struct SimListener(TcpListener, Conditions);
 
 impl Listener for SimListener {
     fn local_addr(&self) -> SocketAddr {
@@ -91,11 +103,11 @@ impl Listener for SimListener {
     }
 
     fn accept(&mut self) -> BoxFuture<'_, io::Result<Box<dyn Connection>>> {
-        Box::pin(async { Ok(Box::new(SimConnection(self.0.accept().await?.0)) as _) })
+        Box::pin(async { Ok(Box::new(SimConnection(self.0.accept().await?.0, self.1.clone())) as _) })
     }
 }
 
-struct SimConnection(TcpStream);
+struct SimConnection(TcpStream, Conditions);
 
 impl Connection for SimConnection {
     fn local_addr(&self) -> SocketAddr {
@@ -109,6 +121,7 @@ impl Connection for SimConnection {
 
 impl AsyncRead for SimConnection {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        ready!(self.1.poll_free_of(cx, Ailment::DeafTo(self.peer_addr().ip())));
         Pin::new(&mut self.0).poll_read(cx, buffer)
     }
 }

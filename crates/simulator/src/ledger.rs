@@ -6,20 +6,24 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use kampa_protocol::{PartitionId, ProducerId, Str, Uuid};
 
+use crate::topology::Topology;
 use crate::{Breach, Event, Failure, Tally};
 
 /// Shared by everything in a seed. No borrow is held across a wait.
 #[derive(Default)]
 pub(crate) struct Ledger {
     seed: u64,
+    pub(crate) topology: Topology,
     /// The topics that must exist. One leaves as soon as its deletion is asked for.
     pub(crate) topics: RefCell<BTreeMap<&'static str, Uuid>>,
     /// The partitions of those topics.
     pub(crate) logs: RefCell<BTreeMap<PartitionId, Log>>,
+    pub(crate) deleted: RefCell<BTreeSet<Uuid>>,
     pub(crate) producer_ids: RefCell<BTreeSet<ProducerId>>,
     pub(crate) commits: RefCell<BTreeMap<&'static str, Progress>>,
     pub(crate) membership: RefCell<Option<Membership>>,
     work_has_ended: Cell<bool>,
+    is_whole: Cell<bool>,
     tally: RefCell<Tally>,
     trace: RefCell<DefaultHasher>,
     first_failure: RefCell<Option<Failure>>,
@@ -32,6 +36,8 @@ pub(crate) struct Log {
     /// Every record that was acknowledged or read, by offset.
     pub(crate) records: BTreeMap<i64, Stamp>,
     pub(crate) start: Progress,
+    /// The latest that any client has heard of.
+    pub(crate) leader_epoch: i32,
 }
 
 /// Tells a record from every other, and opens its value.
@@ -58,8 +64,8 @@ pub(crate) struct Membership {
 }
 
 impl Ledger {
-    pub(crate) fn new(seed: u64) -> Self {
-        Self { seed, ..Self::default() }
+    pub(crate) fn new(seed: u64, topology: Topology) -> Self {
+        Self { seed, topology, ..Self::default() }
     }
 
     /// Looks at a log or changes it, unless its topic has been deleted.
@@ -86,6 +92,15 @@ impl Ledger {
 
     pub(crate) fn end_work(&self) {
         self.work_has_ended.set(true);
+    }
+
+    /// Whether every answer must reflect all earlier ones. In a troubled cluster, a broker may not have heard the news.
+    pub(crate) fn answers_are_fresh(&self) -> bool {
+        !self.topology.is_cluster() || self.is_whole.get()
+    }
+
+    pub(crate) fn expect_fresh_answers(&self) {
+        self.is_whole.set(true);
     }
 
     pub(crate) fn count(&self, event: Event) {
@@ -126,7 +141,7 @@ impl Ledger {
 
 impl Log {
     pub(crate) fn new(topic: &'static str, write_caching: bool) -> Self {
-        Self { topic, write_caching, records: BTreeMap::new(), start: Progress::default() }
+        Self { topic, write_caching, records: BTreeMap::new(), start: Progress::default(), leader_epoch: 0 }
     }
 
     /// The offset after the last record that is known of.

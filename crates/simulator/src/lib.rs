@@ -1,6 +1,6 @@
-//! Runs the real broker from a seed, through crashes and power cuts.
+//! Runs real brokers and clusters from a seed, through crashes, power cuts and partitions.
 //!
-//! The broker gets turmoil's network and clock, and a disk that loses whatever was not synced. Clients use it over the
+//! Each node gets turmoil's network and clock, and a disk that loses whatever was not synced. Clients use them over the
 //! wire and keep a ledger of what they were told, which no later answer may contradict.
 //!
 //! ```
@@ -12,13 +12,16 @@
 //! ```
 
 mod clients;
+mod conditions;
 mod failure;
 mod faults;
 mod host;
 mod ledger;
 mod machine;
+mod observer;
 mod scenario;
 mod tally;
+mod topology;
 
 pub use failure::{Breach, Failure};
 pub use scenario::{Report, Scenario, run_seeds};

@@ -1,4 +1,4 @@
-//! The broker's machine: its disk, its settings, and the process that runs on them.
+//! A node's machine: its disk, its settings, and the process that runs on them.
 
 use std::cell::{Cell, RefCell};
 use std::path::Path;
@@ -11,16 +11,18 @@ use kampa_config::{Properties, Settings};
 use kampa_storage::Disk;
 use kampa_storage::disk::{Access, SimDisk};
 use tokio::sync::Notify;
+use tracing::Instrument;
 use turmoil::Sim;
 
 use crate::Event;
+use crate::conditions::Conditions;
 use crate::host::SimHost;
 use crate::ledger::Ledger;
-
-/// Where clients find the broker.
-pub(crate) const ADDRESS: (&str, u16) = ("broker", 9092);
+use crate::topology::name_of;
 
 pub(crate) struct Machine {
+    pub(crate) name: String,
+    pub(crate) conditions: Conditions,
     log_dirs: &'static [&'static str],
     process: Rc<RefCell<Rc<Process>>>,
     has_served: bool,
@@ -36,23 +38,26 @@ pub(crate) struct Process {
 
 impl Machine {
     /// Adds a machine with settings of its own to the simulation, and starts its broker.
-    pub(crate) fn install(sim: &mut Sim<'_>, disk: SimDisk, ledger: Rc<Ledger>, mut rng: Rng) -> Self {
+    pub(crate) fn install(sim: &mut Sim<'_>, node: i32, disk: SimDisk, ledger: Rc<Ledger>, mut rng: Rng) -> Self {
         let log_dirs = &["/data/a", "/data/b"][..rng.usize(1..=2)];
-        let (settings, options) = (settings(log_dirs, &mut rng), options(&mut rng));
+        let (settings, options) = (settings(ledger.topology.settings_of(node), log_dirs, &mut rng), options(&mut rng));
         let process = Rc::new(RefCell::new(Process::new(disk)));
         let (current, rng) = (process.clone(), RefCell::new(rng));
-        sim.host(ADDRESS.0, move || {
+        let (name, conditions) = (name_of(node), Conditions::default());
+        let shared = conditions.clone();
+        sim.host(&*name, move || {
             let (process, ledger) = (current.borrow().clone(), ledger.clone());
-            let host = Arc::new(SimHost::new(rng.borrow_mut().fork()));
+            let host = Arc::new(SimHost::new(rng.borrow_mut().fork(), shared.clone()));
             let started = Broker::start(host, Arc::new(process.disk.clone()), settings.clone(), options.clone());
-            async move {
+            let run = async move {
                 let exit = async { process.serve(started.await?, &ledger).await }.await;
                 process.exit.replace(Some(exit));
                 // Connections that the broker left open close only with the crash that follows.
                 std::future::pending().await
-            }
+            };
+            shared.clone().run(run).instrument(tracing::info_span!("node", id = node))
         });
-        Self { log_dirs, process, has_served: false }
+        Self { name, conditions, log_dirs, process, has_served: false }
     }
 
     pub(crate) fn process(&self) -> Rc<Process> {
@@ -64,13 +69,13 @@ impl Machine {
         self.has_served
     }
 
-    /// Ends the process, and starts another on the disk that `end` leaves.
-    pub(crate) fn restart(&mut self, sim: &mut Sim<'_>, end: fn(&SimDisk) -> SimDisk) {
+    /// Ends the process, and readies another, for the next bounce, on the disk that `end` leaves.
+    pub(crate) fn crash(&mut self, sim: &mut Sim<'_>, end: fn(&SimDisk) -> SimDisk) {
         let old = self.process();
         self.has_served |= old.is_serving.get();
         // The disk goes first, so that nothing can be written as the tasks are dropped.
         self.process.replace(Process::new(end(&old.disk)));
-        sim.bounce(ADDRESS.0);
+        sim.crash(&*self.name);
     }
 
     pub(crate) fn has_metadata_snapshot(&self) -> bool {
@@ -103,16 +108,16 @@ impl Process {
     }
 }
 
-fn settings(log_dirs: &[&str], rng: &mut Rng) -> Settings {
+fn settings(place: Vec<String>, log_dirs: &[&str], rng: &mut Rng) -> Settings {
     let mut properties = Properties::default();
-    for setting in [
-        format!("listeners=PLAINTEXT://{}:{}", ADDRESS.0, ADDRESS.1),
+    for setting in place.into_iter().chain([
+        format!("replica.lag.time.max.ms={}", rng.u32(1_000..6_000)),
         format!("log.dirs={}", log_dirs.join(",")),
         format!("offsets.topic.num.partitions={}", rng.u8(1..=2)),
         // The least that a size may be is more than a seed writes, so segments roll by age.
         format!("log.roll.ms={}", rng.u32(1_000..20_000)),
         "group.initial.rebalance.delay.ms=0".to_owned(),
-    ] {
+    ]) {
         properties.set_override(&setting).expect("the setting is well formed");
     }
     Settings::load(&properties).expect("the settings are valid").0

@@ -1,14 +1,21 @@
-//! Runs a seed or a range of seeds: `cargo run -p kampa-simulator -- 0..10000`.
+//! Runs a seed or a range of seeds: `cargo run -p kampa-simulator -- [cluster] 0..10000`.
 
 use std::ops::Range;
 use std::process::ExitCode;
 
+use kampa_simulator::{Scenario, run_seeds};
+
 fn main() -> ExitCode {
-    let Some(seeds) = std::env::args().nth(1).as_deref().and_then(parse_seeds) else {
-        eprintln!("give a seed, such as 7, or a range of seeds, such as 0..1000");
+    let mut arguments = std::env::args().skip(1).peekable();
+    let scenario = if arguments.next_if_eq("cluster").is_some() { Scenario::cluster } else { Scenario::new };
+    let Some(seeds) = arguments.next().as_deref().and_then(parse_seeds) else {
+        eprintln!("give a seed, such as 7, or a range of seeds, such as 0..1000; put `cluster` first for a cluster");
         return ExitCode::from(2);
     };
-    let (tally, failures) = kampa_simulator::run_seeds(seeds.clone());
+    let (tally, failures) = match seeds.clone().count() {
+        1 => run_seeds(seeds.clone(), |seed| scenario(seed).printing_log()),
+        _ => run_seeds(seeds.clone(), scenario),
+    };
     print!("{tally}");
     failures.iter().for_each(|failure| println!("{failure}"));
     println!("{} of {} seeds failed", failures.len(), seeds.count());

@@ -13,6 +13,8 @@ use kampa_storage::disk::SimDisk;
 use crate::faults::Driver;
 use crate::ledger::Ledger;
 use crate::machine::Machine;
+use crate::observer::Observer;
+use crate::topology::Topology;
 use crate::{Breach, Event, Failure, Tally, clients};
 
 // Faults go on until a seed has had all three of these.
@@ -26,10 +28,15 @@ const DURATION_MAX: Duration = Duration::from_secs(600);
 /// How often messages are delivered. Within a tick, timers still fire by the millisecond.
 const TICK: Duration = Duration::from_millis(20);
 
+/// Several round trips must fit into the interval between Raft's heartbeats.
+const CLUSTER_TICK: Duration = Duration::from_millis(5);
+
 /// A cluster, its clients and its faults, all decided by a seed.
 #[derive(Clone, Copy, Debug)]
 pub struct Scenario {
     seed: u64,
+    topology: Topology,
+    prints_log: bool,
     unsynced_suffix: Option<&'static str>,
 }
 
@@ -43,9 +50,20 @@ pub struct Report {
 }
 
 impl Scenario {
-    /// The scenario of a seed.
+    /// The scenario of a seed, for a lone node.
     pub fn new(seed: u64) -> Self {
-        Self { seed, unsynced_suffix: None }
+        Self { seed, topology: Topology::Lone, prints_log: false, unsynced_suffix: None }
+    }
+
+    /// The scenario of a seed, for three brokers. In every fourth seed, their controllers are three more nodes.
+    pub fn cluster(seed: u64) -> Self {
+        Self { topology: if seed % 4 == 3 { Topology::Separate } else { Topology::Combined }, ..Self::new(seed) }
+    }
+
+    /// Prints every fault, and what the nodes log.
+    #[must_use]
+    pub fn printing_log(self) -> Self {
+        Self { prints_log: true, ..self }
     }
 
     /// Has the disk ignore syncs of the files whose path ends in `suffix`, to prove that the checks would notice.
@@ -62,6 +80,7 @@ impl Scenario {
     }
 
     fn play(self) -> Result<Report, Failure> {
+        let (observer, _observing) = Observer::install(self.prints_log);
         let (mut driver, ledger) = self.set_up();
         driver.sim.client("workload", clients::work(ledger.clone(), driver.rng.fork()));
         while !is_enough(driver.sim.elapsed(), &ledger.tally()) {
@@ -73,32 +92,42 @@ impl Scenario {
         ledger.end_work();
         driver.finish_clients()?;
 
-        driver.cut_power();
+        driver.black_out();
         driver.sim.client("auditor", clients::audit(ledger.clone(), driver.rng.fork()));
         driver.finish_clients()?;
 
         ledger.add(Event::Second, driver.sim.elapsed().as_secs());
-        ledger.add(Event::SegmentRolled, driver.machine.rolled_logs());
-        ledger.add(Event::MetadataSnapshot, driver.machine.has_metadata_snapshot().into());
-        ledger.trace(driver.machine.process().disk.calls());
-        Ok(Report { tally: ledger.tally(), fingerprint: ledger.fingerprint() })
+        for machine in &driver.machines {
+            ledger.add(Event::SegmentRolled, machine.rolled_logs());
+            ledger.add(Event::MetadataSnapshot, machine.has_metadata_snapshot().into());
+            ledger.trace(machine.process().disk.calls());
+        }
+        let mut tally = ledger.tally();
+        tally += &observer.tally();
+        Ok(Report { tally, fingerprint: ledger.fingerprint() })
     }
 
     fn set_up(self) -> (Driver, Rc<Ledger>) {
         let mut rng = Rng::with_seed(self.seed);
+        let tick = if self.topology.is_cluster() { CLUSTER_TICK } else { TICK };
         let mut sim = turmoil::Builder::new()
             .rng_seed(rng.u64(..))
             .epoch(UNIX_EPOCH + Duration::from_secs(1_800_000_000))
             .simulation_duration(Duration::MAX)
-            .tick_duration(TICK)
-            .max_message_latency(2 * TICK)
+            .tick_duration(tick)
+            .max_message_latency(2 * tick)
+            // Connections pile up at a node that is paused, and turmoil panics when its backlog is full.
+            .tcp_capacity(1 << 16)
             .build();
-        let (disk, ledger) = (SimDisk::new(rng.u64(..)), Rc::new(Ledger::new(self.seed)));
-        if let Some(suffix) = self.unsynced_suffix {
-            disk.ignore_syncs_of(suffix);
-        }
-        let machine = Machine::install(&mut sim, disk, ledger.clone(), rng.fork());
-        (Driver { sim, machine, ledger: ledger.clone(), rng }, ledger)
+        let ledger = Rc::new(Ledger::new(self.seed, self.topology));
+        let machines = Vec::from_iter(self.topology.nodes().map(|node| {
+            let disk = SimDisk::new(rng.u64(..));
+            if let Some(suffix) = self.unsynced_suffix {
+                disk.ignore_syncs_of(suffix);
+            }
+            Machine::install(&mut sim, node, disk, ledger.clone(), rng.fork())
+        }));
+        (Driver::new(sim, machines, ledger.clone(), 2 * tick, rng), ledger)
     }
 }
 
@@ -107,13 +136,13 @@ fn is_enough(elapsed: Duration, tally: &Tally) -> bool {
 }
 
 /// Runs seeds on every core, and returns the sum of those that passed and the failures of the rest.
-pub fn run_seeds(seeds: Range<u64>) -> (Tally, Vec<Failure>) {
+pub fn run_seeds(seeds: Range<u64>, scenario: impl Fn(u64) -> Scenario + Sync) -> (Tally, Vec<Failure>) {
     let threads = thread::available_parallelism().map_or(1, NonZero::get);
     let (mut tally, mut failures) = (Tally::default(), Vec::new());
     thread::scope(|scope| {
         let run_share = |first| {
             let share = seeds.clone().skip(first).step_by(threads);
-            scope.spawn(|| Vec::from_iter(share.map(|seed| Scenario::new(seed).run())))
+            scope.spawn(|| Vec::from_iter(share.map(|seed| scenario(seed).run())))
         };
         let workers = Vec::from_iter((0..threads).map(run_share));
         for outcome in workers.into_iter().flat_map(|worker| worker.join().expect("a seed catches its panics")) {

@@ -37,7 +37,7 @@ events! {
     JournalReplayed: "directories whose journal was replayed",
     TornTailCut: "directories with a torn tail",
     SegmentRolled: "logs left with several segments",
-    MetadataSnapshot: "seeds left with a metadata snapshot",
+    MetadataSnapshot: "nodes left with a metadata snapshot",
     BatchAcknowledged: "batches acknowledged",
     RecordAcknowledged: "records acknowledged",
     RetryRecognised: "retried batches that the broker already had",
@@ -49,11 +49,37 @@ events! {
     TopicDeleted: "topics deleted",
     TopicChangeRecognised: "retried topic changes that had already been made",
     RecordsDeleted: "log starts moved",
+    EpochBegun: "leader epochs begun",
+    Blackout: "power cuts of a whole cluster",
+    Pause: "pauses",
+    Isolation: "nodes cut off from all others",
+    OneWayPartition: "one-way partitions",
+    SlowLink: "slow links",
+    SlowDisk: "slow disks",
+    ControllerElected: "controllers elected",
+    DeadBrokerFenced: "brokers fenced for refusing connections",
+    SilentBrokerFenced: "brokers fenced for silence",
+    IsrShrunk: "ISRs shrunk",
+    IsrGrown: "ISRs grown",
+    Truncation: "followers' logs cut to match their leader",
+}
+
+impl Event {
+    /// Whether it cannot happen to a lone node.
+    pub fn needs_cluster(self) -> bool {
+        self as usize >= Self::Blackout as usize
+    }
 }
 
 /// How often each [`Event`] occurred.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tally([u64; Event::ALL.len()]);
+
+impl Default for Tally {
+    fn default() -> Self {
+        Self([0; _])
+    }
+}
 
 impl Tally {
     pub(crate) fn add(&mut self, event: Event, times: u64) {
@@ -62,7 +88,9 @@ impl Tally {
 
     /// Faults of all kinds.
     pub fn faults(&self) -> u64 {
-        self[Event::PowerCut] + self[Event::Kill] + self[Event::CleanStop] + self[Event::IoError]
+        use Event::*;
+        let faults = [PowerCut, Kill, CleanStop, IoError, Pause, Isolation, OneWayPartition, SlowLink, SlowDisk];
+        faults.map(|fault| self[fault]).iter().sum()
     }
 }
 

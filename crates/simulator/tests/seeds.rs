@@ -1,20 +1,32 @@
 //! The broker keeps its promises in every seed, and the simulator would notice if it did not.
 
+use std::ops::Range;
+
 use kampa_simulator::{Breach, Event, Scenario, run_seeds};
 
 #[test]
 fn a_thousand_seeds_lose_nothing_and_reach_every_fault_and_recovery() {
-    let (tally, failures) = run_seeds(0..1_000);
+    pass_and_reach(0..1_000, Scenario::new, |event| !event.needs_cluster());
+}
+
+#[test]
+fn clusters_lose_nothing_and_reach_every_fault_and_recovery_of_their_own() {
+    pass_and_reach(0..64, Scenario::cluster, Event::needs_cluster);
+}
+
+fn pass_and_reach(seeds: Range<u64>, scenario: fn(u64) -> Scenario, is_expected: fn(Event) -> bool) {
+    let (tally, failures) = run_seeds(seeds, scenario);
     println!("{tally}");
-    assert_eq!(failures, [], "replay one with `cargo run -p kampa-simulator -- SEED`");
-    for &event in Event::ALL {
+    assert_eq!(failures, [], "replay one with `cargo run -p kampa-simulator -- [cluster] SEED`");
+    for &event in Event::ALL.iter().filter(|&&event| is_expected(event)) {
         assert!(tally[event] > 0, "{event:?} never occurred");
     }
 }
 
 #[test]
 fn a_seed_replays_exactly_and_no_other_is_like_it() {
-    let run_all = || Vec::from_iter((0..20).map(|seed| Scenario::new(seed).run().unwrap()));
+    let scenarios = (0..20).map(Scenario::new).chain((0..4).map(Scenario::cluster));
+    let run_all = || Vec::from_iter(scenarios.clone().map(|scenario| scenario.run().unwrap()));
     let first = run_all();
     assert_eq!(first, run_all());
     assert!(first.windows(2).all(|pair| pair[0].fingerprint != pair[1].fingerprint));

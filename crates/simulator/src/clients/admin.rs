@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use kampa_harness::requests;
 use kampa_protocol::messages::delete_records::{DeleteRecordsPartition, DeleteRecordsRequest, DeleteRecordsTopic};
 use kampa_protocol::messages::delete_topics::{DeleteTopicState, DeleteTopicsRequest};
-use kampa_protocol::messages::metadata::MetadataRequest;
 use kampa_protocol::{ErrorCode, PartitionId, Request, Str, Uuid};
 
 use super::Client;
+use super::route::{Target, all_topics};
 use crate::ledger::Log;
 use crate::{Breach, Event};
 
@@ -21,9 +21,14 @@ pub(super) async fn work(mut client: Client) {
     // In some seeds, topics come and go fast and with bulky settings, so that the metadata log needs a snapshot.
     let (ballast, pause_max) = if client.rng.u8(..5) == 0 { ("0".repeat(30_000), 800) } else { ("0".into(), 3_000) };
     create(&mut client, STEADY, &ballast).await;
-    create(&mut client, CACHED, &ballast).await;
+    // In a cluster, power cuts can leave such a partition with no replica that is fit to lead.
+    if !client.ledger.topology.is_cluster() {
+        create(&mut client, CACHED, &ballast).await;
+    }
     while client.ledger.is_working() {
-        audit(&mut client).await;
+        if client.ledger.answers_are_fresh() {
+            audit(&mut client).await;
+        }
         let fleeting = client.ledger.topics.borrow().get(FLEETING).copied();
         match fleeting {
             None => create(&mut client, FLEETING, &ballast).await,
@@ -35,13 +40,27 @@ pub(super) async fn work(mut client: Client) {
 }
 
 pub(super) async fn audit(client: &mut Client) {
-    let found = list(client).await;
     let expected = BTreeMap::from_iter(client.ledger.topics.borrow().iter().map(|(&name, &id)| (name.into(), id)));
-    client.ledger.require(found == expected, Breach::TopicChangeLost, || format!("{expected:?} became {found:?}"));
+    for broker in client.ledger.topology.brokers() {
+        client.aim(Target::Broker(broker));
+        let found = list(client).await;
+        client.ledger.require(found == expected, Breach::TopicChangeLost, || format!("{expected:?} became {found:?}"));
+    }
+}
+
+/// The id of a topic that is known to exist. A broker that is behind lists none, or that of a deleted namesake.
+async fn id_of(client: &mut Client, name: &str) -> Option<Uuid> {
+    loop {
+        let id = list(client).await.get(name).copied().filter(|id| !client.ledger.deleted.borrow().contains(id));
+        if id.is_some() || client.ledger.answers_are_fresh() {
+            return id;
+        }
+        client.back_off().await;
+    }
 }
 
 async fn list(client: &mut Client) -> BTreeMap<Str, Uuid> {
-    let topics = client.insist(12, &MetadataRequest { topics: None, ..Default::default() }, Some).await.topics;
+    let topics = client.insist(12, &all_topics(), Some).await.topics;
     topics.into_iter().filter(|topic| !topic.is_internal).filter_map(|it| Some((it.name?, it.topic_id))).collect()
 }
 
@@ -49,11 +68,12 @@ async fn create(client: &mut Client, name: &'static str, ballast: &str) {
     let (partitions, write_caching) = (client.rng.i32(1..=2), name == CACHED);
     // The second of these takes any text, and has no effect.
     let settings = [("write.caching", &*write_caching.to_string()), ("message.format.version", ballast)];
-    let request = requests::create_topic(name, partitions, &settings);
+    let mut request = requests::create_topic(name, partitions, &settings);
+    request.topics[0].replication_factor = client.ledger.topology.replicas();
     let created = change(client, 7, &request, ErrorCode::TOPIC_ALREADY_EXISTS, |it| it.topics[0].error_code).await;
     let id = match created {
         Some(response) => Some(response.topics[0].topic_id),
-        None => list(client).await.get(name).copied(),
+        None => id_of(client, name).await,
     };
     let ledger = &client.ledger;
     ledger.require(id.is_some(), Breach::TopicChangeLost, || format!("{name} is said to exist, but is not listed"));
@@ -66,6 +86,7 @@ async fn create(client: &mut Client, name: &'static str, ballast: &str) {
 
 async fn delete(client: &mut Client, name: &str, topic_id: Uuid) {
     client.ledger.topics.borrow_mut().remove(name);
+    client.ledger.deleted.borrow_mut().insert(topic_id);
     client.ledger.logs.borrow_mut().retain(|id, _| id.topic != topic_id);
     let topics = vec![DeleteTopicState { name: None, topic_id, ..Default::default() }];
     let request = DeleteTopicsRequest { topics, timeout_ms: 30_000, ..Default::default() };
@@ -81,7 +102,9 @@ async fn change<R: Request>(
     already_made: ErrorCode,
     code_of: fn(&R::Response) -> ErrorCode,
 ) -> Option<R::Response> {
-    let mut is_retry = false;
+    // A broker that forwards the request may itself have to repeat it.
+    let mut is_retry = client.ledger.topology.is_cluster();
+    client.aim(Target::Any);
     loop {
         match client.try_call(version, request).await {
             Some(response) if code_of(&response) == ErrorCode::NONE => return Some(response),
@@ -107,6 +130,7 @@ async fn delete_records(client: &mut Client) {
     let partitions = vec![DeleteRecordsPartition { partition_index: id.index, offset, ..Default::default() }];
     let topics = vec![DeleteRecordsTopic { name: name.into(), partitions, ..Default::default() }];
     let request = DeleteRecordsRequest { topics, timeout_ms: 30_000, ..Default::default() };
+    client.aim(Target::LeaderOf(id));
     client.insist(2, &request, |it| (it.topics[0].partitions[0].error_code == ErrorCode::NONE).then_some(())).await;
     client.ledger.with_log(id, |log| log.start.acknowledged = offset);
     client.ledger.count(Event::RecordsDeleted);

@@ -1,4 +1,4 @@
-//! A connection that is made again whenever the broker goes away.
+//! A connection that is made again whenever its broker goes away, or is no longer the right one.
 
 #![expect(clippy::disallowed_methods, reason = "turmoil drives tokio's clock")]
 
@@ -13,30 +13,69 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::{sleep, timeout};
 use turmoil::net::TcpStream;
 
+use super::route::{self, Target};
 use crate::Event;
 use crate::ledger::{Ledger, Log};
-use crate::machine::ADDRESS;
+use crate::topology::{PORT, name_of};
 
-/// Longer than a live broker ever takes, so no request that was given up on can take effect later.
+/// Longer than a lone broker ever takes. In a cluster it is short enough to leave a deposed leader while that still
+/// believes that it leads.
 const TIMEOUT: Duration = Duration::from_secs(3);
+
+/// Longer than a troubled cluster ever takes, so no request that was given up on can take effect later.
+const PATIENT_TIMEOUT: Duration = Duration::from_secs(40);
 
 pub(super) struct Client {
     pub(super) ledger: Rc<Ledger>,
     pub(super) rng: Rng,
-    stream: Option<TcpStream>,
+    timeout: Duration,
+    target: Target,
+    /// Who the target was last found to be.
+    broker: Option<i32>,
+    stream: Option<(i32, TcpStream)>,
     received: BytesMut,
     power_cuts_at_connect: u64,
 }
 
 impl Client {
     pub(super) fn new(ledger: Rc<Ledger>, rng: Rng) -> Self {
-        Self { ledger, rng, stream: None, received: BytesMut::new(), power_cuts_at_connect: 0 }
+        Self {
+            ledger,
+            rng,
+            timeout: TIMEOUT,
+            target: Target::Any,
+            broker: None,
+            stream: None,
+            received: BytesMut::new(),
+            power_cuts_at_connect: 0,
+        }
+    }
+
+    /// For a client whose requests would undo its later ones if they came late.
+    pub(super) fn patient(self) -> Self {
+        Self { timeout: if self.ledger.topology.is_cluster() { PATIENT_TIMEOUT } else { TIMEOUT }, ..self }
+    }
+
+    /// Sends the requests that follow to `target`.
+    pub(super) fn aim(&mut self, target: Target) {
+        if std::mem::replace(&mut self.target, target) != target {
+            self.broker = None;
+        }
+    }
+
+    /// Like [`Self::exchange`], with whichever broker is the target.
+    pub(super) async fn pipeline<R: Request>(&mut self, version: i16, requests: &[R]) -> Vec<R::Response> {
+        if self.broker.is_none() {
+            self.broker = route::locate(self, self.target).await;
+        }
+        let Some(broker) = self.broker else { return Vec::new() };
+        self.exchange(broker, version, requests).await
     }
 
     /// Sends the requests without waiting, and returns the responses that come before the connection is lost.
-    pub(super) async fn pipeline<R: Request>(&mut self, version: i16, requests: &[R]) -> Vec<R::Response> {
+    pub(super) async fn exchange<R: Request>(&mut self, broker: i32, version: i16, requests: &[R]) -> Vec<R::Response> {
         let mut responses = Vec::new();
-        if !matches!(timeout(TIMEOUT, self.exchange(version, requests, &mut responses)).await, Ok(Some(()))) {
+        if timeout(self.timeout, self.converse(broker, version, requests, &mut responses)).await != Ok(Some(())) {
             self.stream = None;
         }
         responses
@@ -62,7 +101,9 @@ impl Client {
         }
     }
 
+    /// Waits a little after a failure, and has the target looked up again.
     pub(super) async fn back_off(&mut self) {
+        self.broker = None;
         self.pause(200).await;
     }
 
@@ -81,16 +122,22 @@ impl Client {
         !log.write_caching || self.power_cuts_at_connect == self.ledger.tally()[Event::PowerCut]
     }
 
-    async fn exchange<R: Request>(&mut self, version: i16, requests: &[R], into: &mut Vec<R::Response>) -> Option<()> {
-        if self.stream.is_none() {
+    async fn converse<R: Request>(
+        &mut self,
+        broker: i32,
+        version: i16,
+        requests: &[R],
+        into: &mut Vec<R::Response>,
+    ) -> Option<()> {
+        if self.stream.as_ref().is_none_or(|(connected, _)| *connected != broker) {
             self.received.clear();
             self.power_cuts_at_connect = self.ledger.tally()[Event::PowerCut];
-            self.stream = Some(TcpStream::connect(ADDRESS).await.ok()?);
+            self.stream = Some((broker, TcpStream::connect((name_of(broker), PORT)).await.ok()?));
         }
         for (correlation_id, request) in (0..).zip(requests) {
             let mut encoder = Encoder::new();
             frame::write_request(&mut encoder, correlation_id, None, version, request);
-            self.stream.as_mut()?.write_all(encoder.bytes()).await.ok()?;
+            self.stream.as_mut()?.1.write_all(encoder.bytes()).await.ok()?;
         }
         for correlation_id in 0..requests.len() as i32 {
             let bytes = self.next_frame().await?;
@@ -108,7 +155,7 @@ impl Client {
                 return Some(frame);
             }
             self.received.reserve(4096);
-            self.stream.as_mut()?.read_buf(&mut self.received).await.ok().filter(|&count| count > 0)?;
+            self.stream.as_mut()?.1.read_buf(&mut self.received).await.ok().filter(|&count| count > 0)?;
         }
     }
 }

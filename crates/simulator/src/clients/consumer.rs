@@ -5,6 +5,7 @@ use kampa_protocol::messages::fetch::PartitionData;
 use kampa_protocol::{ErrorCode, PartitionId};
 
 use super::Client;
+use super::route::Target;
 use crate::ledger::{Ledger, Log, Stamp};
 use crate::{Breach, Event};
 
@@ -22,14 +23,26 @@ pub(super) async fn work(mut client: Client) {
         if let Some(id) = client.choose_log(|_| true)
             && let Some(position) = client.ledger.with_log(id, |log| log.start.requested.max(log.end() - behind))
         {
-            fetch(&mut client, id, position, 1_000).await;
+            let any_replica = Target::Broker(client.rng.i32(client.ledger.topology.brokers()));
+            let source = if client.rng.u8(..4) == 0 { any_replica } else { Target::LeaderOf(id) };
+            client.aim(source);
+            if fetch(&mut client, id, position, 1_000).await.is_none() {
+                client.back_off().await;
+            }
         }
         client.pause(500).await;
     }
 }
 
-/// Reads every log from its start to its end.
+/// Reads every replica of every log from its start to its end, so each is also compared with those before it.
 pub(super) async fn audit(client: &mut Client) {
+    for broker in client.ledger.topology.brokers() {
+        client.aim(Target::Broker(broker));
+        audit_replicas(client).await;
+    }
+}
+
+async fn audit_replicas(client: &mut Client) {
     let starts = Vec::from_iter(client.ledger.logs.borrow().iter().map(|(&id, log)| (id, log.start.requested)));
     for (id, mut position) in starts {
         loop {
@@ -57,6 +70,8 @@ async fn fetch(client: &mut Client, id: PartitionId, position: i64, max_wait_ms:
         client.ledger.with_log(id, |log| Before { start: log.start.acknowledged, end: log.end(), position })?;
     let mut request = requests::fetch("", &[(id.index, position)]);
     (request.topics[0].topic_id, request.max_wait_ms) = (id.topic, max_wait_ms);
+    // A follower serves only consumers that name a rack.
+    request.rack_id = "anywhere".into();
     let response = client.try_call(13, &request).await?;
     let found = &response.responses[0].partitions[0];
     client.ledger.with_log(id, |log| client.can_rely_on(log).then(|| check(&client.ledger, log, &before, found))?)?
@@ -64,17 +79,20 @@ async fn fetch(client: &mut Client, id: PartitionId, position: i64, max_wait_ms:
 
 fn check(ledger: &Ledger, log: &mut Log, before: &Before, found: &PartitionData) -> Option<i64> {
     let (topic, code, mut position) = (log.topic, found.error_code, before.position);
-    ledger.require(code != ErrorCode::UNKNOWN_TOPIC_ID, Breach::TopicChangeLost, || format!("{topic} has vanished"));
+    let may_lag = !ledger.answers_are_fresh();
+    ledger.require(may_lag || code != ErrorCode::UNKNOWN_TOPIC_ID, Breach::TopicChangeLost, || {
+        format!("{topic} has vanished")
+    });
     let is_missing = code == ErrorCode::OFFSET_OUT_OF_RANGE && position >= log.start.requested;
-    ledger.require(!is_missing, Breach::RecordLost, || format!("{topic} no longer reaches {position}"));
+    ledger.require(may_lag || !is_missing, Breach::RecordLost, || format!("{topic} no longer reaches {position}"));
     if code != ErrorCode::NONE {
         return None;
     }
     let (start, end) = (found.log_start_offset, found.high_watermark);
-    ledger.require(start <= log.start.requested && end >= before.end, Breach::RecordLost, || {
+    ledger.require(start <= log.start.requested && (may_lag || end >= before.end), Breach::RecordLost, || {
         format!("{topic} has {start}..{end}, and had {}..{}", log.start.requested, before.end)
     });
-    ledger.require(start >= before.start, Breach::LogWrong, || {
+    ledger.require(may_lag || start >= before.start, Breach::LogWrong, || {
         format!("{topic} starts at {start}, after its records below {} were deleted", before.start)
     });
     // The first batch may begin before the position.

@@ -9,6 +9,7 @@ use kampa_protocol::messages::sync_group::{SyncGroupRequest, SyncGroupRequestAss
 
 use super::Client;
 use super::admin::STEADY;
+use super::route::Target;
 use crate::ledger::Membership;
 use crate::{Breach, Event};
 
@@ -56,6 +57,7 @@ async fn commit(client: &mut Client, group: &'static str, membership: Option<&Me
     if let Some(Membership { member_id, generation }) = membership.cloned() {
         (request.member_id, request.generation_id_or_member_epoch) = (member_id, generation);
     }
+    client.aim(Target::CoordinatorOf(group));
     if client.try_call(8, &request).await.is_some_and(|it| it.topics[0].partitions[0].error_code == ErrorCode::NONE) {
         progress.acknowledged = progress.requested;
         client.ledger.count(Event::CommitAcknowledged);
@@ -63,9 +65,10 @@ async fn commit(client: &mut Client, group: &'static str, membership: Option<&Me
     client.ledger.commits.borrow_mut().insert(group, progress);
 }
 
-async fn audit_commit(client: &mut Client, group: &str) {
+async fn audit_commit(client: &mut Client, group: &'static str) {
     let Some(progress) = client.ledger.commits.borrow().get(group).copied() else { return };
     let request = requests::committed(group, STEADY, 0);
+    client.aim(Target::CoordinatorOf(group));
     let response = client.insist(7, &request, |it| (it.error_code == ErrorCode::NONE).then_some(it)).await;
     // Commits start at 1, so 0 stands for none.
     let offset = response.topics[0].partitions[0].committed_offset.max(0);
@@ -82,12 +85,14 @@ async fn rebalance(client: &mut Client) -> Membership {
         group_id: JOINED.into(),
         // Longer than a seed, so that a member can only be missed through a fault.
         session_timeout_ms: 1_800_000,
-        rebalance_timeout_ms: 1_000,
+        // In a cluster, the answer to a join can wait for a slow follower, and a sync for an election.
+        rebalance_timeout_ms: if client.ledger.topology.is_cluster() { 20_000 } else { 1_000 },
         member_id: before.as_ref().map(|it| it.member_id.clone()).unwrap_or_default(),
         protocol_type: "simulated".into(),
         protocols: vec![JoinGroupRequestProtocol { name: "only".into(), ..Default::default() }],
         ..Default::default()
     };
+    client.aim(Target::CoordinatorOf(JOINED));
     loop {
         let joined = client.insist(3, &request, |it| is_final(it.error_code).then_some(it)).await;
         let (code, generation) = (joined.error_code, joined.generation_id);
@@ -128,6 +133,7 @@ async fn sync(client: &mut Client, membership: &Membership, assigns: bool) -> Re
         assignments: Vec::from_iter(assigns.then_some(assignment)),
         ..Default::default()
     };
+    client.aim(Target::CoordinatorOf(JOINED));
     let response = client.insist(3, &request, |it| is_final(it.error_code).then_some(it)).await;
     if response.error_code == ErrorCode::NONE { Ok(response.assignment) } else { Err(response.error_code) }
 }

@@ -4,7 +4,9 @@ mod admin;
 mod client;
 mod consumer;
 mod group;
+mod health;
 mod producer;
+mod route;
 
 use std::rc::Rc;
 
@@ -17,13 +19,13 @@ use crate::ledger::Ledger;
 pub(crate) async fn work(ledger: Rc<Ledger>, mut rng: Rng) -> turmoil::Result {
     let mut client = || Client::new(ledger.clone(), rng.fork());
     let tasks = [
-        tokio::task::spawn_local(admin::work(client())),
+        tokio::task::spawn_local(admin::work(client().patient())),
         tokio::task::spawn_local(producer::work(client(), 0, true)),
         tokio::task::spawn_local(producer::work(client(), 1, true)),
         tokio::task::spawn_local(producer::work(client(), 2, false)),
         tokio::task::spawn_local(consumer::work(client())),
-        tokio::task::spawn_local(group::work_alone(client())),
-        tokio::task::spawn_local(group::work_as_member(client())),
+        tokio::task::spawn_local(group::work_alone(client().patient())),
+        tokio::task::spawn_local(group::work_as_member(client().patient())),
     ];
     for task in tasks {
         task.await?;
@@ -34,6 +36,9 @@ pub(crate) async fn work(ledger: Rc<Ledger>, mut rng: Rng) -> turmoil::Result {
 /// Checks everything in the ledger.
 pub(crate) async fn audit(ledger: Rc<Ledger>, rng: Rng) -> turmoil::Result {
     let mut client = Client::new(ledger, rng);
+    if client.ledger.topology.is_cluster() {
+        health::await_whole(&mut client).await;
+    }
     admin::audit(&mut client).await;
     consumer::audit(&mut client).await;
     group::audit(&mut client).await;

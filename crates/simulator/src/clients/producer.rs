@@ -9,6 +9,7 @@ use kampa_protocol::messages::produce::{PartitionProduceResponse, ProduceRequest
 use kampa_protocol::{ErrorCode, PartitionId, ProducerId, Timestamp};
 
 use super::Client;
+use super::route::Target;
 use crate::ledger::Stamp;
 use crate::{Breach, Event};
 
@@ -40,6 +41,7 @@ pub(super) async fn work(client: Client, number: u8, is_idempotent: bool) {
 
 pub(super) async fn new_id(client: &mut Client) -> ProducerId {
     let request = InitProducerIdRequest { transactional_id: None, ..Default::default() };
+    client.aim(Target::Any);
     let id = client.insist(4, &request, |it| (it.error_code == ErrorCode::NONE).then_some(it.producer_id)).await;
     let is_new = client.ledger.producer_ids.borrow_mut().insert(ProducerId(id));
     client.ledger.require(is_new, Breach::ProducerIdReused, || format!("producer id {id} was given out twice"));
@@ -52,9 +54,11 @@ impl Producer {
         let count = self.client.rng.usize(1..=IN_FLIGHT_MAX);
         let (requests, stamps): (Vec<_>, Vec<_>) = (0..count).map(|_| self.next_batch(log)).unzip();
         let mut acknowledged = 0;
+        self.client.aim(Target::LeaderOf(log));
         loop {
             for response in self.client.pipeline(13, &requests[acknowledged..]).await {
-                if !self.settle(log, &stamps[acknowledged], &response.responses[0].partition_responses[0]) {
+                let response = &response.responses[0].partition_responses[0];
+                if !self.settle(log, requests[acknowledged].acks, &stamps[acknowledged], response) {
                     break;
                 }
                 acknowledged += 1;
@@ -93,7 +97,7 @@ impl Producer {
     }
 
     /// Enters the answer to the oldest batch in flight, and says whether it is an acknowledgement.
-    fn settle(&self, id: PartitionId, stamps: &[Stamp], response: &PartitionProduceResponse) -> bool {
+    fn settle(&self, id: PartitionId, acks: i16, stamps: &[Stamp], response: &PartitionProduceResponse) -> bool {
         let (ledger, code) = (&self.client.ledger, response.error_code);
         ledger.require(code != ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER, Breach::RecordLost, || {
             format!("the batch before {:?} was acknowledged, and has been forgotten", stamps[0])
@@ -105,8 +109,10 @@ impl Producer {
         ledger.add(Event::RecordAcknowledged, stamps.len() as u64);
         // These topics use the producer's clock, so only a retry is given a time.
         ledger.add(Event::RetryRecognised, (response.log_append_time_ms >= 0).into());
+        // What only a leader has acknowledged is lost if another takes over.
+        let is_promised = acks == -1 || !ledger.topology.is_cluster();
         ledger.with_log(id, |log| {
-            if self.client.can_rely_on(log) {
+            if is_promised && self.client.can_rely_on(log) {
                 (response.base_offset..).zip(stamps).for_each(|(offset, &stamp)| ledger.place(log, offset, stamp));
             }
         });
