@@ -136,10 +136,10 @@ impl Leadership {
         self.raise_high_watermark();
     }
 
-    /// Notes where a follower's log starts.
+    /// Notes where a follower's log starts. A late word from a connection that it has replaced changes nothing.
     pub(crate) fn on_start(&mut self, from: BrokerId, start: Offset) {
         if let Some(follower) = self.followers.iter_mut().find(|follower| follower.replica.id == from) {
-            follower.start = start;
+            follower.start = follower.start.max(start);
         }
     }
 
