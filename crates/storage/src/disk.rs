@@ -163,6 +163,15 @@ pub fn create_dirs(disk: &dyn Disk, path: &Path) -> io::Result<()> {
         create_dirs(disk, parent)?;
         disk.create_dir(path)?;
     }
+    // A process that was killed may have made any of the folders above, and not synced it.
+    for above in parent.ancestors().filter(|above| above.file_name().is_some()) {
+        use io::ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem};
+        match disk.sync_dir(parent_of(above)) {
+            // It cannot have made one there.
+            Err(error) if matches!(error.kind(), PermissionDenied | ReadOnlyFilesystem | InvalidInput) => {}
+            outcome => outcome?,
+        }
+    }
     disk.sync_dir(parent)
 }
 
