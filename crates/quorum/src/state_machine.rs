@@ -29,11 +29,12 @@ const CHANGES_REMEMBERED: usize = 64;
 
 pub(crate) struct StateMachine {
     image: ClusterImage,
-    published: watch::Sender<ClusterImage>,
     applied: SnapshotMeta,
     bytes_since_snapshot: usize,
     snapshots: Snapshots,
     history: History,
+    /// Dropped last, since its closing tells a node that is stopping that the folder's lock is free.
+    published: watch::Sender<ClusterImage>,
 }
 
 /// The latest changes, for the nodes that follow the log without being voters.
@@ -76,6 +77,8 @@ pub(crate) struct SnapshotBuilder {
     image: ClusterImage,
     meta: SnapshotMeta,
     snapshots: Snapshots,
+    /// A builder holds the folder's lock too, and may outlive the state machine.
+    _published: watch::Sender<ClusterImage>,
 }
 
 impl StateMachine {
@@ -187,7 +190,12 @@ impl RaftStateMachine<Types> for StateMachine {
 
     async fn get_snapshot_builder(&mut self) -> SnapshotBuilder {
         self.bytes_since_snapshot = 0;
-        SnapshotBuilder { image: self.image.clone(), meta: self.applied.clone(), snapshots: self.snapshots.clone() }
+        SnapshotBuilder {
+            _published: self.published.clone(),
+            image: self.image.clone(),
+            meta: self.applied.clone(),
+            snapshots: self.snapshots.clone(),
+        }
     }
 
     async fn install_snapshot(&mut self, meta: &SnapshotMeta, snapshot: Change) -> io::Result<()> {
