@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kampa_client::Address;
-use kampa_config::Config;
+use kampa_config::{Config, Throttles};
 use kampa_metadata::{Broker, ClusterImage, OFFSETS_TOPIC, PartitionState, Topic, TopicChange};
 use kampa_protocol::{BrokerId, PartitionId};
 use kampa_replication::{Assignment, LiveDir, Partition, PartitionError, Replica};
@@ -59,14 +59,20 @@ impl Applier {
                 TopicChange::Removed(topic) => removed.push(topic),
             }
         }
-        let layers = [None, Some(node.id)].map(|broker| image.broker_configs(broker));
-        if layers != [None, Some(node.id)].map(|broker| old.image.broker_configs(broker)) {
-            view.config = Arc::new(node.settings.resolve(layers[0], layers[1]));
-            node.dirs.iter().for_each(|dir| dir.set_housekeeping(housekeeping(&view.config.broker)));
+        let layers = |image| {
+            let defaults_and_own = [None, Some(node.id)].map(|broker| ClusterImage::broker_configs(image, broker));
+            (defaults_and_own, image.agreed_configs())
+        };
+        if layers(&image) != layers(&old.image) || old.image.version() == 0 {
+            view.config = Arc::new(image.config(&node.settings, Some(node.id)));
+            let config = &view.config.broker;
+            node.dirs.iter().for_each(|dir| dir.set_housekeeping(housekeeping(config)));
+            node.replicas.set_throttles(config.leader_throttled_rate, config.follower_throttled_rate);
             updated = image.topics().collect();
         }
-        if !image.brokers().eq(old.image.brokers()) {
-            node.replicas.set_addresses(addresses(&image, &view.config.broker.inter_broker_listener));
+        let standing = |broker: &Arc<Broker>| (broker.id, broker.epoch, broker.status);
+        if !image.brokers().map(standing).eq(old.image.brokers().map(standing)) {
+            node.replicas.set_addresses(self.addresses(&view));
             updated = image.topics().collect();
         }
 
@@ -75,12 +81,18 @@ impl Applier {
         let updated: Vec<_> =
             updated.into_iter().map(|topic| (topic, TopicSettings::new(&view.config, topic))).collect();
         self.create_partitions(&updated).await?;
-        let mut assignments = Vec::new();
+        let (mut assignments, mut stops_caching) = (Vec::new(), false);
         for (topic, settings) in updated {
-            let take_up = |(id, state)| {
+            let was_caching = old.topics.get(&topic.id).is_some_and(|old| old.settings.log.write_caching);
+            stops_caching |= was_caching && !settings.log.write_caching;
+            let take_up = |(id, state): (PartitionId, &PartitionState)| {
                 let partition = self.replica(id, state)?;
                 partition.log().set_config(settings.log);
-                assignments.push((partition.clone(), assignment(&image, &view.config, topic, state)));
+                let Throttles { leaders, followers } = &settings.throttles;
+                let throttled = if state.leader == Some(node.id) { leaders } else { followers };
+                let is_throttled = throttled.contains(id.index, node.id.0);
+                let assignment = Assignment { is_throttled, ..assignment(&image, &view.config, topic, state) };
+                assignments.push((partition.clone(), assignment));
                 Ok(partition)
             };
             let partitions = partition_ids(topic).map(take_up).collect();
@@ -88,6 +100,10 @@ impl Applier {
         }
         node.replicas.assign(assignments).await;
         self.coordinate(&view);
+        // Once this image counts as carried out, the controller trusts those partitions to survive a power cut.
+        for dir in node.dirs.iter().filter(|_| stops_caching) {
+            dir.sync().await?;
+        }
         node.publish(view);
         Ok(())
     }
@@ -148,6 +164,17 @@ impl Applier {
         }
     }
 
+    /// Where each broker listens for followers.
+    fn addresses(&self, view: &View) -> BTreeMap<BrokerId, Address> {
+        let listener = &view.config.broker.inter_broker_listener;
+        let address = |broker: &Arc<Broker>| {
+            let endpoint = broker.registration.endpoints.iter().find(|endpoint| endpoint.listener == **listener)?;
+            let host = self.node.host_of(endpoint).unwrap_or_else(|| "localhost".into());
+            Some((broker.id, Address { host, port: endpoint.port }))
+        };
+        view.image.brokers().filter_map(address).collect()
+    }
+
     fn replica(&self, id: PartitionId, state: &PartitionState) -> Result<Arc<Partition>, PartitionError> {
         if !state.replicas.contains(&self.node.id) {
             return Err(PartitionError::NotLeader);
@@ -179,17 +206,8 @@ fn assignment(image: &ClusterImage, config: &Config, topic: &Topic, state: &Part
         leader_epoch: state.leader_epoch,
         partition_epoch: state.partition_epoch,
         unclean_epoch: state.unclean_epoch,
+        is_throttled: false,
     }
-}
-
-/// Where each broker listens for followers.
-fn addresses(image: &ClusterImage, listener: &str) -> BTreeMap<BrokerId, Address> {
-    let address = |broker: &Arc<Broker>| {
-        let endpoint = broker.registration.endpoints.iter().find(|endpoint| endpoint.listener == listener)?;
-        let host = endpoint.host.clone().unwrap_or_else(|| "localhost".into());
-        Some((broker.id, Address { host, port: endpoint.port }))
-    };
-    image.brokers().filter_map(address).collect()
 }
 
 /// Deals with the partitions that the image lacks.

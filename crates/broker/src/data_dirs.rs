@@ -21,8 +21,8 @@ pub(crate) struct DataDirs {
     host: Arc<dyn Host>,
     disk: Arc<dyn Disk>,
     metadata_dir: PathBuf,
-    /// The ids of the folders that have been formatted.
-    formatted: Vec<Uuid>,
+    /// Of the folders that have been formatted.
+    formatted: Vec<Identity>,
 }
 
 impl DataDirs {
@@ -45,12 +45,16 @@ impl DataDirs {
     pub(crate) async fn account_for(self, last_run: Vec<Directory>) -> Result<Self, BrokerError> {
         let host = self.host.clone();
         host.blocking(move || {
-            for Directory { id, path } in last_run.iter().filter(|before| !self.formatted.contains(&before.id)) {
+            let is_gone = |before: &&Directory| self.formatted.iter().all(|now| now.directory_id != before.id);
+            for Directory { id, path } in last_run.iter().filter(is_gone) {
                 let dir = PathBuf::from(path.as_str());
                 if LogDir::inspect(&*self.disk, &dir).ok().flatten().is_some_and(|found| found.directory_id == *id) {
                     return Err(BrokerError::DirectoryLeftOut { dir });
                 }
-                tracing::warn!("log directory {dir:?} has been emptied or lost, so partitions with no other replica start again empty");
+                tracing::warn!(
+                    "log directory {dir:?} has been emptied or lost, so partitions with no other replica \
+                     start again empty"
+                );
             }
             Ok(self)
         })
@@ -59,6 +63,17 @@ impl DataDirs {
 
     pub(crate) fn metadata_dir(&self) -> &Path {
         &self.metadata_dir
+    }
+
+    /// The id that the folders were formatted with, if any was.
+    pub(crate) fn node_id(&self) -> Option<BrokerId> {
+        self.formatted.first().map(|identity| identity.node_id)
+    }
+
+    /// Gives a node that is only a controller the `meta.properties` that Kafka's tool reads to add it to the quorum.
+    pub(crate) async fn mark_metadata_dir(self, identity: Identity) -> Result<(), BrokerError> {
+        let Self { host, disk, metadata_dir, .. } = self;
+        Ok(host.blocking(move || identity.write(&*disk, &metadata_dir)).await?)
     }
 
     /// Recovers every log directory, side by side.
@@ -94,20 +109,26 @@ fn find_metadata_dir(disk: &dyn Disk, config: &BrokerConfig) -> PathBuf {
     config.metadata_log_dir.as_ref().or_else(holder).unwrap_or(&config.log_dirs[0]).clone()
 }
 
-/// Returns the ids of the log directories that have been formatted.
-fn check(disk: &dyn Disk, config: &BrokerConfig, metadata_dir: &Path) -> Result<Vec<Uuid>, BrokerError> {
+/// Returns the identities of the log directories that have been formatted.
+fn check(disk: &dyn Disk, config: &BrokerConfig, metadata_dir: &Path) -> Result<Vec<Identity>, BrokerError> {
+    let given_id =
+        Some(BrokerId(config.node_id)).filter(|_| config.zookeeper.as_ref().is_none_or(|it| !it.generates_id));
     LogDir::inspect(disk, metadata_dir)?;
     let mut formatted: Vec<Identity> = Vec::new();
     for dir in &config.log_dirs {
         let Some(identity) = LogDir::inspect(disk, dir)? else { continue };
         formatted.push(identity);
-        identity.check(dir, &Identity { node_id: BrokerId(config.node_id), ..formatted[0] })?;
+        identity.check(dir, &Identity { node_id: given_id.unwrap_or(formatted[0].node_id), ..formatted[0] })?;
         // A sole controller's new metadata log would know none of these partitions. Any other is filled by its peers.
-        if config.is_controller && config.controllers.len() <= 1 && !Quorum::exists_in(disk, metadata_dir)? {
+        if config.is_broker
+            && config.is_controller
+            && config.controllers.len() <= 1
+            && !Quorum::exists_in(disk, metadata_dir)?
+        {
             return Err(BrokerError::MetadataMissing { data_dir: dir.clone(), metadata_dir: metadata_dir.into() });
         }
     }
-    Ok(formatted.iter().map(|identity| identity.directory_id).collect())
+    Ok(formatted)
 }
 
 fn report_recovery(dir: &LogDir) {

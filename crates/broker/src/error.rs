@@ -11,7 +11,7 @@ use kampa_quorum::{QuorumError, Unavailable};
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "each message says what its variant and fields mean")]
 pub enum BrokerError {
-    #[error("{address} is already in use; stop the program that has the port, or choose another in `listeners`")]
+    #[error("{address} is already in use; stop the program that has the port, or choose another in the settings")]
     PortTaken { address: Endpoint },
     #[error("cannot listen on {address}: {error}; give `listeners` an address of this machine and a port it may use")]
     Listen { address: Endpoint, error: io::Error },

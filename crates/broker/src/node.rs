@@ -7,8 +7,8 @@ use arc_swap::ArcSwap;
 use kampa_config::Settings;
 use kampa_coordinator::Groups;
 use kampa_host::Host;
-use kampa_metadata::Draft;
-use kampa_protocol::{BrokerId, Timestamp};
+use kampa_metadata::{Draft, Endpoint};
+use kampa_protocol::{BrokerId, Str, Timestamp};
 use kampa_quorum::{Quorum, Unavailable};
 use kampa_replication::fetch::SessionCache;
 use kampa_replication::{LiveDir, Replicas};
@@ -16,6 +16,7 @@ use tokio::sync::watch;
 
 use crate::net::BufferPool;
 use crate::producer_ids::ProducerIds;
+use crate::registration::listed;
 use crate::validator::Validator;
 use crate::view::View;
 
@@ -34,6 +35,8 @@ pub(crate) struct Node {
     pub(crate) buffers: Arc<BufferPool>,
     pub(crate) validator: Validator,
     pub(crate) producer_ids: ProducerIds,
+    /// This node's name for the controller's machine, unless that is its own.
+    controllers_host: Option<Str>,
     view: ArcSwap<View>,
     /// The version of the last image whose effects are all in place.
     applied: watch::Sender<u64>,
@@ -49,7 +52,10 @@ impl Node {
         dirs: Vec<Arc<LiveDir>>,
     ) -> Self {
         let view = View::empty(&settings);
+        let config = &view.config.broker;
+        let elsewhere = listed(config).0.into_iter().find(|(_, address)| !address.is_local() && !config.is_controller);
         Self {
+            controllers_host: elsewhere.map(|(_, address)| address.host),
             id: BrokerId(view.config.broker.node_id),
             sessions: SessionCache::new(view.config.broker.fetch_session_slots),
             buffers: Arc::default(),
@@ -74,6 +80,12 @@ impl Node {
         let version = view.image.version();
         self.view.store(Arc::new(view));
         self.applied.send_replace(version);
+    }
+
+    /// Where a broker's listener is. One that is registered without a host is on the controller's machine, so `None`
+    /// means this one.
+    pub(crate) fn host_of(&self, endpoint: &Endpoint) -> Option<Str> {
+        endpoint.host.clone().or_else(|| self.controllers_host.clone())
     }
 
     pub(crate) fn timestamp(&self) -> Timestamp {

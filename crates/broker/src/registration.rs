@@ -3,16 +3,16 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use kampa_config::BrokerConfig;
-use kampa_host::BoxFuture;
-use kampa_metadata::{IsrChange, PartitionState, Registration};
+use kampa_client::Address;
+use kampa_config::{BrokerConfig, Overrides, Settings};
+use kampa_host::{BoxFuture, Host};
+use kampa_metadata::{Endpoint, IsrChange, PartitionState, Registration};
 use kampa_protocol::{BrokerId, PartitionId, Str};
-use kampa_quorum::{BrokerSession, IsrOutcome, Quorum, Survivor};
+use kampa_quorum::{BrokerSession, IsrOutcome, Listed, Quorum, Survivor, random_id};
 use kampa_replication::{Controller, IsrProposal, IsrVerdict, LiveDir};
 
 use crate::BrokerError;
 use crate::data_dirs::{DataDirs, directory};
-use crate::net::Acceptor;
 use crate::node::Node;
 use crate::view::{TopicRef, View};
 
@@ -22,22 +22,42 @@ const REPORT_INTERVAL: Duration = Duration::from_millis(500);
 #[derive(Default)]
 pub(crate) struct Membership(OnceLock<BrokerSession>);
 
+/// The controllers that the settings list.
+pub(crate) fn listed(config: &BrokerConfig) -> Listed {
+    let entry = |kampa_config::Controller { id, endpoint }: &_| {
+        let host = endpoint.host.as_deref().unwrap_or("localhost").into();
+        (id.map(BrokerId), Address { host, port: endpoint.port })
+    };
+    Listed(config.controllers.iter().map(entry).collect())
+}
+
+/// The settings of a broker with `zookeeper.connect`, once the controller has admitted it and it has an id.
+pub(crate) async fn enrol(quorum: &Quorum, settings: Settings, data_dirs: &DataDirs) -> Result<Settings, BrokerError> {
+    let config = settings.resolve(&Overrides::new(), &Overrides::new()).broker;
+    let Some(link) = config.zookeeper else { return Ok(settings) };
+    let known = if link.generates_id { data_dirs.node_id() } else { Some(BrokerId(config.node_id)) };
+    let generated = quorum.enrol(&link.chroot, known.is_none().then_some(config.reserved_broker_max_id)).await?;
+    generated.inspect(|id| tracing::info!("no broker.id is set, so this broker has been given {id}"));
+    Ok(settings.with_node_id(BrokerId::to_wire(known.or(generated))))
+}
+
 impl Membership {
     /// Opens the log directories as those of the quorum's cluster, and registers this broker.
     ///
     /// The cluster's id is committed before any directory is formatted with it, so a crash leaves no orphan.
     pub(crate) async fn join(
         &self,
+        host: &dyn Host,
         quorum: &Quorum,
-        config: &BrokerConfig,
-        acceptors: &[Acceptor],
+        settings: &Settings,
+        mut endpoints: Vec<Endpoint>,
         data_dirs: DataDirs,
         options: kampa_storage::Options,
     ) -> Result<Vec<Arc<LiveDir>>, BrokerError> {
+        let config = &settings.resolve(&Overrides::new(), &Overrides::new()).broker;
         let (id, cluster_id) = (BrokerId(config.node_id), quorum.cluster_id().await?);
         let before = quorum.images().borrow().broker(id).map(|broker| broker.registration.directories.clone());
         let dirs = data_dirs.account_for(before.unwrap_or_default()).await?.open(cluster_id, config, options).await?;
-        let mut endpoints: Vec<_> = acceptors.iter().map(Acceptor::endpoint).collect();
         // The controller dials the first to learn whether this process is still there.
         endpoints.sort_by_key(|endpoint| endpoint.listener != config.inter_broker_listener);
         let registration = Registration {
@@ -45,8 +65,12 @@ impl Membership {
             rack: config.rack.as_deref().map(Str::from),
             directories: dirs.iter().map(|dir| directory(dir.dir())).collect(),
             was_clean: dirs.iter().all(|dir| dir.dir().recovery().was_clean),
+            incarnation: random_id(host),
+            progress: dirs.iter().map(|dir| dir.dir().progress()).sum(),
+            settings: settings.shared(),
         };
-        let _ = self.0.set(quorum.register(cluster_id, id, registration).await?);
+        let held = dirs.iter().flat_map(|dir| dir.dir().logs()).map(|log| log.id()).collect();
+        let _ = self.0.set(quorum.register(cluster_id, id, registration, held).await?);
         Ok(dirs)
     }
 

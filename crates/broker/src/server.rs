@@ -5,21 +5,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use kampa_client::Address;
-use kampa_config::{BrokerConfig, Config, Endpoint, Overrides, Settings};
+use kampa_config::{BrokerConfig, Config, Overrides, Settings};
 use kampa_coordinator::{GroupConfig, Groups, ServiceConfig};
 use kampa_host::{Host, TaskGroup};
 use kampa_protocol::BrokerId;
 use kampa_quorum::{Controller, Quorum, QuorumConfig, QuorumError};
 use kampa_replication::{LiveDir, Replicas};
-use kampa_storage::{Disk, RecoveryReport};
+use kampa_storage::{Disk, Identity, RecoveryReport};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::applier::Applier;
 use crate::data_dirs::DataDirs;
-use crate::net::Acceptor;
+use crate::net::{Acceptor, Entrance};
 use crate::node::Node;
-use crate::registration::Membership;
+use crate::registration::{self, Membership};
 use crate::{BrokerError, forwarding};
 
 /// How long an orderly stop waits for the controller. The last nodes of a cluster to stop have none.
@@ -41,7 +40,7 @@ pub struct Broker {
     membership: Arc<Membership>,
     addresses: Vec<SocketAddr>,
     tasks: TaskGroup,
-    connections: TaskGroup,
+    entrance: Entrance,
     /// Each resolves when its directory has been closed, or has failed.
     dirs_done: Vec<oneshot::Receiver<()>>,
     failures: mpsc::UnboundedReceiver<BrokerError>,
@@ -58,42 +57,56 @@ impl Broker {
         options: Options,
     ) -> Result<Self, BrokerError> {
         let config = settings.resolve(&Overrides::new(), &Overrides::new()).broker;
-        let (acceptors, listener) = Acceptor::bind_all(&*host, &config).await?;
+        let acceptors = Acceptor::bind_all(&*host, &config).await?;
         let data_dirs = DataDirs::inspect(host.clone(), disk.clone(), &config).await?;
 
         let (fail, mut failures) = mpsc::unbounded_channel();
-        let (id, dir, fail_quorum) = (BrokerId(config.node_id), data_dirs.metadata_dir().to_owned(), fail.clone());
-        let controller = config.is_controller.then(|| Controller { disk, dir, listener, settings: settings.clone() });
-        let listed = config.controllers.iter().map(|controller| address_of(&controller.endpoint)).collect();
+        let (dir, address) = (data_dirs.metadata_dir().into(), acceptors.iter().find_map(Acceptor::address_for_quorum));
+        let controller = config.is_controller.then(|| Controller { disk, dir, address, settings: settings.clone() });
+        let (node, listed, fail_quorum) = (BrokerId(config.node_id), registration::listed(&config), fail.clone());
         let on_failure = move |error: QuorumError| drop(fail_quorum.send(error.into()));
-        let quorum = Quorum::start(host.clone(), QuorumConfig { node: id, listed, controller }, on_failure).await?;
+        let quorum = Quorum::start(host.clone(), QuorumConfig { node, listed, controller }, on_failure).await?;
 
-        let membership = Arc::new(Membership::default());
+        let endpoints = Vec::from_iter(acceptors.iter().filter_map(Acceptor::endpoint_for_clients));
+        let is_told = |acceptor: &&Acceptor| !config.is_broker || acceptor.endpoint_for_clients().is_some();
+        let addresses = acceptors.iter().filter(is_told).map(Acceptor::address).collect();
+        let (entrance, membership) = (Entrance::new(host.clone(), quorum.clone(), acceptors), Membership::default());
+        let join = async {
+            if !config.is_broker {
+                return await_cluster(&quorum, &config, data_dirs).await.map(|()| (settings, Vec::new()));
+            }
+            let settings = registration::enrol(&quorum, settings, &data_dirs).await?;
+            let dirs = membership.join(&*host, &quorum, &settings, endpoints, data_dirs, options.storage).await?;
+            Ok((settings, dirs))
+        };
         let joined = tokio::select! {
             biased;
             Some(failure) = failures.recv() => Err(failure),
-            () = async {}, if !config.is_broker => Ok(Vec::new()),
-            joined = membership.join(&quorum, &config, &acceptors, data_dirs, options.storage) => joined,
+            joined = join => joined,
         };
-        let dirs = match joined {
-            Ok(dirs) => dirs,
+        let (settings, dirs) = match joined {
+            Ok(joined) => joined,
             Err(error) => {
-                quorum.stop().await;
+                entrance.close().await;
                 return Err(error);
             }
         };
 
+        let (config, membership) =
+            (settings.resolve(&Overrides::new(), &Overrides::new()).broker, Arc::new(membership));
+        let id = BrokerId(config.node_id);
         let groups = Groups::new(host.clone(), coordinator_config(&config), quorum.images());
         let replicas = Replicas::new(host.clone(), id, config.replica_lag_time_max, membership.clone());
         let node = Arc::new(Node::new(host.clone(), settings, quorum, groups, replicas, dirs));
         if let Some(session) = membership.session() {
             node.replicas.set_epoch(session.epoch());
-            session.keep_alive(node.applied());
+            let dirs = node.dirs.clone();
+            session.keep_alive(node.applied(), move || dirs.iter().map(|dir| dir.progress()).sum());
         }
         let broker = Self {
-            addresses: acceptors.iter().map(Acceptor::address).collect(),
+            addresses,
             tasks: TaskGroup::new(host.clone()),
-            connections: TaskGroup::new(host.clone()),
+            entrance,
             dirs_done: node.dirs.iter().map(|dir| run_dir(&*host, dir.clone(), fail.clone())).collect(),
             node: node.clone(),
             membership,
@@ -110,13 +123,11 @@ impl Broker {
         broker.tasks.spawn(sweep(node.clone()));
         broker.tasks.spawn(broker.membership.clone().report_survivors(node.clone()));
         node.quorum.serve_forwarded(forwarding::handler(&node, broker.tasks.clone()));
-        for acceptor in acceptors {
-            broker.tasks.spawn(acceptor.run(node.clone(), broker.connections.clone()));
-        }
+        broker.entrance.open(node);
         Ok(broker)
     }
 
-    /// Where it listens for clients, in the order of `listeners`.
+    /// Where it listens, in the order of `listeners`: for clients, or on a node that is only a controller, for nodes.
     pub fn addresses(&self) -> &[SocketAddr] {
         &self.addresses
     }
@@ -157,19 +168,25 @@ impl Broker {
     }
 
     async fn stop(mut self) -> Result<(), BrokerError> {
+        self.entrance.close_to_clients().await;
         self.tasks.stop().await;
-        self.connections.stop().await;
         self.node.groups.stop().await;
         self.node.replicas.stop().await;
         self.node.dirs.iter().for_each(|dir| dir.stop());
         join_all(self.dirs_done).await;
-        self.node.quorum.stop().await;
+        self.entrance.close().await;
         self.failures.try_recv().map_or(Ok(()), Err)
     }
 }
 
-fn address_of(Endpoint { host, port }: &Endpoint) -> Address {
-    Address { host: host.as_deref().unwrap_or("localhost").into(), port: *port }
+/// Returns once a node that is only a controller knows its cluster.
+async fn await_cluster(quorum: &Quorum, config: &BrokerConfig, data_dirs: DataDirs) -> Result<(), BrokerError> {
+    let (cluster_id, node_id) = (quorum.cluster_id().await?, BrokerId(config.node_id));
+    let may_be_added = config.controllers.iter().any(|controller| controller.id.is_none());
+    match quorum.directory().filter(|_| may_be_added) {
+        Some(directory_id) => data_dirs.mark_metadata_dir(Identity { cluster_id, node_id, directory_id }).await,
+        None => Ok(()),
+    }
 }
 
 fn run_dir(host: &dyn Host, dir: Arc<LiveDir>, fail: mpsc::UnboundedSender<BrokerError>) -> oneshot::Receiver<()> {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kampa_config::{BrokerConfig, CompressionType, Config, TopicConfig};
+use kampa_config::{BrokerConfig, CompressionType, Config, Throttles, TopicConfig};
 use kampa_metadata::{Topic, is_internal};
 use kampa_protocol::Timestamp;
 use kampa_protocol::batch::{Compression, Rules, TimestampType};
@@ -14,6 +14,7 @@ pub(crate) struct TopicSettings {
     pub(crate) log: LogConfig,
     /// The time and the request's version are for each request to fill in.
     pub(crate) rules: Rules,
+    pub(crate) throttles: Throttles,
     pub(crate) is_internal: bool,
 }
 
@@ -27,7 +28,7 @@ impl TopicSettings {
             log.write_caching = false;
             log.retention_deletes &= topic.configs.contains_key("cleanup.policy");
         }
-        Self { log, rules: rules(&resolved), is_internal }
+        Self { log, rules: rules(&resolved), throttles: config.throttles(&topic.configs), is_internal }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Where a server listens.
 
 use std::fmt;
+use std::net::IpAddr;
 
 use kampa_protocol::Str;
 
@@ -11,6 +12,18 @@ pub struct Address {
     pub host: Str,
     /// The port.
     pub port: u16,
+}
+
+impl Address {
+    /// Whether the host stands for every interface of a machine, and so names none.
+    pub fn is_wildcard(&self) -> bool {
+        self.host.parse().map_or(self.host.is_empty(), |ip: IpAddr| ip.is_unspecified())
+    }
+
+    /// Whether the host means something else on each machine.
+    pub fn is_local(&self) -> bool {
+        self.is_wildcard() || self.host.parse().map_or(self.host == "localhost", |ip: IpAddr| ip.is_loopback())
+    }
 }
 
 impl fmt::Display for Address {

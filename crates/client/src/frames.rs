@@ -24,6 +24,11 @@ impl FrameReader {
         Self { buffer: BytesMut::new(), size_max }
     }
 
+    /// This reader, for a stream from which `arrived` has been read already.
+    pub fn starting_with(self, arrived: &[u8]) -> Self {
+        Self { buffer: arrived.into(), ..self }
+    }
+
     /// The next frame, without its prefix. Dropping the future loses nothing.
     pub async fn next(&mut self, stream: &mut (impl AsyncRead + Unpin + ?Sized)) -> Result<Bytes, CallError> {
         loop {

@@ -2,6 +2,7 @@
 //!
 //! The table pairs each field's type with a kind that fits it. A mismatch is our bug, and panics in every test.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -40,6 +41,25 @@ pub enum TimestampType {
     CreateTime,
     /// The broker's.
     LogAppendTime,
+}
+
+/// Some of a topic's replicas.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ThrottledReplicas {
+    /// All of them.
+    All,
+    /// Those with these partition indexes and broker ids.
+    Listed(BTreeSet<(i32, i32)>),
+}
+
+impl ThrottledReplicas {
+    /// Whether this broker's replica of this partition is among them.
+    pub fn contains(&self, partition: i32, broker: i32) -> bool {
+        match self {
+            Self::All => true,
+            Self::Listed(replicas) => replicas.contains(&(partition, broker)),
+        }
+    }
 }
 
 pub(crate) trait Field: Sized {
@@ -108,6 +128,21 @@ impl Field for CleanupPolicy {
         let Value::List(policies) = value else { return None };
         let has = |word| policies.iter().any(|policy| policy == word);
         Some(Self { delete: has("delete"), compact: has("compact") })
+    }
+}
+
+impl Field for ThrottledReplicas {
+    fn from_value(value: &Value) -> Option<Self> {
+        let replica = |item: &String| {
+            let (partition, broker) = item.split_once(':')?;
+            partition.parse().ok().zip(broker.parse().ok())
+        };
+        match value {
+            Value::List(items) if items == &["*"] => Some(Self::All),
+            Value::List(items) => Some(Self::Listed(items.iter().filter_map(replica).collect())),
+            Value::Unset => Some(Self::Listed(BTreeSet::new())),
+            _ => None,
+        }
     }
 }
 

@@ -13,11 +13,9 @@ pub(crate) enum Verdict {
     Unsafe { feature: &'static str, off: &'static str },
     /// It once decided what this key decides now.
     Superseded(&'static str),
-    /// It looks for the cluster in ZooKeeper.
-    ZooKeeper,
 }
 
-use Verdict::{Harmless, Lacking, Superseded, Unsafe, ZooKeeper};
+use Verdict::{Harmless, Lacking, Superseded, Unsafe};
 
 /// Keys, with spaces between them. A final `*` matches any ending, and the first match wins.
 pub(crate) const VERDICTS: &[(Verdict, &str)] = &[
@@ -36,13 +34,12 @@ pub(crate) const VERDICTS: &[(Verdict, &str)] = &[
     (Unsafe { feature: "TLS or SASL between brokers", off: "PLAINTEXT" }, "security.inter.broker.protocol"),
     (Unsafe { feature: "tiered storage", off: "false" }, "remote.log.storage.system.enable"),
     (FINER_LIMITS, "max.connections.per.ip max.connections.per.ip.overrides max.connection.creation.rate"),
-    (ZooKeeper, "zookeeper.connect"),
-    (Superseded("listeners"), "port host.name"),
-    (Superseded("advertised.listeners"), "advertised.port advertised.host.name"),
+    (Unsafe { feature: "TLS to the controllers", off: "false" }, "zookeeper.ssl.client.enable"),
+    (Unsafe { feature: "access control", off: "false" }, "zookeeper.set.acl"),
     (Superseded("log.message.timestamp.before.max.ms"), "log.message.timestamp.difference.max.ms"),
     (
         Harmless,
-        "add.partitions.to.txn.* broker.heartbeat.interval.ms broker.id.generation.enable broker.session.timeout.ms
+        "add.partitions.to.txn.* broker.heartbeat.interval.ms broker.session.timeout.ms
          controlled.shutdown.* controller.performance.* controller.quorum.append.linger.ms
          controller.quorum.auto.join.enable controller.quorum.election.* controller.quorum.fetch.*
          controller.quorum.request.timeout.ms controller.quorum.retry.backoff.ms controller.socket.timeout.ms
@@ -54,7 +51,7 @@ pub(crate) const VERDICTS: &[(Verdict, &str)] = &[
          log.message.downconversion.enable log.message.format.version metadata.log.max.* metadata.log.segment.*
          metadata.max.* num.replica.alter.log.dirs.threads offsets.commit.required.acks offsets.load.buffer.size
          offsets.topic.compression.codec password.encoder.* producer.id.expiration.check.interval.ms
-         producer.purgatory.purge.interval.requests queued.max.requests request.timeout.ms reserved.broker.max.id
+         producer.purgatory.purge.interval.requests queued.max.requests request.timeout.ms
          server.max.startup.time.ms share.coordinator.threads share.fetch.purgatory.purge.interval.requests
          socket.connection.setup.* unstable.api.versions.enable unstable.feature.versions.enable zookeeper.*",
     ),
@@ -77,8 +74,8 @@ pub(crate) const VERDICTS: &[(Verdict, &str)] = &[
     (Lacking("streams groups"), "group.streams.*"),
     (Lacking("tiered storage"), "remote.* rsm.config.* rlmm.config.* follower.fetch.last.tiered.offset.enable"),
     (Lacking("plug-in for choosing replicas"), "replica.selector.class"),
-    (Harmless, "replica.* leader.imbalance.* unclean.leader.election.interval.ms"),
-    (Lacking("quotas"), "quota.window.* controller.quota.* replication.quota.* alter.log.dirs.replication.quota.*"),
+    (Harmless, "replica.* replication.quota.* leader.imbalance.* unclean.leader.election.interval.ms"),
+    (Lacking("quotas"), "quota.window.* controller.quota.* alter.log.dirs.replication.quota.*"),
     (Lacking("metrics"), "metric.reporters metrics.* kafka.metrics.* telemetry.max.bytes"),
     (Lacking("shared queue of requests"), "queued.max.request.bytes"),
     (Lacking("cordoned folders"), "cordoned.log.dirs"),
@@ -97,8 +94,12 @@ pub(crate) fn verdict(key: &str) -> Option<Verdict> {
 }
 
 fn listed(key: &str) -> Option<Verdict> {
+    VERDICTS.iter().find(|(_, patterns)| matches_any(patterns, key)).map(|&(verdict, _)| verdict)
+}
+
+pub(crate) fn matches_any(patterns: &str, key: &str) -> bool {
     let matches = |pattern: &str| pattern.strip_suffix('*').map_or(key == pattern, |prefix| key.starts_with(prefix));
-    VERDICTS.iter().find(|(_, patterns)| patterns.split_whitespace().any(matches)).map(|&(verdict, _)| verdict)
+    patterns.split_whitespace().any(matches)
 }
 
 /// The complaint about a key that neither Kampa nor Kafka knows on a broker.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::node::Node;
 use crate::setting::Setting;
-use crate::table::{self, BrokerConfig, TopicConfig};
+use crate::table::{self, BrokerConfig, Throttles, TopicConfig};
 use crate::value::Value;
 
 /// One dynamic layer: the keys set on a topic, on a broker, or as the cluster's defaults.
@@ -38,7 +38,7 @@ pub struct Config {
 
 impl Config {
     pub(crate) fn new(per_broker: Overrides, cluster: Overrides, file: Overrides, node: Node) -> Self {
-        let Node { roles, listeners, controllers, inter_broker_listener } = node;
+        let Node { roles, listeners, controllers, inter_broker_listener, zookeeper } = node;
         let layers = Layers { per_broker, cluster, file };
         Self {
             broker: BrokerConfig::read(
@@ -48,6 +48,7 @@ impl Config {
                 listeners,
                 controllers,
                 inter_broker_listener,
+                zookeeper,
             ),
             topic_defaults: table::topic_settings().map(|setting| (setting.name, layers.value(setting))).collect(),
             layers,
@@ -57,6 +58,11 @@ impl Config {
     /// The settings of a topic that has these overrides and this many replicas.
     pub fn topic(&self, overrides: &Overrides, replicas: usize) -> TopicConfig {
         TopicConfig::read(|setting| self.topic_value(setting, overrides, replicas).0)
+    }
+
+    /// The throttled replicas of a topic that has these overrides.
+    pub fn throttles(&self, overrides: &Overrides) -> Throttles {
+        Throttles::read(|setting| self.topic_value(setting, overrides, 0).0)
     }
 
     pub(crate) fn topic_value(

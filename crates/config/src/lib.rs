@@ -27,6 +27,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod agreement;
 mod alter;
 mod describe;
 mod field;
@@ -42,15 +43,18 @@ mod properties;
 mod setting;
 mod table;
 mod value;
+mod zookeeper;
 
+pub use agreement::{Disagreement, agree, is_shared};
 pub use alter::{AlterError, Operation, Resource, alter, replace, validate_topic};
 pub use describe::{ConfigEntry, Synonym};
-pub use field::{CleanupPolicy, CompressionType, TimestampType};
+pub use field::{CleanupPolicy, CompressionType, ThrottledReplicas, TimestampType};
 pub use layers::{Config, ConfigSource, Overrides};
 pub use listener::{Endpoint, Listener};
 pub use load::Settings;
 pub use node::Controller;
 pub use problem::{Diagnostic, LoadError, Problem, Warning};
 pub use properties::{Origin, Properties};
-pub use table::{BrokerConfig, TopicConfig};
+pub use table::{BrokerConfig, Throttles, TopicConfig};
 pub use value::ConfigType;
+pub use zookeeper::{ZooKeeperLink, parse_zookeeper_connect};

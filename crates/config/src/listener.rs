@@ -12,7 +12,7 @@ use crate::value::items;
 const LISTENERS: &str = "listeners";
 const ADVERTISED: &str = "advertised.listeners";
 const PROTOCOL_MAP: &str = "listener.security.protocol.map";
-pub(crate) const CONTROLLER_NAMES: &str = "controller.listener.names";
+const CONTROLLER_NAMES: &str = "controller.listener.names";
 const INTER_BROKER_NAME: &str = "inter.broker.listener.name";
 
 const PLAINTEXT: &str = "PLAINTEXT";
@@ -41,7 +41,8 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub(crate) fn parse(text: &str) -> Option<Self> {
+    /// Reads `HOST:PORT`.
+    pub fn parse(text: &str) -> Option<Self> {
         let (host, port) = text.rsplit_once(':')?;
         let host = host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host);
         let is_name = host.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));

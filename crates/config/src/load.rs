@@ -1,6 +1,8 @@
 //! Turns properties into the static layer, or into everything that is wrong with them.
 
-use crate::alter;
+use std::io;
+use std::path::Path;
+
 use crate::foreign::{self, Verdict};
 use crate::layers::{Config, Overrides};
 use crate::node::{self, Node};
@@ -8,9 +10,11 @@ use crate::problem::{Diagnostic, LoadError, Problem, Warning};
 use crate::properties::Properties;
 use crate::setting::Setting;
 use crate::table::{self, BrokerConfig};
+use crate::zookeeper::{self, Coordinator};
+use crate::{agreement, alter};
 
 /// Nobody has chosen to open a broker without a file to the network.
-const LISTENERS_WITHOUT_A_FILE: &str = "PLAINTEXT://127.0.0.1:9092";
+const HOST_WITHOUT_A_FILE: &str = "127.0.0.1";
 
 /// What the properties file and the command line say, checked. It is fixed for the life of the process.
 #[derive(Clone, Debug)]
@@ -23,9 +27,6 @@ impl Settings {
     /// Checks every key, and reports all errors at once. Pass `Properties::default()`, with any overrides, for no file.
     pub fn load(properties: &Properties) -> Result<(Self, Vec<Warning>), LoadError> {
         let mut loader = Loader::default();
-        if !properties.has_file() {
-            loader.layer.0.insert("listeners".to_owned(), LISTENERS_WITHOUT_A_FILE.to_owned());
-        }
         for (key, value) in properties.iter() {
             match table::broker_key(key) {
                 Some(setting) => loader.take(&setting, value),
@@ -33,6 +34,10 @@ impl Settings {
             }
         }
         loader.unify_ids();
+        loader.spell_out_listeners(properties.has_file());
+        if !loader.layer.text(zookeeper::CONNECT).is_empty() {
+            loader.layer.0.entry(node::ROLES.to_owned()).or_insert_with(|| "broker".to_owned());
+        }
 
         let Loader { layer, mut errors, warnings } = loader;
         let mut settings = Self { layer, node: Node::default() };
@@ -44,6 +49,38 @@ impl Settings {
 
         LoadError::unless_empty(locate(errors, properties))?;
         Ok((settings, locate(warnings, properties)))
+    }
+
+    /// Like [`load`](Self::load), for a file that [is ZooKeeper's](Properties::is_zookeepers), and so describes a node
+    /// that is only a controller. `read` is asked for the text of its `myid` file, if that is needed.
+    pub fn load_zookeeper(
+        properties: &Properties,
+        read: impl FnOnce(&Path) -> io::Result<String>,
+    ) -> Result<(Self, Vec<Warning>), LoadError> {
+        let mut warnings = Vec::new();
+        let Coordinator { id, data_dir, node } = Coordinator::read(properties, read, &mut warnings)
+            .map_err(|errors| LoadError { errors: locate(errors, properties) })?;
+        let dir = data_dir.to_string_lossy();
+        let layer = [(node::ROLES, "controller"), ("log.dirs", &dir), ("metadata.log.dir", &dir)];
+        let layer = StaticLayer(layer.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect());
+        Ok((Self { layer, node }.with_node_id(id), locate(warnings, properties)))
+    }
+
+    /// These settings, for a broker that has been given its id.
+    pub fn with_node_id(mut self, id: i32) -> Self {
+        self.layer.set_id(&id.to_string());
+        self
+    }
+
+    /// The file's values of the settings that the whole cluster must [agree](crate::agree) on.
+    pub fn shared(&self) -> Overrides {
+        self.layer.0.clone().into_iter().filter(|(key, _)| agreement::is_shared(key)).collect()
+    }
+
+    /// These settings, with the `agreed` values in place of the file's [shared](Self::shared) ones.
+    pub fn agreeing_to(&self, agreed: &Overrides) -> Self {
+        let own = self.layer.0.clone().into_iter().filter(|(key, _)| !agreement::is_shared(key));
+        Self { layer: StaticLayer(own.chain(agreed.clone()).collect()), node: self.node.clone() }
     }
 
     /// Puts the cluster's dynamic defaults, and over them this broker's overrides, on top of the static layer.
@@ -65,6 +102,10 @@ impl StaticLayer {
     /// The value of `key`, or else its default, or else nothing.
     pub(crate) fn text(&self, key: &str) -> &str {
         self.0.get(key).map(String::as_str).or_else(|| table::broker_key(key)?.default).unwrap_or_default()
+    }
+
+    fn set_id(&mut self, id: &str) {
+        self.0.extend(["node.id", "broker.id"].map(|key| (key.to_owned(), id.to_owned())));
     }
 }
 
@@ -101,7 +142,6 @@ impl Loader {
             Some(_) if value.is_empty() => {}
             Some(Verdict::Unsafe { off, .. }) if value.eq_ignore_ascii_case(off) => {}
             Some(Verdict::Unsafe { feature, .. }) => self.errors.push(Problem::Unsafe { key, feature }),
-            Some(Verdict::ZooKeeper) => self.errors.push(node::zookeeper()),
             // Beside its successor, an old key meant nothing to Kafka either.
             Some(Verdict::Superseded(successor)) if properties.get(successor).is_some() => {
                 self.warnings.push(Problem::Superseded { key, successor });
@@ -119,7 +159,32 @@ impl Loader {
             let reason = format!("it is {broker_id} while node.id is {node_id}; remove one of the two");
             self.errors.push(Problem::Unworkable { key: "broker.id", reason });
         }
-        values.extend(["node.id", "broker.id"].map(|key| (key.to_owned(), node_id.clone())));
+        self.layer.set_id(&node_id);
+    }
+
+    /// Writes the host and port keys of Kafka's early releases as listeners. As there, the newer keys win.
+    fn spell_out_listeners(&mut self, has_file: bool) {
+        let old = |key| self.layer.0.get(key).filter(|value| !value.is_empty()).cloned();
+        let host = old("host.name").or_else(|| (!has_file).then(|| HOST_WITHOUT_A_FILE.to_owned()));
+        let spelled = [
+            ("listeners", ["host.name", "port"], host, old("port")),
+            (
+                "advertised.listeners",
+                ["advertised.host.name", "advertised.port"],
+                old("advertised.host.name"),
+                old("advertised.port"),
+            ),
+        ];
+        for (successor, keys, host, port) in spelled {
+            if self.layer.has(successor) {
+                let overruled = keys.into_iter().filter(|key| self.layer.has(key));
+                self.warnings.extend(overruled.map(|key| Problem::Superseded { key: key.to_owned(), successor }));
+            } else if host.is_some() || port.is_some() {
+                // An advertised port of 0 stands for the one that is bound.
+                let port = port.as_deref().unwrap_or(if successor == "listeners" { "9092" } else { "0" });
+                self.layer.0.insert(successor.to_owned(), format!("PLAINTEXT://{}:{port}", host.unwrap_or_default()));
+            }
+        }
     }
 }
 

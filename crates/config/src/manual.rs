@@ -4,7 +4,7 @@ use std::{env, fs};
 
 use crate::foreign::{VERDICTS, Verdict};
 use crate::setting::Setting;
-use crate::table::{BrokerConfig, INERT_TOPIC, INERT_TUNING, LONG_MAX, NODE, TopicConfig};
+use crate::table::{BrokerConfig, INERT_TOPIC, INERT_TUNING, LONG_MAX, NODE, Throttles, TopicConfig};
 use crate::value::Kind;
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/configuration.md");
@@ -23,7 +23,7 @@ fn the_manual_matches_the_table() {
 
 fn reference() -> String {
     let broker: String = NODE.iter().chain(BrokerConfig::SETTINGS).map(broker_row).collect();
-    let topic: String = TopicConfig::SETTINGS.iter().map(topic_row).collect();
+    let topic: String = TopicConfig::SETTINGS.iter().chain(Throttles::SETTINGS).map(topic_row).collect();
     let inert = names(INERT_TOPIC.iter().filter(|inert| !matches!(inert.kind, Kind::Off(_))).map(|inert| inert.name));
     let tuning = names(INERT_TUNING.iter().map(|inert| inert.name));
     let refused: String = VERDICTS.iter().filter_map(refused_row).collect();
@@ -78,7 +78,6 @@ fn refused_row(&(verdict, keys): &(Verdict, &'static str)) -> Option<String> {
         Verdict::Superseded(successor) => {
             format!("Replaced by `{successor}`. If that is set too, it is only a warning.")
         }
-        Verdict::ZooKeeper => "List the controllers in `controller.quorum.voters` instead.".to_owned(),
     };
     Some(format!("| {} | {reason} |\n", names(keys.split_whitespace())))
 }

@@ -3,12 +3,13 @@
 //! Settings that contradict each other stop the start. Going on would be worse: a node that cannot find its cluster
 //! waits for ever, or becomes a cluster of its own.
 
-use crate::listener::{self, CONTROLLER_NAMES, Endpoint, Listener};
+use crate::listener::{self, Endpoint, Listener};
 use crate::load::StaticLayer;
 use crate::problem::Problem;
 use crate::value::items;
+use crate::zookeeper::{self, ZooKeeperLink};
 
-const ROLES: &str = "process.roles";
+pub(crate) const ROLES: &str = "process.roles";
 const VOTERS: &str = "controller.quorum.voters";
 const BOOTSTRAP_SERVERS: &str = "controller.quorum.bootstrap.servers";
 
@@ -33,6 +34,7 @@ pub(crate) struct Node {
     pub listeners: Vec<Listener>,
     pub controllers: Vec<Controller>,
     pub inter_broker_listener: String,
+    pub zookeeper: Option<ZooKeeperLink>,
 }
 
 impl Node {
@@ -47,16 +49,24 @@ impl Node {
             Vec::new()
         });
         let inter_broker_listener = listener::inter_broker(layer, &listeners);
-        let mut node = Self { roles, listeners, controllers: Vec::new(), inter_broker_listener };
-        match controllers(layer) {
-            Ok(controllers) => {
-                node.controllers = controllers;
-                problems
-                    .extend([node.check_membership(id), node.check_reachable()].into_iter().filter_map(Result::err));
-            }
-            Err(problem) => problems.push(problem),
-        }
+        let mut node = Self { roles, listeners, inter_broker_listener, ..Self::default() };
+        problems.extend(node.read_controllers(layer).and_then(|()| node.check_membership(id)).err());
         node
+    }
+
+    fn read_controllers(&mut self, layer: &StaticLayer) -> Result<(), Problem> {
+        self.controllers = controllers(layer)?;
+        if layer.text(zookeeper::CONNECT).is_empty() {
+            return Ok(());
+        }
+        if self.roles.controller || !self.controllers.is_empty() {
+            let reason =
+                format!("the cluster is also described by {ROLES} or a list of controllers; keep one of the two");
+            return Err(Problem::Unworkable { key: zookeeper::CONNECT, reason });
+        }
+        let (controllers, link) = zookeeper::link(layer)?;
+        (self.controllers, self.zookeeper) = (controllers, Some(link));
+        Ok(())
     }
 
     fn check_membership(&self, id: Option<i32>) -> Result<(), Problem> {
@@ -73,22 +83,6 @@ impl Node {
         };
         Err(Problem::Unworkable { key: VOTERS, reason })
     }
-
-    fn check_reachable(&self) -> Result<(), Problem> {
-        // Listeners that are in error have been reported already, and left out.
-        let only_for_clients = !self.listeners.is_empty() && !self.listeners.iter().any(|each| each.is_controller);
-        if self.roles.controller && self.controllers.len() > 1 && only_for_clients {
-            let reason = "the other controllers have no listener at which to reach this one; add one to listeners, \
-                          such as CONTROLLER://:9093, and name it here";
-            return Err(Problem::Unworkable { key: CONTROLLER_NAMES, reason: reason.to_owned() });
-        }
-        Ok(())
-    }
-}
-
-pub(crate) fn zookeeper() -> Problem {
-    let reason = format!("this build does not join a cluster through ZooKeeper; remove the setting, and use {VOTERS}");
-    Problem::Unworkable { key: "zookeeper.connect", reason }
 }
 
 fn roles(layer: &StaticLayer) -> Result<Roles, Problem> {

@@ -23,13 +23,16 @@ pub enum Problem {
     /// The value is well-formed, but cannot work, or cannot work together with another.
     #[error("{key}: {reason}")]
     Unworkable { key: &'static str, reason: String },
+    /// Like `Unworkable`, for a key that is not in the table.
+    #[error("{}: {reason}", clip(.key).escape_debug())]
+    BadLine { key: String, reason: String },
     #[error("{key} has no effect: this build has no {feature}")]
     NoFeature { key: String, feature: &'static str },
     #[error("{key} is accepted, but has no effect yet")]
     Inert { key: &'static str },
     #[error("{key} asks for {feature}, which this build lacks; remove the setting to run without")]
     Unsafe { key: String, feature: &'static str },
-    #[error("{key} is an old setting that Kampa does not read; remove it and use {successor}")]
+    #[error("{key} is an old setting that has no effect here; remove it and use {successor}")]
     Superseded { key: String, successor: &'static str },
     #[error("{} cannot be changed while the broker runs", clip(.key))]
     ReadOnly { key: String },
@@ -58,7 +61,7 @@ impl Problem {
 
         let typed = clip(key).to_lowercase();
         let nearest = names
-            .map(|name| (strsim::normalized_damerau_levenshtein(&typed, name), name))
+            .map(|name| (strsim::normalized_damerau_levenshtein(&typed, &name.to_lowercase()), name))
             .filter(|&(similarity, _)| similarity >= SIMILARITY_MIN)
             .max_by(|a, b| a.0.total_cmp(&b.0))
             .map(|(_, name)| name);
@@ -75,6 +78,7 @@ impl Problem {
             | Self::NotAList { key } => Some(key),
             Self::NoAssignment { key }
             | Self::Unknown { key, .. }
+            | Self::BadLine { key, .. }
             | Self::WrongCase { key }
             | Self::NoFeature { key, .. }
             | Self::Unsafe { key, .. }

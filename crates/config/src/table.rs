@@ -1,17 +1,18 @@
 //! The table of settings. Validation, the typed fields, DescribeConfigs and `docs/configuration.md` all come from it.
 //!
 //! Names, types, units and defaults are Kafka 4.4's. A range is narrower than Kafka's only where the rest is nonsense,
-//! such as a negative timeout. When an inert setting gains an effect, its row moves into one of the two structs.
+//! such as a negative timeout. When an inert setting gains an effect, its row moves into one of the structs.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::field::{CleanupPolicy, CompressionType, Field, TimestampType, config};
+use crate::field::{CleanupPolicy, CompressionType, Field, ThrottledReplicas, TimestampType, config};
 use crate::listener::Listener;
 use crate::node::Controller;
 use crate::setting::{Setting, int_between, int_from, long_from, setting, short_from};
 use crate::value::Kind::{AnyOf, Boolean, GzipLevel, List, Off, OneOf, Ratio, Replicas, Text};
 use crate::value::Value;
+use crate::zookeeper::ZooKeeperLink;
 
 const INT_MAX: &str = "2147483647";
 pub(crate) const LONG_MAX: &str = "9223372036854775807";
@@ -31,11 +32,21 @@ pub(crate) const NODE: &[Setting] = &[
     setting("controller.quorum.bootstrap.servers", List)
         .default("")
         .doc("Where to find the controllers, as `HOST:PORT`. Used if no voters are listed."),
+    setting("zookeeper.connect", Text)
+        .doc("Where to find controllers that run from ZooKeeper's file, as `HOST:PORT,HOST:PORT/CHROOT`."),
+    setting("broker.id.generation.enable", Boolean)
+        .default("true")
+        .doc("Whether a broker with `zookeeper.connect` and no `broker.id` is given one."),
     setting("listeners", List)
         .default("PLAINTEXT://:9092")
         .doc("Where to listen, as `NAME://HOST:PORT`. No host means every interface, and port 0 any free port."),
     setting("advertised.listeners", List)
         .doc("The address that clients are told for each listener. Unset: the address that the client reached."),
+    setting("host.name", Text).doc("Without `listeners`, the host to listen on."),
+    setting("port", int_between(0, 65535)).doc("Without `listeners`, the port to listen on."),
+    setting("advertised.host.name", Text).doc("Without `advertised.listeners`, the host that clients are told."),
+    setting("advertised.port", int_between(0, 65535))
+        .doc("Without `advertised.listeners`, the port that they are told."),
     setting("listener.security.protocol.map", Text)
         .default("SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT")
         .doc("Each listener's protocol, as `NAME:PROTOCOL`. Listeners in use must be `PLAINTEXT`."),
@@ -50,6 +61,8 @@ config! {
     pub struct BrokerConfig {
         /// This node's id in the cluster.
         node_id: i32 = setting("node.id", int_from(0)).default("1"),
+        /// Generated broker ids are above this.
+        reserved_broker_max_id: i32 = setting("reserved.broker.max.id", int_from(0)).default("1000"),
         /// The rack or zone that this broker reports to clients.
         rack: Option<String> = setting("broker.rack", Text),
         /// The folders that hold partitions.
@@ -70,6 +83,11 @@ config! {
         replica_lag_time_max: Duration = setting("replica.lag.time.max.ms", long_from(1)).default("30000"),
         /// Whether a partition's first replica gets the leadership back once it is in sync.
         auto_leader_rebalance: bool = setting("auto.leader.rebalance.enable", Boolean).default("true"),
+        /// Bytes a second that this broker sends to throttled replicas while they catch up.
+        leader_throttled_rate: Option<u64> = setting("leader.replication.throttled.rate", long_from(1)).cluster_wide(),
+        /// Bytes a second that its own throttled replicas fetch while they catch up.
+        follower_throttled_rate: Option<u64> =
+            setting("follower.replication.throttled.rate", long_from(1)).cluster_wide(),
 
         /// The largest request. A larger one closes its connection.
         socket_request_max_bytes: usize = setting("socket.request.max.bytes", int_from(1)).default("104857600"),
@@ -133,6 +151,8 @@ config! {
         controllers: Vec<Controller>,
         /// The name of the listener at which brokers reach each other, in upper case.
         inter_broker_listener: String,
+        /// What `zookeeper.connect` adds to `controllers`, on a broker that has it.
+        zookeeper: Option<ZooKeeperLink>,
     }
 }
 
@@ -216,6 +236,19 @@ config! {
     }
 }
 
+config! {
+    /// The replicas of a topic that a reassignment has throttled. The lists are long, so they are read apart.
+    #[derive(Clone, Debug, PartialEq, Eq)]
+    pub struct Throttles {
+        /// The replicas that, while they lead, keep to their broker's `leader.replication.throttled.rate`.
+        leaders: ThrottledReplicas =
+            setting("leader.replication.throttled.replicas", Replicas).default("").topic_only(),
+        /// The replicas that, while they follow, keep to their broker's `follower.replication.throttled.rate`.
+        followers: ThrottledReplicas =
+            setting("follower.replication.throttled.replicas", Replicas).default("").topic_only(),
+    }
+}
+
 /// Applications create topics with these, so they are checked and stored, though nothing reads them yet.
 pub(crate) const INERT_TOPIC: &[Setting] = &[
     setting("delete.retention.ms", long_from(0)).on_broker("log.cleaner.delete.retention.ms"),
@@ -225,8 +258,6 @@ pub(crate) const INERT_TOPIC: &[Setting] = &[
     setting("file.delete.delay.ms", long_from(0)).on_broker("log.segment.delete.delay.ms"),
     setting("preallocate", Boolean).on_broker("log.preallocate"),
     setting("compression.lz4.level", int_between(1, 17)).cluster_wide(),
-    setting("leader.replication.throttled.replicas", Replicas).topic_only(),
-    setting("follower.replication.throttled.replicas", Replicas).topic_only(),
     setting("local.retention.ms", long_from(-2)).on_broker("log.local.retention.ms"),
     setting("local.retention.bytes", long_from(-2)).on_broker("log.local.retention.bytes"),
     setting("remote.copy.lag.ms", long_from(-1)).on_broker("log.remote.copy.lag.ms"),
@@ -249,13 +280,11 @@ pub(crate) const INERT_TUNING: &[Setting] = &[
     setting("num.recovery.threads.per.data.dir", int_from(1)).cluster_wide(),
     setting("num.replica.fetchers", int_from(1)).cluster_wide(),
     setting("log.cleaner.threads", int_from(0)).cluster_wide(),
-    setting("leader.replication.throttled.rate", long_from(0)).cluster_wide(),
-    setting("follower.replication.throttled.rate", long_from(0)).cluster_wide(),
     setting("replica.alter.log.dirs.io.max.bytes.per.second", long_from(0)).cluster_wide(),
 ];
 
 pub(crate) fn topic_settings() -> impl Iterator<Item = &'static Setting> {
-    TopicConfig::SETTINGS.iter().chain(INERT_TOPIC)
+    [TopicConfig::SETTINGS, Throttles::SETTINGS, INERT_TOPIC].into_iter().flatten()
 }
 
 /// Every row, since even a topic's has keys on the broker.
@@ -313,7 +342,7 @@ mod tests {
                 setting.read(&text).unwrap()
             }
         };
-        let broker = |pick| BrokerConfig::read(extreme(pick), true, true, vec![], vec![], String::new());
+        let broker = |pick| BrokerConfig::read(extreme(pick), true, true, vec![], vec![], String::new(), None);
         let read = |pick| (broker(pick).node_id, TopicConfig::read(extreme(pick)).zstd_level);
         assert_eq!(Vec::from_iter((0..6).map(read)), [(0, -131_072), (i32::MAX, 22)].repeat(3));
     }

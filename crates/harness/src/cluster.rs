@@ -1,5 +1,6 @@
 //! Several Kampa processes on loopback that form one cluster.
 
+use std::fs;
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 
@@ -13,7 +14,7 @@ const FIRST_CONTROLLER_ID: usize = 101;
 /// A cluster, which is indexed and iterated as its brokers. The broker at index `i` has `node.id` `i + 1`.
 pub struct Cluster {
     brokers: Vec<Server>,
-    /// The nodes that are only controllers, whose ids begin at 101.
+    /// The nodes that are only controllers. In a list of voters, their ids begin at 101.
     pub controllers: Vec<Server>,
     binary: PathBuf,
     /// The lines that every node has.
@@ -34,6 +35,30 @@ impl Cluster {
             let address = controller.controller_address();
             controller.configure(&format!("process.roles=controller\nlisteners=CONTROLLER://{address}"));
         }
+        let mut cluster = Self { brokers: Vec::new(), controllers, binary: binary.into(), shared };
+        for _ in 0..brokers {
+            cluster.add_broker();
+        }
+        cluster
+    }
+
+    /// Controllers that run from ZooKeeper's file, and brokers that have `zookeeper.connect`, ready to
+    /// [`start`](Self::start). `chroot` ends that setting.
+    pub fn with_zookeeper(binary: &Path, controllers: usize, brokers: usize, chroot: &str, settings: &str) -> Self {
+        let controllers: Vec<_> = (0..controllers).map(|_| Server::kampa(binary, "")).collect();
+        let server = |(id, node): (usize, &Server)| format!("server.{id}={}:1\n", node.controller_address());
+        let servers: String = (1..).zip(&controllers).map(server).filter(|_| controllers.len() > 1).collect();
+        for (id, controller) in (1..).zip(&controllers) {
+            let (dir, port) = (controller.data_dir(), controller.port());
+            fs::create_dir(&dir).unwrap();
+            fs::write(dir.join("myid"), format!("{id}\n")).unwrap();
+            let client = format!("clientPort={port}\nclientPortAddress=127.0.0.1");
+            controller.configure_anew(&format!("dataDir={}\n{client}\n{servers}", dir.display()));
+        }
+        let addresses = Vec::from_iter(controllers.iter().map(Server::address)).join(",");
+        let shared = format!(
+            "process.roles=broker\ncontroller.quorum.voters=\nzookeeper.connect={addresses}{chroot}\n{settings}"
+        );
         let mut cluster = Self { brokers: Vec::new(), controllers, binary: binary.into(), shared };
         for _ in 0..brokers {
             cluster.add_broker();

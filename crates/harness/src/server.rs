@@ -60,6 +60,11 @@ impl Server {
         writeln!(File::options().append(true).open(self.properties()).unwrap(), "{settings}").unwrap();
     }
 
+    /// Replaces the properties file.
+    pub fn configure_anew(&self, settings: &str) {
+        fs::write(self.properties(), format!("{settings}\n")).unwrap();
+    }
+
     /// Adds arguments after the properties file.
     pub fn with_arguments(mut self, arguments: &[&str]) -> Self {
         self.command.args(arguments);
@@ -145,6 +150,11 @@ impl Server {
     /// Where its controller listener is, if it has one.
     pub fn controller_address(&self) -> String {
         format!("127.0.0.1:{}", self.controller_port.number())
+    }
+
+    /// The port of [`address`](Self::address).
+    pub fn port(&self) -> u16 {
+        self.port.number()
     }
 
     /// A new connection.

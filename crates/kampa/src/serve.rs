@@ -25,7 +25,7 @@ use crate::{logging, trial_cluster};
 /// sets the log's level.
 #[derive(clap::Args)]
 pub(crate) struct Serve {
-    /// A Kafka properties file, such as server.properties
+    /// A Kafka properties file, such as server.properties; or zookeeper.properties, for a controller
     file: Option<PathBuf>,
     /// Set a property, in place of the file's value
     #[arg(long = "override", value_name = "KEY=VALUE")]
@@ -82,7 +82,10 @@ impl Serve {
 
     fn load(&self, mut properties: Properties) -> Result<Settings, LoadError> {
         self.overrides.iter().try_for_each(|assignment| properties.set_override(assignment))?;
-        let (settings, warnings) = Settings::load(&properties)?;
+        let (settings, warnings) = match properties.is_zookeepers() {
+            true => Settings::load_zookeeper(&properties, |myid| std::fs::read_to_string(myid))?,
+            false => Settings::load(&properties)?,
+        };
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         Ok(settings)
     }
@@ -119,11 +122,9 @@ fn stop_signal() -> io::Result<impl Future<Output = ()>> {
 fn greeting(brokers: &[Broker]) -> String {
     let config = brokers[0].config();
     let mut text = format!("Kampa {} is ready.\n", env!("CARGO_PKG_VERSION"));
-    if !config.broker.is_broker {
-        return text + "  This node is a controller only: clients connect to the brokers.\n";
-    }
     for address in brokers.iter().flat_map(Broker::addresses) {
         let reach = match address.ip() {
+            ip if ip.is_loopback() && !config.broker.is_broker => " (this machine only)",
             ip if ip.is_loopback() => " (this machine only; set `listeners` to open it)",
             ip if ip.is_unspecified() => " (every interface)",
             _ => "",
@@ -133,7 +134,9 @@ fn greeting(brokers: &[Broker]) -> String {
     for dir in brokers.iter().flat_map(|broker| broker.config().broker.log_dirs.clone()) {
         let _ = writeln!(text, "  Data     {}", path::absolute(&dir).unwrap_or(dir).display());
     }
-    text + if config.topic(&Overrides::new(), 1).write_caching {
+    text + if !config.broker.is_broker {
+        "  This node is a controller only: it keeps the metadata, and clients connect to the brokers.\n"
+    } else if config.topic(&Overrides::new(), 1).write_caching {
         "  An acknowledgement means \"in the page cache\", since log.write.caching is on: a power cut can lose it.\n"
     } else {
         "  An acknowledgement means \"on disk\": it survives a power cut.\n"

@@ -2,8 +2,9 @@
 //!
 //! - Each start of a broker has a higher epoch than any before it.
 //! - A broker that restarts or stops being active leaves every ISR in the same draft.
+//! - A replica stays eligible to lead through a restart only if nothing suggests that it has lost records.
 
-use kampa_protocol::BrokerId;
+use kampa_protocol::{BrokerId, PartitionId, Str, Uuid};
 
 use crate::draft::Draft;
 use crate::election::Cause;
@@ -16,6 +17,15 @@ pub enum RegisterError {
     /// Another process, with other log directories, has this id.
     #[error("a running broker with other log directories already has the id {0}; stop it, or choose another node.id")]
     Duplicate(BrokerId),
+    /// One quorum is one cluster.
+    #[error(
+        "its zookeeper.connect ends in {found}, and this cluster's in {expected}; a second cluster needs its own controllers"
+    )]
+    #[expect(missing_docs, reason = "the message says what they mean")]
+    OtherChroot { found: Str, expected: Str },
+    /// Every id above the reserved ones is taken.
+    #[error("no id is left above reserved.broker.max.id; lower that, or set broker.id")]
+    NoIdLeft,
 }
 
 /// Why a broker is not forgotten.
@@ -29,50 +39,90 @@ pub enum RetireError {
 }
 
 impl Draft {
-    /// Notes that a broker has started, and returns its epoch. It leads nothing in the leader epoch that it led before,
-    /// since it may have lost records that it had not synced.
-    pub fn register_broker(&mut self, id: BrokerId, registration: Registration) -> Result<u64, RegisterError> {
+    /// Lets a broker with `zookeeper.connect` in, unless an earlier one has fixed another chroot.
+    pub fn admit_chroot(&mut self, path: Str) -> Result<(), RegisterError> {
+        match self.image().chroot() {
+            None => self.record(Record::Chroot { path }),
+            Some(fixed) if *fixed == path => {}
+            Some(fixed) => return Err(RegisterError::OtherChroot { found: path, expected: fixed.clone() }),
+        }
+        Ok(())
+    }
+
+    /// An id above `reserved_max` that no broker has, or will be given.
+    pub fn generate_broker_id(&mut self, reserved_max: i32) -> Result<BrokerId, RegisterError> {
+        let mut candidates =
+            (self.image().next_broker_id().0.max(reserved_max.saturating_add(1))..i32::MAX).map(BrokerId);
+        let id = candidates.find(|&id| self.image().broker(id).is_none()).ok_or(RegisterError::NoIdLeft)?;
+        self.record(Record::BrokerIds { next: BrokerId(id.0 + 1) });
+        Ok(id)
+    }
+
+    /// Notes that a broker has started with the partitions that it `holds`, and returns its epoch. It leads nothing in
+    /// the leader epoch that it led before, since it may have lost records that it had not synced.
+    pub fn register_broker(
+        &mut self,
+        id: BrokerId,
+        registration: Registration,
+        holds: impl Fn(PartitionId) -> bool,
+    ) -> Result<u64, RegisterError> {
         // The log's position outlives a registration that has been removed.
         let mut epoch = self.image().version();
-        let mut lost_a_disk = false;
+        let (mut lost_a_disk, mut had_cached) = (false, false);
         if let Some(earlier) = self.image().broker(id) {
-            let had = &earlier.registration.directories;
+            let Registration { directories: had, incarnation, progress, .. } = &earlier.registration;
+            if *incarnation == registration.incarnation && *incarnation != Uuid::ZERO {
+                return Ok(earlier.epoch);
+            }
             let kept = had.iter().filter(|old| registration.directories.iter().any(|new| new.id == old.id)).count();
             if kept == 0 && !earlier.is_fenced() {
                 return Err(RegisterError::Duplicate(id));
             }
             epoch = epoch.max(earlier.epoch + 1);
-            lost_a_disk = kept < had.len();
+            lost_a_disk = kept < had.len() || registration.progress < *progress;
+            had_cached = earlier.cached_until.is_some();
         }
         let was_clean = registration.was_clean;
-        self.record(Record::Broker(Broker { id, epoch, status: BrokerStatus::Active, registration }));
-        self.change_held_by(
-            id,
-            |caching| {
-                if lost_a_disk || (caching && !was_clean) { Cause::Lost(id) } else { Cause::Left(id) }
-            },
-        );
+        let status = BrokerStatus::Active;
+        self.record(Record::Broker(Broker { id, epoch, status, registration, cached_until: None }));
+        self.change_held_by(id, |partition, caching| {
+            let lost_its_cache = (caching || had_cached) && !was_clean;
+            if lost_a_disk || lost_its_cache || !holds(partition) { Cause::Lost(id) } else { Cause::Left(id) }
+        });
+        self.agree();
         Ok(epoch)
+    }
+
+    /// Keeps what a heartbeat of this run of a broker has said: how far its disks have come, and the version of the
+    /// last image that it has carried out.
+    pub fn note_progress(&mut self, id: BrokerId, epoch: u64, progress: u64, applied: u64) {
+        let Some(old) = self.image().broker(id).filter(|broker| broker.epoch == epoch) else { return };
+        let mut new = Broker::clone(old);
+        new.registration.progress = progress.max(old.registration.progress);
+        new.cached_until = old.cached_until.filter(|&version| applied <= version);
+        if new != **old {
+            self.record(Record::Broker(new));
+        }
     }
 
     /// Gives a broker up for dead.
     pub fn fence_broker(&mut self, id: BrokerId) {
         if self.set_status(id, BrokerStatus::Fenced, |broker| !broker.is_fenced()) {
-            self.change_held_by(id, |_| Cause::Left(id));
+            self.change_held_by(id, |_, _| Cause::Left(id));
         }
     }
 
     /// Takes back a fenced broker that has been running all along.
     pub fn unfence_broker(&mut self, id: BrokerId) {
         if self.set_status(id, BrokerStatus::Active, Broker::is_fenced) {
-            self.change_held_by(id, |_| Cause::Review);
+            self.change_held_by(id, |_, _| Cause::Review);
         }
     }
 
     /// Moves leadership and ISR membership away from a broker that is about to stop.
     pub fn shut_down_broker(&mut self, id: BrokerId) {
         if self.set_status(id, BrokerStatus::ShuttingDown, Broker::is_active) {
-            self.change_held_by(id, |_| Cause::Left(id));
+            self.change_held_by(id, |_, _| Cause::Left(id));
         }
     }
 
@@ -80,7 +130,7 @@ impl Draft {
     pub fn unregister_broker(&mut self, id: BrokerId) {
         if self.image().broker(id).is_some() {
             self.record(Record::RemoveBroker { id });
-            self.change_held_by(id, |_| Cause::Lost(id));
+            self.change_held_by(id, |_, _| Cause::Lost(id));
         }
     }
 
@@ -100,11 +150,11 @@ impl Draft {
     }
 
     /// `cause` is told whether the partition acknowledges writes from the page cache.
-    fn change_held_by(&mut self, broker: BrokerId, cause: impl Fn(bool) -> Cause<'static>) {
+    fn change_held_by(&mut self, broker: BrokerId, cause: impl Fn(PartitionId, bool) -> Cause<'static>) {
         for topic in self.image().clone().topics() {
             for (index, state) in topic.indexed_partitions().filter(|(_, state)| state.replicas.contains(&broker)) {
                 let caching = self.rules(topic, state).caching;
-                self.change(topic, index, cause(caching));
+                self.change(topic, index, cause(PartitionId { topic: topic.id, index }, caching));
             }
         }
     }

@@ -1,13 +1,14 @@
 //! A change that the controller is still deciding on.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
-use kampa_config::{Config, Overrides, Settings};
+use kampa_config::{Config, Disagreement, Overrides, Settings};
 use kampa_protocol::codec::STRING_LEN_MAX;
 use kampa_protocol::{BrokerId, ProducerId, Uuid};
 
 use crate::election::{Cause, Rules, elect};
-use crate::image::{ClusterImage, PartitionState, Topic};
+use crate::image::{Broker, ClusterImage, PartitionState, Topic};
 use crate::record::Record;
 use crate::topic_name::is_internal;
 
@@ -43,9 +44,9 @@ impl ValueTooLong {
 }
 
 impl Draft {
-    /// A draft that changes nothing yet. It decides by the controller's `settings`, under the cluster's live defaults.
+    /// A draft that changes nothing yet. The controller's `settings` count only where the cluster's say nothing.
     pub fn new(image: &ClusterImage, settings: &Settings) -> Self {
-        let config = settings.resolve(image.broker_configs(None), &Overrides::new());
+        let config = image.config(settings, None);
         let (base, image, settings) = (image.clone(), image.clone(), settings.clone());
         Self { base, image, settings, config, records: Vec::new(), partitions_created: 0 }
     }
@@ -100,17 +101,43 @@ impl Draft {
     pub(crate) fn reconfigure(&mut self, record: Record, only: Option<Uuid>) {
         let before = self.rehearsal();
         self.record(record);
-        self.config = self.settings.resolve(self.image.broker_configs(None), &Overrides::new());
-        let image = self.image.clone();
+        self.config = self.image.config(&self.settings, None);
+        let (image, mut have_cached) = (self.image.clone(), BTreeSet::new());
         let topics = before.image.topics().zip(image.topics());
         for (old, new) in topics.filter(|(topic, _)| only.is_none_or(|id| id == topic.id)) {
-            for (index, state) in
-                new.indexed_partitions().filter(|(_, state)| !state.elr.is_empty() || state.leader.is_none())
-            {
-                let same_minimum = before.rules(old, state).min_isr == self.rules(new, state).min_isr;
-                self.change(new, index, if same_minimum { Cause::Review } else { Cause::MinIsrChanged });
+            for (index, state) in new.indexed_partitions() {
+                let (old_rules, new_rules) = (before.rules(old, state), self.rules(new, state));
+                if old_rules.caching && !new_rules.caching {
+                    have_cached.extend(&state.replicas);
+                }
+                if !state.elr.is_empty() || state.leader.is_none() {
+                    let same_minimum = old_rules.min_isr == new_rules.min_isr;
+                    self.change(new, index, if same_minimum { Cause::Review } else { Cause::MinIsrChanged });
+                }
             }
         }
+        for broker in have_cached.into_iter().filter_map(|id| image.broker(id)) {
+            self.record(Record::Broker(Broker { cached_until: Some(image.version()), ..Broker::clone(broker) }));
+        }
+    }
+
+    /// The shared settings on which the running brokers' files differ.
+    pub fn disagreements(&self) -> Vec<Disagreement> {
+        self.agreement().1
+    }
+
+    /// Puts in force what the running brokers' files agree on. With none running, the last agreement stands.
+    pub(crate) fn agree(&mut self) {
+        let (configs, _) = self.agreement();
+        if self.image.agreed_configs() != Some(&configs) && self.image.brokers().any(|broker| !broker.is_fenced()) {
+            self.reconfigure(Record::AgreedConfigs { configs }, None);
+        }
+    }
+
+    fn agreement(&self) -> (Overrides, Vec<Disagreement>) {
+        let running = self.image.brokers().filter(|broker| !broker.is_fenced());
+        let files: Vec<_> = running.map(|broker| (broker.id.0, &broker.registration.settings)).collect();
+        kampa_config::agree(&files, &self.settings.shared())
     }
 
     /// Replaces the live settings of one broker, or with `None` the defaults of them all.

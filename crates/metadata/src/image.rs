@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, Vector};
-use kampa_config::Overrides;
+use kampa_config::{Config, Overrides, Settings};
 use kampa_protocol::{BrokerId, LeaderEpoch, PartitionId, ProducerId, Str, Uuid};
 
 use crate::record::Record;
@@ -25,12 +25,16 @@ pub struct ClusterImage {
     brokers: OrdMap<BrokerId, Arc<Broker>>,
     /// The cluster's defaults are under `None`.
     broker_configs: OrdMap<Option<BrokerId>, Arc<Overrides>>,
+    /// What the brokers' files agree on, once one has registered.
+    agreed_configs: Option<Arc<Overrides>>,
     topics: OrdMap<Uuid, Arc<Topic>>,
     ids_by_name: OrdMap<Str, Uuid>,
     ids_by_collision_key: OrdMap<Str, Uuid>,
     /// The latest deletions, oldest first.
     deleted: Vector<Uuid>,
     next_producer_id: ProducerId,
+    next_broker_id: BrokerId,
+    chroot: Option<Str>,
 }
 
 /// A registered broker.
@@ -44,6 +48,8 @@ pub struct Broker {
     pub status: BrokerStatus,
     /// What it said of itself.
     pub registration: Registration,
+    /// The last version in which a topic of its had write caching, until it is known to have synced what that left.
+    pub cached_until: Option<u64>,
 }
 
 /// Whether a broker takes part in the cluster.
@@ -68,6 +74,12 @@ pub struct Registration {
     pub directories: Vec<Directory>,
     /// Whether it synced everything when it last stopped.
     pub was_clean: bool,
+    /// Drawn at random by its process, so that a repeated request is not taken for a restart. Zero if it has none.
+    pub incarnation: Uuid,
+    /// How far its disks have come. The controller raises this as it runs, and a lower one means an older copy of them.
+    pub progress: u64,
+    /// Its file's values of the settings that all brokers must agree on.
+    pub settings: Overrides,
 }
 
 /// One of a broker's log directories.
@@ -209,6 +221,23 @@ impl ClusterImage {
         self.broker_configs.get(&broker).map_or(&NONE, |configs| configs)
     }
 
+    /// The values that hold for the settings that all brokers must agree on.
+    pub fn agreed_configs(&self) -> Option<&Overrides> {
+        self.agreed_configs.as_deref()
+    }
+
+    /// The settings in force on a node with this file: a broker's, or with `None` the controller's.
+    pub fn config(&self, file: &Settings, broker: Option<BrokerId>) -> Config {
+        let own = broker.map(|id| self.broker_configs(Some(id)).clone()).unwrap_or_default();
+        let agreed = self.agreed_configs().map(|agreed| file.agreeing_to(agreed));
+        agreed.as_ref().unwrap_or(file).resolve(self.broker_configs(None), &own)
+    }
+
+    /// The path in the brokers' `zookeeper.connect`, once one that has such a setting has joined.
+    pub fn chroot(&self) -> Option<&Str> {
+        self.chroot.as_ref()
+    }
+
     /// Every topic, by name.
     pub fn topics(&self) -> impl Iterator<Item = &Arc<Topic>> {
         self.topics_from("")
@@ -278,6 +307,10 @@ impl ClusterImage {
         self.next_producer_id
     }
 
+    pub(crate) fn next_broker_id(&self) -> BrokerId {
+        self.next_broker_id
+    }
+
     /// Applies the records of the log's entry at `version`.
     pub fn replay(&mut self, version: u64, records: &[Record]) {
         self.version = version;
@@ -324,6 +357,9 @@ impl ClusterImage {
                 }
             }
             Record::ProducerIds { next } => self.next_producer_id = *next,
+            Record::BrokerIds { next } => self.next_broker_id = *next,
+            Record::Chroot { path } => self.chroot = Some(path.clone()),
+            Record::AgreedConfigs { configs } => self.agreed_configs = Some(Arc::new(configs.clone())),
         }
     }
 
@@ -331,6 +367,9 @@ impl ClusterImage {
     pub fn to_records(&self) -> Vec<Record> {
         let mut records = Vec::from_iter(self.cluster_id.map(|id| Record::Cluster { id }));
         records.push(Record::ProducerIds { next: self.next_producer_id });
+        records.push(Record::BrokerIds { next: self.next_broker_id });
+        records.extend(self.chroot.clone().map(|path| Record::Chroot { path }));
+        records.extend(self.agreed_configs().map(|configs| Record::AgreedConfigs { configs: configs.clone() }));
         records.extend(self.deleted_topics().map(|id| Record::RemoveTopic { id }));
         records.extend(self.brokers().map(|broker| Record::Broker(Broker::clone(broker))));
         for (&broker, configs) in &self.broker_configs {

@@ -6,6 +6,8 @@ use kampa_protocol::{BrokerId, LeaderEpoch, PartitionId};
 
 use crate::draft::Draft;
 use crate::election::Cause;
+use crate::image::PartitionState;
+use crate::record::Record;
 
 /// The ISR that a leader wants.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,19 +49,19 @@ impl Draft {
         if !runs(leader, broker_epoch) || seen != (state.leader, state.leader_epoch, state.partition_epoch) {
             return Err(IsrError::Stale);
         }
-        let mut isr = Vec::new();
-        for &(id, epoch) in &change.isr {
-            // A member that restarts leaves the ISR, so the partition epoch vouches for those that are in it.
-            let eligible = state.isr.contains(&id) || (state.replicas.contains(&id) && runs(id, epoch));
-            if !eligible || isr.contains(&id) {
-                return Err(IsrError::Ineligible);
-            }
-            isr.push(id);
+        let isr = Vec::from_iter(change.isr.iter().map(|&(id, _)| id));
+        // A member that restarts leaves the ISR, so the partition epoch vouches for those that are in it.
+        let is_eligible = |(place, &(id, epoch)): (usize, &(BrokerId, u64))| {
+            !isr[..place].contains(&id)
+                && (state.isr.contains(&id) || (state.replicas.contains(&id) && runs(id, epoch)))
+        };
+        if isr.contains(&leader) && change.isr.iter().enumerate().all(is_eligible) {
+            self.change(&topic.clone(), change.partition.index, Cause::Isr(&isr));
+            return Ok(());
         }
-        if !isr.contains(&leader) {
-            return Err(IsrError::Ineligible);
-        }
-        self.change(&topic.clone(), change.partition.index, Cause::Isr(&isr));
-        Ok(())
+        // The leader will stop waiting for those that it proposed, so a delayed copy of the request must fail too.
+        let state = PartitionState { partition_epoch: state.partition_epoch + 1, ..state.clone() };
+        self.record(Record::Partition { id: change.partition, state });
+        Err(IsrError::Ineligible)
     }
 }

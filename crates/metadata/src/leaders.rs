@@ -76,8 +76,10 @@ impl Draft {
         Some(best)
     }
 
-    /// The controller's housekeeping: grows internal topics, and gives leadership back to preferred replicas.
+    /// The controller's housekeeping: settles shared settings, grows internal topics, and gives leadership back to
+    /// preferred replicas.
     pub fn tend(&mut self) {
+        self.agree();
         self.grow_internal_topics();
         if !self.config.broker.auto_leader_rebalance {
             return;

@@ -11,7 +11,7 @@
 //! let mut image = ClusterImage::default();
 //! let (settings, _) = Settings::load(&Properties::default())?;
 //! let mut draft = Draft::new(&image, &settings);
-//! draft.register_broker(BrokerId(1), Registration::default())?;
+//! draft.register_broker(BrokerId(1), Registration::default(), |_| true)?;
 //! let layout = Layout::Spread { partitions: 3, replicas: 1 };
 //! draft.create_topic(NewTopic { name: "orders".into(), id: Uuid(7), layout, configs: Default::default() })?;
 //!

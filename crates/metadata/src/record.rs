@@ -33,6 +33,12 @@ pub enum Record {
     RemoveTopic { id: Uuid },
     /// Every producer id below `next` has been given to a broker.
     ProducerIds { next: ProducerId },
+    /// No broker id below `next` is generated any more.
+    BrokerIds { next: BrokerId },
+    /// The first broker with `zookeeper.connect` has joined, under this path.
+    Chroot { path: Str },
+    /// The values that hold for the settings that all brokers must agree on.
+    AgreedConfigs { configs: Overrides },
 }
 
 /// Bytes that are not records that this build knows.
@@ -55,6 +61,9 @@ const PARTITION: i16 = 5;
 const REMOVE_TOPIC: i16 = 6;
 const PRODUCER_IDS: i16 = 7;
 const REMOVE_BROKER: i16 = 8;
+const BROKER_IDS: i16 = 9;
+const CHROOT: i16 = 10;
+const AGREED_CONFIGS: i16 = 11;
 
 messages! {
     struct Header(versions 0..=0) { kind: i16, version: i16 }
@@ -70,6 +79,10 @@ messages! {
         fenced: bool [0.., tag 0],
         shutting_down: bool [0.., tag 1],
         was_clean: bool [0.., tag 2],
+        incarnation: Uuid [0.., tag 3],
+        progress: i64 [0.., tag 4],
+        settings: Vec<StoredConfig> [0.., tag 5],
+        cached_until: i64 [0.., tag 6] = -1,
     }
 
     struct StoredBrokerId(versions 0..=0, flexible 0..) { id: i32 }
@@ -81,6 +94,10 @@ messages! {
     struct StoredBrokerConfigs(versions 0..=0, flexible 0..) { broker: i32, configs: Vec<StoredConfig> }
 
     struct StoredTopicConfigs(versions 0..=0, flexible 0..) { topic: Uuid, configs: Vec<StoredConfig> }
+
+    struct StoredConfigs(versions 0..=0, flexible 0..) { configs: Vec<StoredConfig> }
+
+    struct StoredChroot(versions 0..=0, flexible 0..) { path: Str }
 
     struct StoredConfig { name: Str, value: Str }
 
@@ -161,6 +178,11 @@ impl Record {
             }
             &Self::RemoveTopic { id } => put(encoder, REMOVE_TOPIC, StoredId { id, unknown_tags }),
             Self::ProducerIds { next } => put(encoder, PRODUCER_IDS, StoredProducerIds { next: next.0, unknown_tags }),
+            Self::BrokerIds { next } => put(encoder, BROKER_IDS, StoredBrokerId { id: next.0, unknown_tags }),
+            Self::Chroot { path } => put(encoder, CHROOT, StoredChroot { path: path.clone(), unknown_tags }),
+            Self::AgreedConfigs { configs } => {
+                put(encoder, AGREED_CONFIGS, StoredConfigs { configs: store_configs(configs), unknown_tags });
+            }
         }
     }
 
@@ -202,6 +224,11 @@ impl Record {
             PRODUCER_IDS => {
                 Self::ProducerIds { next: ProducerId(StoredProducerIds::decode_next(bytes, version)?.next) }
             }
+            BROKER_IDS => Self::BrokerIds { next: BrokerId(StoredBrokerId::decode_next(bytes, version)?.id) },
+            CHROOT => Self::Chroot { path: StoredChroot::decode_next(bytes, version)?.path },
+            AGREED_CONFIGS => {
+                Self::AgreedConfigs { configs: load_configs(StoredConfigs::decode_next(bytes, version)?.configs) }
+            }
             unknown => return Err(RecordError::UnknownKind(unknown)),
         })
     }
@@ -229,8 +256,9 @@ fn load_configs(stored: Vec<StoredConfig>) -> Overrides {
 }
 
 impl From<&Broker> for StoredBroker {
-    fn from(Broker { id, epoch, status, registration }: &Broker) -> Self {
-        let Registration { endpoints, rack, directories, was_clean } = registration.clone();
+    fn from(Broker { id, epoch, status, registration, cached_until }: &Broker) -> Self {
+        let Registration { endpoints, rack, directories, was_clean, incarnation, progress, settings } =
+            registration.clone();
         let store = |Endpoint { listener, host, port }| StoredEndpoint {
             listener,
             host,
@@ -250,6 +278,10 @@ impl From<&Broker> for StoredBroker {
             fenced,
             shutting_down,
             was_clean,
+            incarnation,
+            progress: progress as i64,
+            settings: store_configs(&settings),
+            cached_until: cached_until.map_or(-1, |version| version as i64),
             ..Default::default()
         }
     }
@@ -257,7 +289,7 @@ impl From<&Broker> for StoredBroker {
 
 impl From<StoredBroker> for Broker {
     fn from(stored: StoredBroker) -> Self {
-        let StoredBroker { id, epoch, endpoints, rack, directories, was_clean, .. } = stored;
+        let StoredBroker { id, epoch, endpoints, rack, directories, was_clean, incarnation, .. } = stored;
         let status = match (stored.fenced, stored.shutting_down) {
             (true, _) => BrokerStatus::Fenced,
             (false, true) => BrokerStatus::ShuttingDown,
@@ -266,8 +298,10 @@ impl From<StoredBroker> for Broker {
         let load = |StoredEndpoint { listener, host, port, .. }| Endpoint { listener, host, port: port as u16 };
         let directories =
             directories.into_iter().map(|StoredDirectory { id, path, .. }| Directory { id, path }).collect();
-        let registration =
-            Registration { endpoints: endpoints.into_iter().map(load).collect(), rack, directories, was_clean };
-        Self { id: BrokerId(id), epoch: epoch as u64, status, registration }
+        let (endpoints, progress) = (endpoints.into_iter().map(load).collect(), stored.progress as u64);
+        let settings = load_configs(stored.settings);
+        let registration = Registration { endpoints, rack, directories, was_clean, incarnation, progress, settings };
+        let cached_until = stored.cached_until.try_into().ok();
+        Self { id: BrokerId(id), epoch: epoch as u64, status, registration, cached_until }
     }
 }

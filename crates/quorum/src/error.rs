@@ -17,7 +17,7 @@ pub enum QuorumError {
     Missing { path: PathBuf },
     #[error(
         "the controller at {other} lists other controllers than this one; \
-         give every node of a new cluster the same controller.quorum.voters"
+         give every node of a new cluster the same controller.quorum.voters, or the same server lines"
     )]
     ListsDiffer { other: Address },
     #[error(
@@ -27,9 +27,19 @@ pub enum QuorumError {
     WrongCluster { found: Uuid, expected: Uuid },
     #[error("none of the listed controllers is this node; list the address of its controller listener")]
     NotListed,
+    #[error(
+        "this controller has been removed from the quorum; \
+         set process.roles=broker, or remove its kampa-metadata folder to have it join again"
+    )]
+    Removed,
     #[error("another running controller has node.id {0}; give each node its own")]
     DuplicateId(BrokerId),
-    #[error("the controller has refused this node: {0}; check node.id, log.dirs and controller.quorum.voters")]
+    #[error(
+        "{0} is a real ZooKeeper, whose protocol Kampa does not speak; \
+         stop it, and run `kampa serve` on its properties file instead"
+    )]
+    RealZooKeeper(Address),
+    #[error("the controller has refused this node: {0}")]
     Refused(Str),
     #[error("the metadata log has stopped ({0}); check the disk, then start the broker again")]
     Stopped(String),

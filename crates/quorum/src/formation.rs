@@ -2,8 +2,7 @@
 //!
 //! - A new quorum forms only when every listed controller reports that it belongs to none. So a wiped node never
 //!   starts a second one beside the first.
-//! - From then on the log says who votes. A newcomer joins as a learner, and is promoted once it has caught up, in
-//!   place of any earlier voter with its node id.
+//! - From then on the log says who votes, and a newcomer [asks to join](crate::membership).
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -11,12 +10,11 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use kampa_client::{Address, CallError};
 use kampa_protocol::{ErrorCode, Uuid};
-use openraft::ChangeMembers;
 
 use crate::QuorumError;
 use crate::link::{Line, Link};
 use crate::raft_types::VoterId;
-use crate::rpc::{Answer, Join, Probe, ProbeAnswer};
+use crate::rpc::{ConfirmSeat, Join, Probe, ProbeAnswer};
 use crate::voter::Voter;
 
 const PROBE_PATIENCE: Duration = Duration::from_secs(1);
@@ -29,12 +27,11 @@ impl Voter {
     /// Returns once this voter's own log says that it votes.
     pub(crate) async fn take_seat(&self) -> Result<(), QuorumError> {
         let (listed, mut complain_at) = (&self.directions.listed, self.host.now() + PROBE_PATIENCE);
-        if listed.len() <= 1 && !self.is_formed().await {
-            self.form([(self.id(), listed.first().cloned().unwrap_or_default())].into()).await?;
+        if self.is_alone() && !self.is_formed().await {
+            self.form([(self.id(), listed.addresses().next().cloned().unwrap_or_default())].into()).await?;
         }
         while !self.raft.voter_ids().any(|voter| voter == self.id()) {
-            let answers = join_all(listed.iter().map(|address| self.probe(address))).await;
-            let silent = self.act_on(listed.iter().zip(answers).collect()).await?;
+            let silent = self.act_on(listed.addresses().zip(self.probe_listed().await).collect()).await?;
             if !silent.is_empty() && self.host.now() >= complain_at {
                 complain_at = self.host.now() + COMPLAINT_INTERVAL;
                 tracing::warn!("a new quorum needs all of its controllers; waiting for {}", silent.join(", "));
@@ -47,23 +44,46 @@ impl Voter {
         Ok(())
     }
 
-    /// Returns once most of the listed controllers have named one cluster, which must be that of this voter's log.
+    /// Whether the settings alone show that no other controller is listed.
+    fn is_alone(&self) -> bool {
+        match &self.directions.listed.0[..] {
+            [] => true,
+            [(id, address)] => id.is_some() || self.address.as_ref().is_none_or(|own| own == address),
+            _ => false,
+        }
+    }
+
+    /// Waits until most of the listed controllers name one cluster, which must be that of this voter's log. Then makes
+    /// sure that the quorum still counts this voter, which may have been removed while it was away.
     ///
     /// It takes a majority, so that one node with the wrong folder does not stop the rest.
-    pub(crate) async fn confirm_cluster(&self) -> Result<(), QuorumError> {
-        let listed = &self.directions.listed;
-        while listed.len() > 1 {
+    pub(crate) async fn confirm_membership(&self) -> Result<(), QuorumError> {
+        while !self.is_alone() {
             self.host.sleep(CONFIRMATION_PAUSE).await;
             let Some(found) = self.images.borrow().cluster_id() else { continue };
-            let answers = join_all(listed.iter().map(|address| self.probe(address))).await;
+            let answers = self.probe_listed().await;
             let named = Vec::from_iter(answers.iter().flatten().map(|it| it.cluster).filter(|&id| id != Uuid::ZERO));
-            match named.iter().find(|&id| named.iter().filter(|&other| other == id).count() > listed.len() / 2) {
+            match named.iter().find(|&id| named.iter().filter(|&other| other == id).count() > answers.len() / 2) {
                 Some(&expected) if expected != found => return Err(QuorumError::WrongCluster { found, expected }),
-                Some(_) => break,
+                Some(_) => return self.confirm_seat().await,
                 None => {}
             }
         }
         Ok(())
+    }
+
+    /// A removed voter's own log never says so.
+    async fn confirm_seat(&self) -> Result<(), QuorumError> {
+        if !self.raft.voter_ids().any(|voter| voter == self.id()) {
+            return Ok(());
+        }
+        let request = ConfirmSeat { voter: self.id().into(), ..Default::default() };
+        let answer = Link::new(self.directions.clone()).ask(&request, JOIN_PATIENCE).await;
+        answer.error_code.into_result().map_err(|_| QuorumError::Removed)
+    }
+
+    async fn probe_listed(&self) -> Vec<Result<ProbeAnswer, CallError>> {
+        join_all(self.directions.listed.addresses().map(|address| self.probe(address))).await
     }
 
     /// Joins the quorum or forms it, if the answers allow either. Otherwise returns the controllers that gave none.
@@ -76,8 +96,8 @@ impl Voter {
         for (address, answer) in answers {
             match answer {
                 Ok(ProbeAnswer { voter, is_formed: formed, listed, .. }) => {
-                    let listed: BTreeSet<Address> = listed.into_iter().map(Into::into).collect();
-                    if !listed.iter().eq(BTreeSet::from_iter(&self.directions.listed)) {
+                    let ours = self.directions.listed.addresses().cloned().collect();
+                    if !are_alike(&ours, &listed.into_iter().map(Into::into).collect()) {
                         disagreeing = Some(address.clone());
                     }
                     is_formed |= formed;
@@ -87,7 +107,10 @@ impl Voter {
             }
         }
         match (members.get(&self.id()), disagreeing) {
-            (Some(own), _) if is_formed => self.ask_to_join(own).await?,
+            (Some(own), _) if is_formed => self.join(Some(own)).await?,
+            // One that is not listed waits for the others to form the quorum.
+            (None, _) if !self.directions.listed.has_ids() && !is_formed => return Ok(silent),
+            (None, _) if !self.directions.listed.has_ids() => self.join(None).await?,
             (_, Some(other)) if !is_formed => return Err(QuorumError::ListsDiffer { other }),
             _ if !silent.is_empty() => return Ok(silent),
             (None, _) => return Err(QuorumError::NotListed),
@@ -114,19 +137,37 @@ impl Voter {
         self.raft.wait(None).metrics(seated, "the first membership").await.map(drop).map_err(QuorumError::stopped)
     }
 
-    async fn ask_to_join(&self, own: &Address) -> Result<(), QuorumError> {
-        let join = Join { voter: self.id().into(), address: own.into(), ..Default::default() };
-        let (mut link, waiter) = (Link::new(self.directions.clone()), self.raft.wait(None));
+    /// Asks once for a seat if this voter is `listed`. Otherwise it follows the log until an operator gives it one.
+    async fn join(&self, listed: Option<&Address>) -> Result<(), QuorumError> {
+        let asked = async {
+            self.ask_to_join(listed).await?;
+            if listed.is_none() {
+                tracing::info!("this controller is not listed, so it does not vote until it is added to the quorum");
+                std::future::pending::<()>().await;
+            }
+            Ok(())
+        };
         let seated =
             |metrics: &openraft::RaftMetrics<_>| metrics.membership_config.voter_ids().any(|id| id == self.id());
+        let waiter = self.raft.wait(None);
         // A founder may get its seat while it asks. If it is then elected, only it could answer, once it stops asking.
         tokio::select! {
             biased;
             seated = waiter.metrics(seated, "a seat") => seated.map(drop).map_err(QuorumError::stopped),
-            answer = link.ask(&join, JOIN_PATIENCE) => match answer.error_code {
-                ErrorCode::DUPLICATE_VOTER => Err(QuorumError::DuplicateId(self.id().node)),
-                _ => Ok(()),
-            },
+            outcome = asked => outcome,
+        }
+    }
+
+    async fn ask_to_join(&self, listed: Option<&Address>) -> Result<(), QuorumError> {
+        let address = listed.or(self.address.as_ref()).ok_or(QuorumError::NotListed)?.into();
+        let join = Join { voter: self.id().into(), address, votes: listed.is_some(), ..Default::default() };
+        let mut link = Link::new(self.directions.clone());
+        loop {
+            match link.ask(&join, JOIN_PATIENCE).await.error_code {
+                ErrorCode::NONE => return Ok(()),
+                ErrorCode::DUPLICATE_VOTER => return Err(QuorumError::DuplicateId(self.id().node)),
+                _ => self.host.sleep(PAUSE).await,
+            }
         }
     }
 
@@ -140,7 +181,7 @@ impl Voter {
     }
 
     pub(crate) async fn on_probe(&self) -> ProbeAnswer {
-        let listed = self.directions.listed.iter().map(Into::into).collect();
+        let listed = self.directions.listed.addresses().map(Into::into).collect();
         let cluster = self.images.borrow().cluster_id().unwrap_or_default();
         ProbeAnswer {
             voter: self.id().into(),
@@ -150,30 +191,11 @@ impl Voter {
             ..Default::default()
         }
     }
+}
 
-    pub(crate) async fn on_join(&self, Join { voter, address, .. }: Join) -> Answer {
-        let (newcomer, membership) = (VoterId::from(voter), self.metrics().membership_config);
-        if membership.voter_ids().any(|voter| voter == newcomer) {
-            return Answer::default();
-        }
-        let mut former = BTreeSet::new();
-        for (&namesake, address) in membership.nodes().filter(|(it, _)| it.node == newcomer.node && **it != newcomer) {
-            if self.probe(address).await.is_ok_and(|answer| VoterId::from(answer.voter) == namesake) {
-                return Answer::refusal(ErrorCode::DUPLICATE_VOTER, "a running controller has this id");
-            }
-            former.insert(namesake);
-        }
-        let promotion = [ChangeMembers::AddVoterIds([newcomer].into()), ChangeMembers::RemoveVoters(former)];
-        let admit = async {
-            self.raft.add_learner(newcomer, address.into(), true).await?;
-            self.raft.change_membership(ChangeMembers::Batch(promotion.into()), false).await
-        };
-        match admit.await {
-            Ok(_) => {
-                tracing::info!("controller {} has caught up, and now votes", newcomer.node);
-                Answer::default()
-            }
-            Err(error) => Answer::refusal(ErrorCode::REQUEST_TIMED_OUT, error),
-        }
-    }
+/// In ZooKeeper's files, a server often lists itself under the address that stands for every interface.
+fn are_alike(ours: &BTreeSet<Address>, theirs: &BTreeSet<Address>) -> bool {
+    let wildcards = ours.iter().chain(theirs).filter(|address| address.is_wildcard()).count();
+    let common = ours.intersection(theirs).filter(|address| !address.is_wildcard()).count();
+    ours.len() == theirs.len() && common + wildcards >= ours.len()
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use kampa_client::{Address, CallError, Connection};
 use kampa_host::{BoxFuture, Host};
 use kampa_protocol::frame::{self, ResponseFrame};
-use kampa_protocol::{Encoder, ErrorCode, Request};
+use kampa_protocol::{BrokerId, Encoder, ErrorCode, Request};
 use tokio::sync::watch;
 
 use crate::rpc::{self, Answer};
@@ -59,11 +59,30 @@ pub(crate) enum Whereabouts {
     At(Address),
 }
 
+/// The controllers that the settings list, each with its `node.id` if they give that.
+#[derive(Clone, Debug, Default)]
+pub struct Listed(pub Vec<(Option<BrokerId>, Address)>);
+
+impl Listed {
+    pub(crate) fn addresses(&self) -> impl ExactSizeIterator<Item = &Address> {
+        self.0.iter().map(|(_, address)| address)
+    }
+
+    /// Whether this is a list of voters rather than of bootstrap servers.
+    pub(crate) fn has_ids(&self) -> bool {
+        self.0.iter().any(|(id, _)| id.is_some())
+    }
+
+    /// Where a voter is. The settings come before the log, so that a controller can be given another address.
+    pub(crate) fn locate<'a>(&'a self, voter: BrokerId, logged: &'a Address) -> &'a Address {
+        self.0.iter().find(|(id, _)| *id == Some(voter)).map_or(logged, |(_, address)| address)
+    }
+}
+
 /// What a node's links share.
 pub(crate) struct Directions {
     pub(crate) host: Arc<dyn Host>,
-    /// The controllers that the settings list.
-    pub(crate) listed: Vec<Address>,
+    pub(crate) listed: Listed,
     /// On a voter that belongs to a quorum, Raft keeps this. Elsewhere the links do.
     pub(crate) whereabouts: watch::Sender<Whereabouts>,
     pub(crate) voter: Weak<Voter>,
@@ -75,12 +94,23 @@ pub(crate) struct Link {
     line: Line,
     /// Where the last voter that was asked said to go.
     hint: Option<Address>,
+    /// How many of the listed controllers have been tried.
+    turns: usize,
+    /// A hint that led nowhere, as to a port that only other voters can reach, is not followed again before this turn.
+    heeds_hints_from: usize,
     attempts: usize,
 }
 
 impl Link {
     pub(crate) fn new(directions: Arc<Directions>) -> Self {
-        Self { line: Line::new(directions.host.clone()), directions, hint: None, attempts: 0 }
+        Self {
+            line: Line::new(directions.host.clone()),
+            directions,
+            hint: None,
+            turns: 0,
+            heeds_hints_from: 0,
+            attempts: 0,
+        }
     }
 
     /// Asks until an active controller answers. The request may reach several, or one of them twice.
@@ -94,7 +124,7 @@ impl Link {
             };
             if host.now() - complained_at >= COMPLAINT_INTERVAL {
                 complained_at = host.now();
-                let listed = Vec::from_iter(self.directions.listed.iter().map(Address::to_string)).join(", ");
+                let listed = Vec::from_iter(self.directions.listed.addresses().map(Address::to_string)).join(", ");
                 tracing::warn!("waiting for a majority of the controllers at {listed} ({trouble})");
             }
             if self.hint.is_none() || self.attempts.is_multiple_of(2) {
@@ -113,10 +143,12 @@ impl Link {
         let (mut news, voter) = (whereabouts.subscribe(), voter.upgrade());
         let believed = news.borrow_and_update().clone();
         self.attempts += 1;
-        let target = match (&believed, self.hint.take()) {
-            (Whereabouts::Unknown, Some(hint)) => Whereabouts::At(hint),
-            (Whereabouts::Unknown, None) if !listed.is_empty() => {
-                Whereabouts::At(listed[self.attempts % listed.len()].clone())
+        let hint = self.hint.take().filter(|_| believed == Whereabouts::Unknown);
+        let target = match (&believed, hint.clone()) {
+            (_, Some(hint)) => Whereabouts::At(hint),
+            (Whereabouts::Unknown, None) if !listed.0.is_empty() => {
+                self.turns += 1;
+                Whereabouts::At(listed.0[self.turns % listed.0.len()].1.clone())
             }
             (known, _) => known.clone(),
         };
@@ -135,9 +167,12 @@ impl Link {
             outcome = call => outcome,
             () = moved => return Err("another controller has been elected".to_owned()),
         };
+        if hint.is_some() && outcome.is_err() {
+            self.heeds_hints_from = self.turns + listed.0.len();
+        }
         let outcome = outcome.and_then(|answer| match answer.error_code {
             ErrorCode::NOT_CONTROLLER => {
-                self.hint = answer.controller.map(Address::from);
+                self.hint = answer.controller.map(Address::from).filter(|_| self.turns >= self.heeds_hints_from);
                 Err("none has been elected".to_owned())
             }
             _ => Ok(answer),

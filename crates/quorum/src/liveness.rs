@@ -24,33 +24,57 @@ const TEND_DELAY: Duration = Duration::from_secs(2);
 /// How long a change waits for a broker to carry it out. One that takes longer is as good as fenced.
 const SETTLE_PATIENCE: Duration = Duration::from_secs(10);
 
+/// How often the progress of the brokers' disks is committed. A copy of them that is younger than this may go unnoticed.
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
+
 #[derive(Default)]
 pub(crate) struct Liveness {
     sessions: Mutex<Sessions>,
-    /// The version of the last image that each broker has carried out.
-    applied: watch::Sender<BTreeMap<BrokerId, u64>>,
+    reports: watch::Sender<BTreeMap<BrokerId, Report>>,
+}
+
+/// What a broker's last heartbeat said.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Report {
+    pub(crate) epoch: u64,
+    /// The version of the last image that it has carried out.
+    pub(crate) applied: u64,
+    pub(crate) progress: u64,
+}
+
+impl Liveness {
+    /// A decision that keeps what the brokers have said of their disks so far.
+    pub(crate) fn progress(&self) -> impl FnOnce(&mut Draft) + Send + use<> {
+        let reports = self.reports.borrow().clone();
+        |draft| {
+            for (id, Report { epoch, applied, progress }) in reports {
+                draft.note_progress(id, epoch, progress, applied);
+            }
+        }
+    }
 }
 
 impl Voter {
-    pub(crate) fn heard_from(&self, broker: BrokerId, applied: u64) {
+    pub(crate) fn heard_from(&self, broker: BrokerId, report: Report) {
         self.liveness.sessions.lock().heartbeat(broker, self.host.now());
-        self.liveness.applied.send_if_modified(|all| all.insert(broker, applied) != Some(applied));
+        let has_applied_more = |all: &mut BTreeMap<_, Report>| {
+            all.insert(broker, report).is_none_or(|before| before.applied != report.applied)
+        };
+        self.liveness.reports.send_if_modified(has_applied_more);
     }
 
     /// The version of the last image that a broker is known to have carried out.
     pub(crate) fn applied_by(&self, broker: BrokerId) -> Option<u64> {
-        self.liveness.applied.borrow().get(&broker).copied()
+        self.liveness.reports.borrow().get(&broker).map(|report| report.applied)
     }
 
     /// Waits until every other broker that is not fenced has carried out the image of this version.
     pub(crate) async fn settled(&self, version: u64) {
-        let (mut applied, mut images) = (self.liveness.applied.subscribe(), self.images.clone());
+        let (mut applied, mut images) = (self.liveness.reports.subscribe(), self.images.clone());
         let settled = async {
             loop {
                 let is_behind = |broker: &&std::sync::Arc<Broker>| {
-                    !broker.is_fenced()
-                        && broker.id != self.id().node
-                        && applied.borrow().get(&broker.id) < Some(&version)
+                    !broker.is_fenced() && broker.id != self.id().node && self.applied_by(broker.id) < Some(version)
                 };
                 if images.borrow_and_update().brokers().find(is_behind).is_none() || !self.is_active() {
                     return;
@@ -87,9 +111,13 @@ impl Voter {
         let live = image.brokers().filter(|broker| !broker.is_fenced()).map(|broker| broker.id);
         self.liveness.sessions.lock().restart_all(self.host.now(), live);
         let (mut tended, mut tend_at) = (None, self.host.now() + TEND_DELAY);
+        let mut note_at = self.host.now() + PROGRESS_INTERVAL;
         while self.is_active() {
             self.host.sleep(TICK).await;
             self.fence_the_dead().await;
+            if self.host.now() >= note_at && self.change(self.liveness.progress()).await.is_ok() {
+                note_at = self.host.now() + PROGRESS_INTERVAL;
+            }
             let version = Some(self.images.borrow().version());
             if version == tended {
                 tend_at = self.host.now() + TEND_DELAY;
@@ -112,7 +140,9 @@ impl Voter {
             if !refuses && !expired.contains(&id) {
                 continue;
             }
+            let heard = self.liveness.progress();
             let fence = move |draft: &mut Draft| {
+                heard(draft);
                 // It may have started again meanwhile.
                 let is_same = draft.image().broker(id).is_some_and(|now| now.epoch == epoch);
                 if is_same {

@@ -14,7 +14,7 @@ use openraft::raft::{
 };
 use openraft::{AnyError, RaftNetworkFactory, RaftNetworkV2};
 
-use crate::link::Line;
+use crate::link::{Line, Listed};
 use crate::raft_types::{Change, Raft, Snapshot, Types, Vote, VoterId};
 use crate::rpc::{Append, Canvass, HandOver, Install, PeerAnswer, WireVote};
 use crate::stored::{self, Event};
@@ -23,7 +23,10 @@ use crate::stored::{self, Event};
 const PATIENCE: Duration = Duration::from_secs(2);
 const SNAPSHOT_PATIENCE: Duration = Duration::from_secs(60);
 
-pub(crate) struct Peers(pub(crate) Arc<dyn Host>);
+pub(crate) struct Peers {
+    pub(crate) host: Arc<dyn Host>,
+    pub(crate) listed: Listed,
+}
 
 pub(crate) struct Peer {
     line: Line,
@@ -35,7 +38,7 @@ impl RaftNetworkFactory<Types> for Peers {
     type Network = Peer;
 
     async fn new_client(&mut self, voter: VoterId, address: &Address) -> Peer {
-        Peer { line: Line::new(self.0.clone()), voter, address: address.clone() }
+        Peer { line: Line::new(self.host.clone()), voter, address: self.listed.locate(voter.node, address).clone() }
     }
 }
 

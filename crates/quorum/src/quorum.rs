@@ -6,22 +6,24 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use bytes::Bytes;
-use kampa_client::Address;
+use kampa_client::{Address, FrameReader};
 use kampa_config::Settings;
-use kampa_host::{BoxFuture, Host, Listener, TaskGroup};
+use kampa_host::{BoxFuture, Connection, Host, TaskGroup};
 use kampa_metadata::{ClusterImage, Draft};
-use kampa_protocol::{BrokerId, Uuid};
+use kampa_protocol::{ApiKey, BrokerId, Uuid};
 use kampa_storage::Error;
 use kampa_storage::disk::{Access, Disk};
 use tokio::sync::{oneshot, watch};
 
 use crate::controller::Decisions;
 use crate::folder::{Folder, LOG};
-use crate::link::{Directions, Link};
+use crate::link::{Directions, Link, Listed};
+use crate::network::Peers;
 use crate::raft_types::VoterId;
-use crate::rpc::Forward;
+use crate::rpc::{self, Forward};
+use crate::service::REQUEST_BYTES_MAX;
 use crate::voter::{self, Voter};
-use crate::{Committed, QuorumError, QuorumStatus, RemoveVoterError, Unavailable, follower};
+use crate::{Committed, QuorumError, QuorumStatus, Unavailable, VoterError, follower, strangers};
 
 /// How long a client's request may take to find the controller and be answered by it.
 const FORWARD_PATIENCE: Duration = Duration::from_secs(20);
@@ -30,8 +32,8 @@ const FORWARD_PATIENCE: Duration = Duration::from_secs(20);
 pub struct QuorumConfig {
     /// Its `node.id`.
     pub node: BrokerId,
-    /// Every controller that the settings list, this one included. A lone node lists none.
-    pub listed: Vec<Address>,
+    /// Every controller that the settings list, which may include this one. A lone node lists none.
+    pub listed: Listed,
     /// What it needs to vote, if it is a controller.
     pub controller: Option<Controller>,
 }
@@ -42,8 +44,8 @@ pub struct Controller {
     pub disk: Arc<dyn Disk>,
     /// Its `metadata.log.dir`.
     pub dir: PathBuf,
-    /// Where other nodes reach it. Without one it is alone.
-    pub listener: Option<Box<dyn Listener>>,
+    /// Where other nodes reach it, through [`Quorum::serve`]. Without that it is alone.
+    pub address: Option<Address>,
     /// The settings that it decides by.
     pub settings: Settings,
 }
@@ -83,27 +85,30 @@ impl Quorum {
         on_failure: impl Fn(QuorumError) + Send + Sync + 'static,
     ) -> Result<Self, QuorumError> {
         let (tasks, on_failure) = (TaskGroup::for_control(host.clone()), Arc::new(on_failure));
+        let peers = Peers { host: host.clone(), listed: listed.clone() };
         let directions =
             |voter| Arc::new(Directions { host: host.clone(), listed, whereabouts: Default::default(), voter });
-        let Some(Controller { disk, dir, listener, settings }) = controller else {
+        let Some(Controller { disk, dir, address, settings }) = controller else {
             let (publisher, images) = watch::channel(ClusterImage::default());
             let quorum =
                 Self { directions: directions(Weak::new()), images, voter: None, is_shared: true, tasks, on_failure };
             let link = quorum.link();
             quorum.spawn(async { Err(follower::follow(link, publisher).await) });
+            quorum.watch_for_strangers();
             return Ok(quorum);
         };
 
         let opener = host.clone();
         let (log, machine) = host.blocking(move || voter::open(opener, disk, &dir, node)).await?;
         let (images, history) = (machine.images(), machine.history());
-        let ((started, raft), raft_host) = (oneshot::channel(), host.clone());
-        host.spawn_control(Box::pin(async { drop(started.send(voter::start_raft(raft_host, log, machine).await)) }));
+        let (started, raft) = oneshot::channel();
+        host.spawn_control(Box::pin(async { drop(started.send(voter::start_raft(peers, log, machine).await)) }));
         let raft = raft.await.map_err(QuorumError::stopped)??;
         let (decisions, queue) = Decisions::new();
         let voter = Arc::new_cyclic(|voter| Voter {
             host: host.clone(),
             raft,
+            address,
             directions: directions(voter.clone()),
             images: images.clone(),
             history,
@@ -113,13 +118,11 @@ impl Quorum {
             forwarded: OnceLock::new(),
         });
 
-        let (directions, is_shared) = (voter.directions.clone(), listener.is_some());
+        let (directions, is_shared) = (voter.directions.clone(), voter.address.is_some());
         let quorum = Self { directions, images, voter: Some(voter.clone()), is_shared, tasks, on_failure };
-        if let Some(listener) = listener {
-            quorum.tasks.spawn(voter.clone().accept(listener, quorum.tasks.clone()));
-        }
+        quorum.watch_for_strangers();
         let doubter = voter.clone();
-        quorum.spawn_if_shared(async move { doubter.confirm_cluster().await });
+        quorum.spawn_if_shared(async move { doubter.confirm_membership().await });
         quorum.spawn(async move {
             let duties = async {
                 voter.take_seat().await?;
@@ -133,6 +136,18 @@ impl Quorum {
             }
         });
         Ok(quorum)
+    }
+
+    /// Whether a connection whose first request is for this API belongs to the quorum.
+    pub fn serves(api: ApiKey) -> bool {
+        rpc::KEYS.contains(&api.0)
+    }
+
+    /// Takes over such a connection, from which `arrived` has been read.
+    pub fn serve(&self, stream: Box<dyn Connection>, arrived: &[u8]) {
+        if let Some(voter) = self.voter.clone() {
+            self.tasks.spawn(voter.serve(stream, FrameReader::new(REQUEST_BYTES_MAX).starting_with(arrived)));
+        }
     }
 
     /// The newest image, and word of each newer one. Until this node has caught up, an image may be an old one.
@@ -151,13 +166,23 @@ impl Quorum {
         self.voter.as_ref().is_some_and(|voter| voter.is_active())
     }
 
-    /// The state of the quorum, if this node is the active controller.
+    /// The state of the quorum, if this node is a controller.
     pub fn status(&self) -> Option<QuorumStatus> {
-        self.voter.as_ref().filter(|voter| voter.is_active()).map(|voter| voter.status())
+        self.voter.as_ref().map(|voter| voter.status())
+    }
+
+    /// The id of this node's metadata folder, if it is a controller.
+    pub fn directory(&self) -> Option<Uuid> {
+        self.voter.as_ref().map(|voter| voter.id().directory)
+    }
+
+    /// Gives a vote to a controller that follows the quorum, if this node is the active controller.
+    pub async fn add_voter(&self, node: BrokerId) -> Result<(), VoterError> {
+        self.voter.as_ref().ok_or(Unavailable)?.add(node).await
     }
 
     /// Takes a controller that has stopped out of the quorum, if this node is the active controller.
-    pub async fn remove_voter(&self, node: BrokerId, directory: Uuid) -> Result<(), RemoveVoterError> {
+    pub async fn remove_voter(&self, node: BrokerId, directory: Uuid) -> Result<(), VoterError> {
         self.voter.as_ref().ok_or(Unavailable)?.remove(VoterId { node, directory }).await
     }
 
@@ -206,6 +231,17 @@ impl Quorum {
 
     pub(crate) fn link(&self) -> Link {
         Link::new(self.directions.clone())
+    }
+
+    fn watch_for_strangers(&self) {
+        let quorum = self.clone();
+        self.spawn_if_shared(async move {
+            tokio::select! {
+                biased;
+                _ = quorum.cluster_id() => Ok(()),
+                stranger = strangers::watch(&**quorum.host(), &quorum.directions.listed) => Err(stranger),
+            }
+        });
     }
 
     /// A lone node has nobody to prove that it is alive to.

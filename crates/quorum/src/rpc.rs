@@ -1,5 +1,7 @@
 //! What nodes ask of controllers. These are Kampa's own APIs, in Kafka's framing, and no client is told of them.
 
+use std::ops::Range;
+
 use bytes::Bytes;
 use kampa_client::Address;
 use kampa_protocol::{ApiKey, ErrorCode, Request, Str, Uuid, messages};
@@ -31,7 +33,12 @@ apis! {
     Follow = 1114 -> Answer,
     Forward = 1115 -> Answer,
     ReportLogs = 1116 -> Answer,
+    Enrol = 1117 -> Answer,
+    ConfirmSeat = 1118 -> Answer,
 }
+
+/// The keys that are set aside for these.
+pub(crate) const KEYS: Range<i16> = 1100..1200;
 
 // Raft, between voters. Each names its addressee, so that a wiped node never answers for its former self.
 messages! {
@@ -85,10 +92,22 @@ messages! {
 
 // To the active controller.
 messages! {
-    pub(crate) struct Join(versions 0..=0, flexible 0..) { voter: StoredVoter, address: WireAddress }
+    pub(crate) struct Join(versions 0..=0, flexible 0..) { voter: StoredVoter, address: WireAddress, votes: bool }
+
+    /// Is refused if the voter has been removed.
+    pub(crate) struct ConfirmSeat(versions 0..=0, flexible 0..) { voter: StoredVoter }
+
+    /// From a broker with `zookeeper.connect`, before it touches its folders.
+    pub(crate) struct Enrol(versions 0..=0, flexible 0..) {
+        chroot: Str,
+        /// Asks for a broker id above this, unless it is -1.
+        id_above: i32,
+    }
 
     /// The broker describes itself in a metadata record, whose epoch and status count for nothing.
-    pub(crate) struct Register(versions 0..=0, flexible 0..) { cluster: Uuid, record: Bytes }
+    pub(crate) struct Register(versions 0..=0, flexible 0..) { cluster: Uuid, record: Bytes, held: Vec<WirePartition> }
+
+    pub(crate) struct WirePartition { topic: Uuid, index: i32 }
 
     pub(crate) struct Heartbeat(versions 0..=0, flexible 0..) {
         cluster: Uuid,
@@ -96,6 +115,8 @@ messages! {
         broker_epoch: i64,
         /// The version of the last image that the broker has carried out.
         applied: i64,
+        /// The least progress that its disks can have when they are next opened.
+        progress: i64,
         /// Asks for the broker's leaderships to be moved away, and is answered once they have been.
         is_stopping: bool,
     }
@@ -119,11 +140,13 @@ messages! {
 
     pub(crate) struct Answer(versions 0..=0, flexible 0..) {
         error_code: ErrorCode,
+        /// The cause of a refusal, or else something to warn of.
         message: Str,
         /// With NOT_CONTROLLER: where to ask instead, if that is known.
         controller: Option<WireAddress>,
         /// Images of this version or later hold whatever the request changed.
         version: i64,
+        broker: i32,
         broker_epoch: i64,
         /// The body's records replace the image rather than continue it.
         is_snapshot: bool,

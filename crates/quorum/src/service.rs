@@ -1,28 +1,30 @@
-//! A voter's listener, and its answers to brokers.
+//! A voter's connections, and its answers to brokers.
 
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use kampa_client::FrameReader;
-use kampa_host::{Connection, Listener, TaskGroup};
-use kampa_metadata::{Broker, IsrChange, Record};
+use kampa_client::{Address, FrameReader};
+use kampa_host::Connection;
+use kampa_metadata::{Broker, Draft, IsrChange, Record};
 use kampa_protocol::frame::{self, RequestFrame};
-use kampa_protocol::{ApiKey, BrokerId, DecodeError, Encoder, ErrorCode, LeaderEpoch, PartitionId, Request, Uuid};
+use kampa_protocol::{ApiKey, BrokerId, DecodeError, Encoder, ErrorCode, LeaderEpoch, PartitionId, Request, Str, Uuid};
 use tokio::io::AsyncWriteExt;
 
 use crate::link::Whereabouts;
+use crate::liveness::Report;
 use crate::rpc::{
-    self, AlterIsr, Answer, Append, Canvass, Follow, Forward, HandOver, Heartbeat, Install, Join, Probe, Register,
-    ReportLogs, WireIsr,
+    self, AlterIsr, Answer, Append, Canvass, ConfirmSeat, Enrol, Follow, Forward, HandOver, Heartbeat, Install, Join,
+    Probe, Register, ReportLogs, WireIsr,
 };
 use crate::session::IsrOutcome;
 use crate::voter::Voter;
 use crate::{Unavailable, network};
 
 /// Room for a snapshot of millions of partitions.
-const REQUEST_BYTES_MAX: usize = 256 << 20;
+pub(crate) const REQUEST_BYTES_MAX: usize = 256 << 20;
 
 /// How long a node that is up to date is kept waiting for a change.
 pub(crate) const FOLLOW_WAIT: Duration = Duration::from_secs(1);
@@ -30,29 +32,18 @@ pub(crate) const FOLLOW_WAIT: Duration = Duration::from_secs(1);
 /// Every node that is alive calls far more often than this, on any connection that it needs to keep.
 const IDLE_MAX: Duration = Duration::from_secs(600);
 
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
-
 /// A request that has no answer, so that its connection must be closed.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum BadRequest {
     #[error(transparent)]
     Malformed(#[from] DecodeError),
-    #[error("it sent {0:?} to a controller listener, which serves only Kampa's own nodes; point it at a broker's")]
+    #[error("it sent {0:?}, which this build's controller does not serve")]
     NotOurs(ApiKey),
 }
 
 impl Voter {
-    pub(crate) async fn accept(self: Arc<Self>, mut listener: Box<dyn Listener>, tasks: TaskGroup) {
-        loop {
-            match listener.accept().await {
-                Ok(stream) => tasks.spawn(self.clone().serve(stream)),
-                Err(_) => self.host.sleep(ACCEPT_PAUSE).await,
-            }
-        }
-    }
-
-    async fn serve(self: Arc<Self>, mut stream: Box<dyn Connection>) {
-        let (peer, mut requests) = (stream.peer_addr(), FrameReader::new(REQUEST_BYTES_MAX));
+    pub(crate) async fn serve(self: Arc<Self>, mut stream: Box<dyn Connection>, mut requests: FrameReader) {
+        let peer = stream.peer_addr();
         while let Some(Ok(request)) =
             self.host.timeout_at(self.host.now() + IDLE_MAX, requests.next(&mut *stream)).await
         {
@@ -92,7 +83,9 @@ impl Voter {
             Install => |request| network::on_install(raft, request),
             HandOver => |request| network::on_hand_over(raft, request),
             Probe => |_| self.on_probe(),
-            Join => |request| self.if_active(Uuid::ZERO, async { Ok(self.on_join(request).await) }),
+            Join => |request| self.if_active(Uuid::ZERO, self.on_join(request, peer)),
+            ConfirmSeat => |request| self.if_active(Uuid::ZERO, self.on_confirm_seat(request.voter.into())),
+            Enrol => |request| self.if_active(Uuid::ZERO, self.on_enrol(request)),
             Register => |request| self.if_active(request.cluster, self.on_register(request, peer)),
             Heartbeat => |request| self.if_active(request.cluster, self.on_heartbeat(request)),
             AlterIsr => |request| self.if_active(Uuid::ZERO, self.on_alter_isr(request)),
@@ -108,7 +101,10 @@ impl Voter {
         let ours = self.images.borrow().cluster_id().filter(|_| self.is_active());
         let answer = match ours {
             Some(ours) if cluster != Uuid::ZERO && cluster != ours => {
-                let message = format!("it belongs to cluster {cluster}, and the controllers to {ours}");
+                let message = format!(
+                    "it belongs to cluster {cluster}, and the controllers to {ours}; \
+                     list that cluster's controllers, or choose another data directory"
+                );
                 Ok(Answer::refusal(ErrorCode::INCONSISTENT_CLUSTER_ID, message))
             }
             Some(_) => answer.await,
@@ -123,36 +119,60 @@ impl Voter {
         })
     }
 
+    async fn on_enrol(&self, Enrol { chroot, id_above, .. }: Enrol) -> Result<Answer, Unavailable> {
+        let enrol = move |draft: &mut Draft| {
+            draft.admit_chroot(chroot)?;
+            (id_above >= 0).then(|| draft.generate_broker_id(id_above)).transpose()
+        };
+        Ok(match self.change(enrol).await?.outcome {
+            Ok(id) => Answer { broker: BrokerId::to_wire(id), ..Default::default() },
+            Err(error) => Answer::refusal(ErrorCode::INVALID_REGISTRATION, error),
+        })
+    }
+
     async fn on_register(&self, request: Register, peer: Option<IpAddr>) -> Result<Answer, Unavailable> {
         let Ok(Some(Record::Broker(Broker { id, mut registration, .. }))) =
             Record::decode_all(request.record).map(|mut records| records.pop())
         else {
             return Ok(Answer::refusal(ErrorCode::INVALID_REGISTRATION, "its registration cannot be read"));
         };
-        // A broker that listens everywhere can be reached where it called from. On loopback, any address of the one
-        // machine will do, so clients are still told the one that they reached.
-        let own = || self.metrics().membership_config.get_node(&self.id()).map(|address| address.host.clone());
-        let is_loopback =
-            |host: &str| host.parse::<IpAddr>().map_or(matches!(host, "" | "localhost"), |ip| ip.is_loopback());
-        let called_from = peer.map(|ip| ip.to_string().into()).or_else(own).filter(|host| !is_loopback(host));
+        let reached_at = self.host_of_caller(peer);
         for endpoint in registration.endpoints.iter_mut().filter(|endpoint| endpoint.host.is_none()) {
-            endpoint.host = called_from.clone().filter(|_| peer.is_some() || self.directions.listed.len() > 1);
+            endpoint.host = reached_at.clone();
         }
-        let registered = self.change(move |draft| draft.register_broker(id, registration)).await?;
+        let held: BTreeSet<_> =
+            request.held.iter().map(|it| PartitionId { topic: it.topic, index: it.index }).collect();
+        let heard = self.liveness.progress();
+        let register = move |draft: &mut Draft| {
+            heard(draft);
+            draft
+                .register_broker(id, registration, |partition| held.contains(&partition))
+                .map(|epoch| (epoch, Vec::from_iter(draft.disagreements().iter().map(ToString::to_string)).join("\n")))
+        };
+        let registered = self.change(register).await?;
         Ok(match registered.outcome {
-            Ok(epoch) => {
-                self.heard_from(id, 0);
-                Answer { broker_epoch: epoch as i64, ..Answer::at(registered.version) }
+            Ok((epoch, warnings)) => {
+                self.heard_from(id, Report { epoch, ..Report::default() });
+                warnings.lines().filter(|_| peer.is_some()).for_each(|warning| tracing::warn!("{warning}"));
+                Answer { broker_epoch: epoch as i64, message: warnings.into(), ..Answer::at(registered.version) }
             }
             Err(error) => Answer::refusal(ErrorCode::DUPLICATE_BROKER_REGISTRATION, error),
         })
+    }
+
+    /// Where others can reach a broker that listens on every interface: where it called from, or if that is this
+    /// machine, where they reach this voter. A sole voter names no host, since each node has its own name for it.
+    fn host_of_caller(&self, peer: Option<IpAddr>) -> Option<Str> {
+        let caller = peer.map(|ip| Address { host: ip.to_string().into(), port: 0 });
+        let own = self.locate(self.id()).filter(|_| self.directions.listed.0.len() > 1);
+        caller.into_iter().chain(own).find(|address| !address.is_local()).map(|address| address.host)
     }
 
     async fn on_heartbeat(&self, request: Heartbeat) -> Result<Answer, Unavailable> {
         let (id, epoch) = (BrokerId(request.broker), request.broker_epoch as u64);
         let known = self.images.borrow().broker(id).filter(|broker| broker.epoch == epoch).cloned();
         if known.is_some() {
-            self.heard_from(id, request.applied as u64);
+            self.heard_from(id, Report { epoch, applied: request.applied as u64, progress: request.progress as u64 });
         }
         if known.is_some_and(|broker| !broker.is_fenced()) && !request.is_stopping {
             return Ok(Answer::default());
@@ -169,7 +189,8 @@ impl Voter {
         });
         let judged = judged.await?;
         if !judged.outcome {
-            let message = "it has been unregistered, or another process has registered with its node.id";
+            let message =
+                "it has been unregistered, or another process has registered with its id; give each broker its own";
             return Ok(Answer::refusal(ErrorCode::STALE_BROKER_EPOCH, message));
         }
         Ok(Answer::at(judged.version))

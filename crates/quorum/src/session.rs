@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use kampa_metadata::{Broker, BrokerStatus, IsrChange, IsrError, Record, Registration};
-use kampa_protocol::{BrokerId, ErrorCode, Uuid};
+use kampa_protocol::{BrokerId, ErrorCode, PartitionId, Uuid};
 use tokio::sync::{Mutex, watch};
 
 use crate::link::Link;
-use crate::rpc::{AlterIsr, Heartbeat, Register, ReportLogs, WireIsr, WireReplica};
+use crate::rpc::{AlterIsr, Enrol, Heartbeat, Register, ReportLogs, WireIsr, WirePartition, WireReplica};
 use crate::{Quorum, QuorumError, Survivor};
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(100);
@@ -36,7 +36,7 @@ pub struct BrokerSession {
 pub enum IsrOutcome {
     /// It is committed.
     Committed = 0,
-    /// It was refused, and nothing has changed.
+    /// It was refused, for good.
     Ineligible = 1,
     /// The partition has changed since the leader last heard of it.
     Stale = 2,
@@ -56,16 +56,29 @@ impl IsrOutcome {
 }
 
 impl Quorum {
-    /// Registers this node as a broker of `cluster`, and returns once the image says so.
+    /// Has a broker with `zookeeper.connect` admitted under its chroot. Returns a new id for it above `id_above`, if
+    /// there is that.
+    pub async fn enrol(&self, chroot: &str, id_above: Option<i32>) -> Result<Option<BrokerId>, QuorumError> {
+        let enrol = Enrol { chroot: chroot.into(), id_above: id_above.unwrap_or(-1), ..Default::default() };
+        let answer = self.link().ask(&enrol, COMMIT_PATIENCE).await;
+        let refused = |_| QuorumError::Refused(answer.message);
+        answer.error_code.into_result().map(|()| BrokerId::from_wire(answer.broker)).map_err(refused)
+    }
+
+    /// Registers this node as a broker of `cluster` that has the `held` partitions, and returns once the image says so.
     pub async fn register(
         &self,
         cluster: Uuid,
         id: BrokerId,
         registration: Registration,
+        held: Vec<PartitionId>,
     ) -> Result<BrokerSession, QuorumError> {
         let (host, mut link) = (self.host(), self.link());
-        let record = Record::Broker(Broker { id, epoch: 0, status: BrokerStatus::Active, registration });
-        let register = Register { cluster, record: Record::encode_all(&[record]), ..Default::default() };
+        let broker = Broker { id, epoch: 0, status: BrokerStatus::Active, registration, cached_until: None };
+        let held =
+            held.into_iter().map(|PartitionId { topic, index }| WirePartition { topic, index, ..Default::default() });
+        let record = Record::encode_all(&[Record::Broker(broker)]);
+        let register = Register { cluster, record, held: held.collect(), ..Default::default() };
         let mut give_up_at = None;
         let answer = loop {
             let answer = link.ask(&register, COMMIT_PATIENCE).await;
@@ -79,6 +92,7 @@ impl Quorum {
                 _ => return Err(QuorumError::Refused(answer.message)),
             }
         };
+        answer.message.lines().for_each(|warning| tracing::warn!("{warning}"));
         let caught_up = self.images().wait_for(|image| image.version() >= answer.version as u64).await.map(drop);
         caught_up.map_err(QuorumError::stopped)?;
         let (epoch, stopping) = (answer.broker_epoch as u64, watch::Sender::new(false));
@@ -93,11 +107,20 @@ impl BrokerSession {
     }
 
     /// Sends heartbeats from now on, each with the version of the last image that the broker has carried out.
-    pub fn keep_alive(&self, mut applied: watch::Receiver<u64>) {
+    ///
+    /// `progress` says how far its disks have come, or with `None` that one has hung. Then the heartbeats pause, so that
+    /// other brokers take over.
+    pub fn keep_alive(&self, mut applied: watch::Receiver<u64>, progress: impl Fn() -> Option<u64> + Send + 'static) {
         let (host, mut link, mut heartbeat) = (self.quorum.host().clone(), self.quorum.link(), self.heartbeat());
         let stopping = self.stopping.subscribe();
         self.quorum.spawn_if_shared(async move {
             loop {
+                let Some(progress) = progress() else {
+                    host.sleep(HEARTBEAT_INTERVAL).await;
+                    continue;
+                };
+                // Opening a directory counts as progress too.
+                heartbeat.progress = progress as i64 + 1;
                 heartbeat.applied = *applied.borrow_and_update() as i64;
                 heartbeat.is_stopping = *stopping.borrow();
                 let answer = link.ask(&heartbeat, HEARTBEAT_PATIENCE).await;

@@ -17,11 +17,11 @@ use tokio::sync::watch;
 use crate::QuorumError;
 use crate::controller::Decisions;
 use crate::folder::{Folder, LOG, SNAPSHOT};
-use crate::link::{Directions, Whereabouts};
+use crate::link::{Directions, Listed, Whereabouts};
 use crate::liveness::Liveness;
 use crate::log_store::LogStore;
 use crate::network::Peers;
-use crate::quorum::Forwarded;
+use crate::quorum::{Forwarded, random_id};
 use crate::raft_types::{Raft, Types, VoterId};
 use crate::runtime::on_host;
 use crate::state_machine::{History, StateMachine};
@@ -33,6 +33,8 @@ const HAND_OVER_PATIENCE: Duration = Duration::from_secs(1);
 pub(crate) struct Voter {
     pub(crate) host: Arc<dyn Host>,
     pub(crate) raft: Raft,
+    /// Where the others reach it, as far as its own settings say. The host may be empty. `None` if they cannot.
+    pub(crate) address: Option<Address>,
     pub(crate) directions: Arc<Directions>,
     pub(crate) images: watch::Receiver<ClusterImage>,
     pub(crate) history: History,
@@ -42,11 +44,11 @@ pub(crate) struct Voter {
     pub(crate) forwarded: OnceLock<Forwarded>,
 }
 
-/// The quorum as its leader sees it.
+/// The quorum as one of its members sees it. Only the leader knows how far the others have come.
 #[derive(Clone, Debug)]
 pub struct QuorumStatus {
     /// The active controller.
-    pub leader: BrokerId,
+    pub leader: Option<BrokerId>,
     /// Raft's term.
     pub term: u64,
     /// How many entries of the metadata log are committed.
@@ -87,7 +89,7 @@ pub(crate) fn open(
         }
         Some(log) => log,
         None if machine.last_applied().is_some() => return Err(QuorumError::Missing { path: folder.path.join(LOG) }),
-        None => LogStore::create(&folder, VoterId { node, directory: Uuid(folder.host.random()) })?,
+        None => LogStore::create(&folder, VoterId { node, directory: random_id(&*folder.host) })?,
     };
     match log.voter().node {
         found if found == node => Ok((log, machine)),
@@ -96,7 +98,7 @@ pub(crate) fn open(
 }
 
 /// Raft's own tasks run among the host's control tasks.
-pub(crate) async fn start_raft(host: Arc<dyn Host>, log: LogStore, machine: StateMachine) -> Result<Raft, QuorumError> {
+pub(crate) async fn start_raft(peers: Peers, log: LogStore, machine: StateMachine) -> Result<Raft, QuorumError> {
     let config = openraft::Config {
         cluster_name: "kampa".into(),
         heartbeat_interval: 100,
@@ -109,7 +111,8 @@ pub(crate) async fn start_raft(host: Arc<dyn Host>, log: LogStore, machine: Stat
         max_in_snapshot_log_to_keep: 0,
         ..Default::default()
     };
-    let start = Raft::new(log.voter(), Arc::new(config), Peers(host.clone()), log, machine);
+    let host = peers.host.clone();
+    let start = Raft::new(log.voter(), Arc::new(config), peers, log, machine);
     on_host(host, start).await.map_err(QuorumError::stopped)
 }
 
@@ -120,6 +123,12 @@ impl Voter {
 
     pub(crate) fn metrics(&self) -> RaftMetrics<Types> {
         self.raft.metrics().borrow_watched().clone()
+    }
+
+    /// Where a member of the quorum is.
+    pub(crate) fn locate(&self, member: VoterId) -> Option<Address> {
+        let membership = self.metrics().membership_config;
+        membership.get_node(&member).map(|logged| self.directions.listed.locate(member.node, logged).clone())
     }
 
     /// Whether this is the active controller, as far as it knows.
@@ -133,7 +142,7 @@ impl Voter {
         loop {
             let (running, whereabouts) = {
                 let metrics = metrics.borrow_watched();
-                (metrics.running_state.clone(), whereabouts_in(&metrics))
+                (metrics.running_state.clone(), whereabouts_in(&metrics, &self.directions.listed))
             };
             if let Err(fault) = running {
                 return QuorumError::stopped(fault);
@@ -151,7 +160,7 @@ impl Voter {
         let member = |(voter, address): (&VoterId, &Address)| MemberStatus {
             id: voter.node,
             directory: voter.directory,
-            address: address.clone(),
+            address: self.directions.listed.locate(voter.node, address).clone(),
             votes: membership.voter_ids().any(|id| id == *voter),
             log_end: metrics.replication.as_ref().and_then(|all| *all.get(voter)?).map_or(0, |last| length(last.index)),
         };
@@ -164,7 +173,7 @@ impl Voter {
             .filter(|broker| !broker.is_fenced() && membership.nodes().all(|(member, _)| member.node != broker.id))
             .map(|broker| (broker.id, self.applied_by(broker.id).map_or(0, observed)));
         QuorumStatus {
-            leader: self.id().node,
+            leader: metrics.current_leader.map(|leader| leader.node),
             term: metrics.current_term,
             committed,
             members: membership.nodes().map(member).collect(),
@@ -185,10 +194,11 @@ impl Voter {
 }
 
 /// A leader is the active controller once it has applied an entry of its own, and so everything before it.
-fn whereabouts_in(metrics: &RaftMetrics<Types>) -> Whereabouts {
+fn whereabouts_in(metrics: &RaftMetrics<Types>, listed: &Listed) -> Whereabouts {
     match metrics.current_leader {
         Some(leader) if leader != metrics.id => {
-            metrics.membership_config.get_node(&leader).cloned().map_or(Whereabouts::Unknown, Whereabouts::At)
+            let address = metrics.membership_config.get_node(&leader).map(|logged| listed.locate(leader.node, logged));
+            address.cloned().map_or(Whereabouts::Unknown, Whereabouts::At)
         }
         Some(_) if metrics.last_applied.is_some_and(|last| last.leader_id == metrics.vote.leader_id) => {
             Whereabouts::Here

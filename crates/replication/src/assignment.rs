@@ -19,6 +19,8 @@ pub struct Assignment {
     pub partition_epoch: i32,
     /// The last epoch whose leader may have lacked committed records.
     pub unclean_epoch: Option<LeaderEpoch>,
+    /// Whether the topic's settings throttle this broker's replica, in the role that it has.
+    pub is_throttled: bool,
 }
 
 /// A broker that holds a partition.

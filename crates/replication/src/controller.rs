@@ -27,7 +27,7 @@ pub struct IsrProposal {
 pub enum IsrVerdict {
     /// It is the ISR now.
     Committed,
-    /// It was turned down, and the partition is still in the proposal's partition epoch.
+    /// It was turned down, and no copy of it will ever be committed.
     Refused,
     /// The partition has moved on, perhaps by an earlier copy of this very proposal. The next image will tell.
     Stale,

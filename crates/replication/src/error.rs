@@ -29,6 +29,8 @@ pub enum PartitionError {
     NearerReplica(BrokerId),
     #[error("the follower's broker has registered again since this process did")]
     StaleBroker,
+    #[error("the replication throttle has been reached; try again")]
+    Throttled,
     #[error("fewer replicas are in sync than min.insync.replicas asks for; start the missing brokers")]
     NotEnoughReplicas,
     #[error("the records were appended, but fewer replicas are now in sync than min.insync.replicas asks for")]

@@ -17,6 +17,7 @@ mod live_dir;
 mod partition;
 mod replicas;
 mod reviews;
+mod throttle;
 mod watcher;
 
 pub use assignment::{Assignment, Replica};

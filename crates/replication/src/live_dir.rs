@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use kampa_host::Host;
@@ -16,12 +16,17 @@ use crate::{Partition, PartitionError};
 
 const MAINTENANCE_INTERVAL: Duration = Duration::from_millis(250);
 
+/// A disk on which one round takes this long has hung.
+const ROUND_TIME_MAX: Duration = Duration::from_secs(10);
+
 /// A [`LogDir`] and the partitions in it.
 pub struct LiveDir {
     host: Arc<dyn Host>,
     rounds: Arc<Rounds>,
     partitions: RwLock<HashMap<PartitionId, Arc<Partition>>>,
     housekeeping: Mutex<Housekeeping>,
+    /// When the round that is waiting for the disk began.
+    round_began: Mutex<Option<Instant>>,
     stopping: AtomicBool,
 }
 
@@ -78,6 +83,7 @@ impl LiveDir {
             rounds: Arc::new(Rounds { dir, requested, maintenance_due, memory_freed, wanted_starts: Mutex::default() }),
             partitions: RwLock::default(),
             housekeeping: Mutex::new(housekeeping),
+            round_began: Mutex::default(),
             stopping: AtomicBool::new(false),
         };
         live.adopt(live.dir().logs());
@@ -97,6 +103,17 @@ impl LiveDir {
     /// How many partitions it holds.
     pub fn partition_count(&self) -> usize {
         self.partitions.read().len()
+    }
+
+    /// Its [progress](LogDir::progress), unless its disk has hung.
+    pub fn progress(&self) -> Option<u64> {
+        let has_hung = self.round_began.lock().is_some_and(|began| self.host.now() >= began + ROUND_TIME_MAX);
+        (!has_hung).then(|| self.dir().progress())
+    }
+
+    /// Syncs what write caching has left in the page cache.
+    pub async fn sync(&self) -> Result<(), Error> {
+        self.blocking(LogDir::sync).await
     }
 
     /// Changes the settings of its housekeeping.
@@ -165,8 +182,14 @@ impl LiveDir {
                 self.rounds.requested.notified().await;
                 continue;
             };
-            let performed =
-                if round.is_quick() { round.perform() } else { self.host.blocking(|| round.perform()).await };
+            let performed = if round.is_quick() {
+                round.perform()
+            } else {
+                *self.round_began.lock() = Some(self.host.now());
+                let performed = self.host.blocking(|| round.perform()).await;
+                *self.round_began.lock() = None;
+                performed
+            };
             dir.complete_round(performed, &mut advanced)?;
             self.report_durable(&mut advanced);
             self.rounds.memory_freed.notify_waiters();

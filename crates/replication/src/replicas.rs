@@ -13,6 +13,7 @@ use tokio::sync::{RwLock, mpsc};
 
 use crate::fetcher::{Fetcher, Followed};
 use crate::reviews::Reviews;
+use crate::throttle::Throttle;
 use crate::{Assignment, Controller, FollowerId, Partition};
 
 /// More new epochs than this at once are summarised in the log.
@@ -24,6 +25,8 @@ pub struct Replicas {
     reviews: Arc<Reviews>,
     /// How to hand partitions to the fetcher for each leader.
     fetchers: Mutex<BTreeMap<BrokerId, mpsc::UnboundedSender<Vec<Followed>>>>,
+    leaders_throttle: Arc<Throttle>,
+    followers_throttle: Arc<Throttle>,
     tasks: TaskGroup,
 }
 
@@ -50,7 +53,8 @@ impl Replicas {
         let (tasks, reviews) = (TaskGroup::new(host.clone()), Arc::new(Reviews::new(host.clone(), lag_max)));
         tasks.spawn(reviews.clone().run(controller));
         let local = Local { host, id, epoch: AtomicU64::new(0), addresses: Mutex::default(), roles: RwLock::new(()) };
-        Self { local: Arc::new(local), reviews, fetchers: Mutex::default(), tasks }
+        let (leaders_throttle, followers_throttle, fetchers) = Default::default();
+        Self { local: Arc::new(local), reviews, fetchers, leaders_throttle, followers_throttle, tasks }
     }
 
     /// The epoch that this broker was given when it registered.
@@ -68,12 +72,22 @@ impl Replicas {
         *self.local.addresses.lock() = addresses;
     }
 
+    /// Sets the bytes a second that the throttled replicas here may send as leaders, and fetch as followers.
+    pub fn set_throttles(&self, leaders: Option<u64>, followers: Option<u64>) {
+        let now = self.local.host.now();
+        self.leaders_throttle.set_rate(leaders, now);
+        self.followers_throttle.set_rate(followers, now);
+    }
+
     /// Has each partition lead, follow or wait, as its assignment says.
     pub async fn assign(&self, assignments: Vec<(Arc<Partition>, Assignment)>) {
         let _roles = self.local.roles.write().await;
         let (mut begun, mut followed) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         for (partition, assignment) in assignments {
-            let Assignment { leader, leader_epoch: epoch, unclean_epoch, .. } = assignment;
+            let Assignment { leader, leader_epoch: epoch, unclean_epoch, is_throttled, .. } = assignment;
+            let throttle =
+                if leader == Some(self.local.id) { &self.leaders_throttle } else { &self.followers_throttle };
+            partition.set_throttle(is_throttled.then(|| throttle.clone()));
             match leader {
                 Some(leader) if leader == self.local.id => match partition.lead(assignment, &self.reviews) {
                     Ok(start) => begun.extend(start.map(|start| (partition, epoch, start))),

@@ -58,7 +58,8 @@ impl Identity {
         }))
     }
 
-    pub(crate) fn write(&self, disk: &dyn Disk, dir: &Path) -> Result<()> {
+    /// Marks a folder with this identity, durably. This blocks.
+    pub fn write(&self, disk: &dyn Disk, dir: &Path) -> Result<()> {
         let Self { cluster_id, node_id, directory_id } = self;
         let text = format!(
             "cluster.id={cluster_id}\ndirectory.id={directory_id}\nnode.id={node_id}\nversion=1\n{FORMAT_KEY}={FORMAT}\n"

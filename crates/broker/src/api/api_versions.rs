@@ -10,7 +10,7 @@ pub(super) fn answer(call: &Call<'_>, frame: &RequestFrame, out: &mut Encoder) -
         known if ApiVersionsRequest::VERSIONS.contains(&known) => (known, check_destination(call, &decode(frame)?)),
         _ => (0, ErrorCode::UNSUPPORTED_VERSION),
     };
-    let mut api_keys: Vec<_> = advertised()
+    let mut api_keys: Vec<_> = advertised(call.peer)
         .map(|(api_key, versions)| ApiVersion {
             api_key,
             min_version: *versions.start(),

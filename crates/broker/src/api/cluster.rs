@@ -3,7 +3,8 @@
 use kampa_metadata::{Broker, PartitionState};
 use kampa_protocol::{BrokerId, ErrorCode, Str};
 
-use super::Call;
+use super::{Call, Refusal};
+use crate::net::Peer;
 use crate::view::View;
 
 /// Where a client finds a broker.
@@ -15,11 +16,30 @@ pub(super) struct Address {
 }
 
 impl Call<'_> {
-    /// A broker's address on the listener that this client came through, if it has that listener.
+    /// A broker's address on the listener that this client came through, if it has that listener. A client of a
+    /// controller is told of the one between brokers.
     pub(super) fn address_of(&self, Broker { id, registration, .. }: &Broker) -> Option<Address> {
-        let endpoint = registration.endpoints.iter().find(|endpoint| endpoint.listener == self.peer.listener)?;
-        let host = endpoint.host.clone().unwrap_or_else(|| self.peer.local.ip().to_string().into());
+        let Peer { listener, is_at_controller, local, .. } = self.peer;
+        let endpoint = registration.endpoints.iter().find(|it| *is_at_controller || it.listener == *listener)?;
+        let host = self.node.host_of(endpoint).unwrap_or_else(|| local.ip().to_string().into());
         Some(Address { id: id.0, host, port: endpoint.port.into(), rack: registration.rack.clone() })
+    }
+
+    /// The broker that clients take for the controller. Any will do, since each passes their requests on.
+    pub(super) fn controller_id(&self, view: &View) -> i32 {
+        let own = view.config.broker.is_broker.then_some(self.node.id.0);
+        own.or_else(|| self.addresses(view).next().map(|address| address.id)).unwrap_or(-1)
+    }
+
+    /// Refuses a request that names another cluster.
+    pub(super) fn check_cluster(&self, named: Option<Str>) -> Result<(), Refusal> {
+        match (named, cluster_id(&self.node.view())) {
+            (Some(named), Some(ours)) if named != ours => {
+                let message = format!("This is cluster {ours}, and the request names another; check the address.");
+                Err(Refusal::new(ErrorCode::INCONSISTENT_CLUSTER_ID, message))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn addresses(&self, view: &View) -> impl Iterator<Item = Address> {

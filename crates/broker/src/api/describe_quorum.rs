@@ -17,7 +17,7 @@ pub(super) async fn handle(call: &Call<'_>, request: DescribeQuorumRequest) -> D
         let message = format!("Only the metadata log has a quorum; ask for partition 0 of {METADATA_TOPIC} alone.");
         return refusal(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, message);
     }
-    let Some(status) = call.node.quorum.status() else {
+    let Some(status) = call.node.quorum.status().filter(|_| call.node.quorum.is_active()) else {
         return refusal(ErrorCode::REQUEST_TIMED_OUT, "No controller has answered; start a majority of them.".into());
     };
     let listener = controller_listener(call);
@@ -59,7 +59,7 @@ fn log(status: &QuorumStatus) -> PartitionData {
     };
     let brokers = status.observers.iter().map(|&(id, log_end)| replica(id, Uuid::ZERO, log_end));
     PartitionData {
-        leader_id: status.leader.0,
+        leader_id: BrokerId::to_wire(status.leader),
         leader_epoch: status.term.try_into().unwrap_or(i32::MAX),
         high_watermark: status.committed as i64,
         current_voters: members(true).collect(),

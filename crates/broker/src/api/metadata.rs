@@ -21,7 +21,7 @@ pub(super) async fn handle(call: &Call<'_>, request: MetadataRequest) -> Metadat
         // Where there is an id, the name counts for nothing.
         wanted.iter_mut().filter(|topic| topic.topic_id != Uuid::ZERO).for_each(|topic| topic.name = None);
         keep_first(wanted, |topic| (topic.name.clone(), topic.topic_id));
-        if request.allow_auto_topic_creation {
+        if request.allow_auto_topic_creation && !call.peer.is_at_controller {
             refusals = create_missing(call, wanted).await;
         }
     }
@@ -48,7 +48,7 @@ pub(super) async fn handle(call: &Call<'_>, request: MetadataRequest) -> Metadat
     MetadataResponse {
         brokers: call.addresses(&view).map(broker).collect(),
         cluster_id: cluster::cluster_id(&view),
-        controller_id: call.node.id.0,
+        controller_id: call.controller_id(&view),
         topics,
         cluster_authorized_operations: operations::if_asked(
             request.include_cluster_authorized_operations,

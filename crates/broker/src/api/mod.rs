@@ -1,6 +1,7 @@
 //! One handler for each API. A handler translates: it asks the owner of the state, and shapes the response.
 
 pub(crate) mod ack;
+mod add_raft_voter;
 mod alter_configs;
 mod alter_partition_reassignments;
 mod api_versions;
@@ -69,6 +70,8 @@ pub(crate) enum RequestError {
     Malformed(#[from] DecodeError),
     #[error("it sent a request for {0:?}, which this build does not serve")]
     UnknownApi(ApiKey),
+    #[error("it sent a request for {0:?} to a controller's listener; point it at a broker's")]
+    NotAtBroker(ApiKey),
     #[error("a Produce with acks=0 failed, and this is the only way to say so: {0}")]
     Unacknowledgeable(String),
 }
@@ -86,6 +89,8 @@ macro_rules! plain_apis {
     (on any broker { $($module:ident::$request:ident,)* } on the controller { $($decider:ident::$decided:ident,)* }) => {
         const PLAIN_APIS: &[(ApiKey, RangeInclusive<i16>)] =
             &[$(api::<messages::$module::$request>(),)* $(api::<messages::$decider::$decided>(),)*];
+
+        const DECIDED_APIS: &[ApiKey] = &[$(messages::$decider::$decided::KEY,)*];
 
         /// Answers any request but a Produce or a Fetch, which need more of their connection than this.
         pub(crate) async fn dispatch(call: &Call<'_>, frame: &RequestFrame, out: &mut Encoder) -> Result<(), RequestError> {
@@ -145,6 +150,7 @@ plain_apis! {
         sync_group::SyncGroupRequest,
     }
     on the controller {
+        add_raft_voter::AddRaftVoterRequest,
         alter_configs::AlterConfigsRequest,
         alter_partition_reassignments::AlterPartitionReassignmentsRequest,
         create_partitions::CreatePartitionsRequest,
@@ -159,15 +165,27 @@ plain_apis! {
     }
 }
 
+/// Whether the listener that `peer` came through serves an API. A controller's is for administration alone.
+pub(crate) fn is_served(peer: &Peer, api: ApiKey) -> bool {
+    const DESCRIBING: [ApiKey; 5] = [
+        ApiKey::API_VERSIONS,
+        ApiKey::DESCRIBE_CLUSTER,
+        ApiKey::DESCRIBE_CONFIGS,
+        ApiKey::DESCRIBE_TOPIC_PARTITIONS,
+        ApiKey::METADATA,
+    ];
+    !peer.is_at_controller || DESCRIBING.contains(&api) || DECIDED_APIS.contains(&api)
+}
+
 /// Every API, with the versions that clients are told of.
-fn advertised() -> impl Iterator<Item = (ApiKey, RangeInclusive<i16>)> {
+fn advertised(peer: &Peer) -> impl Iterator<Item = (ApiKey, RangeInclusive<i16>)> {
     let others = [
         // Its first versions are refused, but librdkafka stops compressing unless they are listed.
         api::<messages::produce::ProduceRequest>(),
         (ApiKey::FETCH, fetch::VERSION_MIN..=*messages::fetch::FetchRequest::VERSIONS.end()),
         api::<messages::api_versions::ApiVersionsRequest>(),
     ];
-    others.into_iter().chain(PLAIN_APIS.iter().cloned())
+    others.into_iter().chain(PLAIN_APIS.iter().cloned()).filter(|&(api, _)| is_served(peer, api))
 }
 
 impl Call<'_> {

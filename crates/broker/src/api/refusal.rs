@@ -5,7 +5,7 @@ use kampa_coordinator::CoordinatorError;
 use kampa_metadata::{ElectionError, NameError, PlacementError, ReassignError, RetireError, TopicError, ValueTooLong};
 use kampa_protocol::batch::ValidationError;
 use kampa_protocol::{ErrorCode, Str};
-use kampa_quorum::{RemoveVoterError, Unavailable};
+use kampa_quorum::{Unavailable, VoterError};
 use kampa_replication::PartitionError;
 use kampa_replication::fetch::SessionError;
 use kampa_storage::AppendError;
@@ -64,6 +64,7 @@ impl WireError for PartitionError {
             Self::FutureEpoch { .. } => ErrorCode::UNKNOWN_LEADER_EPOCH,
             Self::OutOfRange { .. } | Self::Diverged(_) => ErrorCode::OFFSET_OUT_OF_RANGE,
             Self::StaleBroker => ErrorCode::STALE_BROKER_EPOCH,
+            Self::Throttled => ErrorCode::THROTTLING_QUOTA_EXCEEDED,
             Self::NotEnoughReplicas => ErrorCode::NOT_ENOUGH_REPLICAS,
             Self::NotEnoughReplicasAfterAppend => ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND,
             Self::TimedOut => ErrorCode::REQUEST_TIMED_OUT,
@@ -179,10 +180,11 @@ impl WireError for RetireError {
     }
 }
 
-impl WireError for RemoveVoterError {
+impl WireError for VoterError {
     fn code(&self) -> ErrorCode {
         match self {
-            Self::NotFound { .. } => ErrorCode::VOTER_NOT_FOUND,
+            Self::NotFound { .. } | Self::NotFollowing(_) => ErrorCode::VOTER_NOT_FOUND,
+            Self::Votes(_) => ErrorCode::DUPLICATE_VOTER,
             Self::Running(_) => ErrorCode::INVALID_REQUEST,
             Self::Unavailable(error) => error.code(),
         }

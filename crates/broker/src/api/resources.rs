@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use kampa_config::{Overrides, Resource};
+use kampa_config::{Overrides, Resource, is_shared};
 use kampa_metadata::{ClusterImage, Draft, Topic, TopicError, check_topic_name};
-use kampa_protocol::{BrokerId, Str};
+use kampa_protocol::{BrokerId, ErrorCode, Str};
 
 use super::{Call, Refusal, repeated};
 
@@ -64,6 +64,10 @@ pub(super) async fn alter_each<E: Send + 'static>(
             }
             Target::Broker(broker) => {
                 let configs = edit(Resource::Broker, draft.image().broker_configs(broker), &entries)?;
+                if let Some(key) = configs.keys().find(|key| broker.is_some() && is_shared(key)) {
+                    let message = format!("{key} has one value for all brokers; set it as the cluster's default.");
+                    return Err(Refusal::new(ErrorCode::INVALID_CONFIG, message));
+                }
                 draft.set_broker_configs(broker, configs)?;
             }
         }

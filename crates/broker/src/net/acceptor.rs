@@ -1,84 +1,97 @@
-//! One listener for clients.
+//! One bound listener.
 
 use std::io::ErrorKind;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::Arc;
 use std::time::Duration;
 
+use kampa_client::Address;
 use kampa_config::BrokerConfig;
-use kampa_host::{Host, ListenOptions, Listener, TaskGroup};
+use kampa_host::{Connection, Host, ListenOptions, Listener};
 use kampa_metadata::Endpoint;
 use kampa_protocol::Str;
 
-use super::{Peer, connection};
+use super::Peer;
 use crate::BrokerError;
-use crate::node::Node;
 
 /// How long accepting pauses when there is no room for another connection.
-const PAUSE: Duration = Duration::from_millis(100);
+pub(super) const PAUSE: Duration = Duration::from_millis(100);
 
 pub(crate) struct Acceptor {
     listener: Box<dyn Listener>,
     endpoint: Endpoint,
+    pub(crate) purpose: Purpose,
+}
+
+/// Whom a listener is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Clients,
+    /// The quorum, and the tools that administer the cluster.
+    Controller,
+    /// Clients, and the quorum of a controller that has no listener of its own.
+    Both,
 }
 
 impl Acceptor {
-    /// Binds the listeners for clients, and the controller's if there is one.
-    pub(crate) async fn bind_all(
-        host: &dyn Host,
-        config: &BrokerConfig,
-    ) -> Result<(Vec<Self>, Option<Box<dyn Listener>>), BrokerError> {
+    pub(crate) async fn bind_all(host: &dyn Host, config: &BrokerConfig) -> Result<Vec<Self>, BrokerError> {
         let is_lone = config.is_controller && config.controllers.len() <= 1;
+        let needs_a_port = config.is_controller
+            && !config.controllers.is_empty()
+            && !config.listeners.iter().any(|listener| listener.is_controller);
         let mut acceptors = Vec::new();
-        for wanted in config.listeners.iter().filter(|listener| !listener.is_controller) {
+        for wanted in &config.listeners {
+            let purpose = match wanted.is_controller {
+                true => Purpose::Controller,
+                false if needs_a_port && wanted.name == config.inter_broker_listener => Purpose::Both,
+                false => Purpose::Clients,
+            };
             let (listener, advertised) = (bind(host, config, wanted).await?, wanted.advertised.as_ref());
             // Other nodes tell clients of this one too, and cannot know what address a client would have reached.
-            let bound = wanted
-                .bind
-                .host
-                .as_deref()
-                .filter(|host| host.parse().map_or(!is_lone, |ip: IpAddr| !ip.is_unspecified()));
+            let is_named = |host: &&str| match host.parse::<IpAddr>() {
+                Ok(ip) => !ip.is_unspecified(),
+                Err(_) => !is_lone || wanted.is_controller,
+            };
+            let bound = wanted.bind.host.as_deref().filter(is_named);
             let endpoint = Endpoint {
                 listener: wanted.name.as_str().into(),
                 host: advertised.and_then(|endpoint| endpoint.host.as_deref()).or(bound).map(Str::from),
                 port: advertised.map(|it| it.port).filter(|&port| port != 0).unwrap_or(listener.local_addr().port()),
             };
-            acceptors.push(Self { listener, endpoint });
+            acceptors.push(Self { listener, endpoint, purpose });
         }
-        match config.listeners.iter().find(|listener| listener.is_controller && config.is_controller) {
-            Some(wanted) => Ok((acceptors, Some(bind(host, config, wanted).await?))),
-            None => Ok((acceptors, None)),
-        }
+        Ok(acceptors)
     }
 
     pub(crate) fn address(&self) -> SocketAddr {
         self.listener.local_addr()
     }
 
-    pub(crate) fn endpoint(&self) -> Endpoint {
-        self.endpoint.clone()
+    /// What it is advertised as, if it serves clients.
+    pub(crate) fn endpoint_for_clients(&self) -> Option<Endpoint> {
+        (self.purpose != Purpose::Controller).then(|| self.endpoint.clone())
     }
 
-    pub(crate) async fn run(mut self, node: Arc<Node>, connections: TaskGroup) {
+    /// What it is advertised as, if it serves the quorum.
+    pub(crate) fn address_for_quorum(&self) -> Option<Address> {
+        let Endpoint { host, port, .. } = self.endpoint.clone();
+        (self.purpose != Purpose::Clients).then(|| Address { host: host.unwrap_or_default(), port })
+    }
+
+    /// The next connection, however long the system is unable to give one.
+    pub(super) async fn accept(&mut self, host: &dyn Host) -> (Box<dyn Connection>, Peer) {
         let mut was_failing = false;
         loop {
             match self.listener.accept().await {
                 Ok(stream) => {
-                    was_failing = false;
-                    // As in Kafka, a client past the limit waits for another to leave.
-                    while connections.running() >= node.view().config.broker.max_connections {
-                        node.host.sleep(PAUSE).await;
-                    }
-                    let listener = self.endpoint.listener.clone();
-                    let peer = Peer::new(listener, stream.local_addr(), stream.peer_addr());
-                    connections.spawn(connection::serve(node.clone(), stream, peer));
+                    let peer = Peer::new(self.endpoint.listener.clone(), stream.local_addr(), stream.peer_addr());
+                    return (stream, Peer { is_at_controller: self.purpose == Purpose::Controller, ..peer });
                 }
                 Err(error) if matches!(error.kind(), ErrorKind::ConnectionAborted | ErrorKind::ConnectionReset) => {}
                 Err(error) => {
                     if !std::mem::replace(&mut was_failing, true) {
                         tracing::warn!("cannot accept connections on {} for now: {error}", self.address());
                     }
-                    node.host.sleep(PAUSE).await;
+                    host.sleep(PAUSE).await;
                 }
             }
         }

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use kampa_host::{Alarm, Connection};
 use kampa_protocol::frame::{FrameError, RequestFrame};
 use kampa_protocol::messages::fetch::FetchRequest;
@@ -47,10 +47,11 @@ pub(super) enum Closed {
     Request(#[from] RequestError),
 }
 
-pub(super) async fn serve(node: Arc<Node>, stream: Box<dyn Connection>, peer: Peer) {
+/// `arrived` has been read from the stream already.
+pub(super) async fn serve(node: Arc<Node>, stream: Box<dyn Connection>, peer: Peer, arrived: BytesMut) {
     let view = node.view();
     let mut client = Client {
-        inbox: Inbox::new(node.buffers.clone(), view.config.broker.socket_request_max_bytes),
+        inbox: Inbox::new(node.buffers.clone(), view.config.broker.socket_request_max_bytes, arrived),
         outbox: Outbox::default(),
         in_flight: InFlight::default(),
         read_ahead: None,
@@ -133,6 +134,9 @@ impl Client<'_> {
         let size = bytes.len();
         let frame = RequestFrame::parse(bytes).map_err(RequestError::from)?;
         let call = Call { node: self.node, peer: self.peer, header: &frame.header };
+        if !api::is_served(call.peer, call.header.api_key) {
+            return Err(RequestError::NotAtBroker(call.header.api_key).into());
+        }
         if call.header.api_key == ApiKey::PRODUCE {
             if let Some(unacknowledged) = produce::handle(&call, api::decode(&frame)?).await? {
                 self.in_flight.bytes += size;

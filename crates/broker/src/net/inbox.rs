@@ -31,8 +31,8 @@ pub(super) struct Inbox {
 }
 
 impl Inbox {
-    pub(super) fn new(pool: Arc<BufferPool>, size_max: usize) -> Self {
-        Self { pool, size_max, small: BytesMut::new(), large: None }
+    pub(super) fn new(pool: Arc<BufferPool>, size_max: usize, arrived: BytesMut) -> Self {
+        Self { pool, size_max, small: arrived, large: None }
     }
 
     /// The next frame without its prefix, if all of it has arrived.

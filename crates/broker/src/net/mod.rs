@@ -3,6 +3,7 @@
 mod acceptor;
 mod buffers;
 mod connection;
+mod entrance;
 mod inbox;
 mod outbox;
 
@@ -11,6 +12,7 @@ use std::time::Instant;
 
 pub(crate) use acceptor::Acceptor;
 pub(crate) use buffers::BufferPool;
+pub(crate) use entrance::Entrance;
 use kampa_protocol::Str;
 use parking_lot::Mutex;
 
@@ -18,6 +20,8 @@ use parking_lot::Mutex;
 pub(crate) struct Peer {
     /// The name of the listener that accepted it.
     pub(crate) listener: Str,
+    /// Whether that is one of the controller's.
+    pub(crate) is_at_controller: bool,
     pub(crate) local: SocketAddr,
     pub(crate) remote: SocketAddr,
     /// When a batch of theirs was last refused.
@@ -26,6 +30,6 @@ pub(crate) struct Peer {
 
 impl Peer {
     pub(crate) fn new(listener: Str, local: SocketAddr, remote: SocketAddr) -> Self {
-        Self { listener, local, remote, refused_at: Mutex::new(None) }
+        Self { listener, is_at_controller: false, local, remote, refused_at: Mutex::new(None) }
     }
 }

@@ -65,7 +65,7 @@ fn keys_that_do_nothing_get_one_warning() {
         ("log.preallocate=true", "f:1: log.preallocate is accepted, but has no effect yet"),
         (
             "port=1\nlisteners=PLAINTEXT://:1",
-            "f:1: port is an old setting that Kampa does not read; remove it and use listeners",
+            "f:1: port is an old setting that has no effect here; remove it and use listeners",
         ),
     ];
     for (file, warning) in cases {
@@ -102,7 +102,7 @@ fn a_protection_is_never_dropped_silently() {
         ("listener.name.a.max.connections=10", "f:1: listener.name.a.max.connections asks for"),
         ("listener.name.a.principal.builder.class=x", "f:1: listener.name.a.principal.builder.class asks for"),
         ("security.inter.broker.protocol=SSL", "f:1: security.inter.broker.protocol asks for"),
-        ("host.name=localhost", "f:1: host.name is an old setting"),
+        ("log.message.timestamp.difference.max.ms=1", "f:1: log.message.timestamp.difference.max.ms is an old setting"),
     ]);
 }
 

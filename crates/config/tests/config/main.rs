@@ -1,5 +1,6 @@
 //! The crate as the broker uses it.
 
+mod agreement;
 mod alter;
 mod describe;
 mod listeners;
@@ -7,6 +8,7 @@ mod load;
 mod node;
 mod properties;
 mod resolve;
+mod zookeeper;
 
 use kampa_config::{Config, LoadError, Overrides, Properties, Settings, Warning};
 

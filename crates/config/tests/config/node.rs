@@ -54,12 +54,25 @@ fn a_node_that_could_not_find_its_place_does_not_start() {
         ("controller.quorum.voters=1@a:1,1@b:1", "f:1: controller.quorum.voters: the id 1 appears twice"),
         ("controller.quorum.voters=1@a:1,2@a:1", "f:1: controller.quorum.voters: the address a:1 appears twice"),
         ("controller.quorum.voters=a:1", "f:1: controller.quorum.voters cannot be \"a:1\"; it must be ID@HOST:PORT"),
-        (VOTERS, "controller.listener.names: the other controllers have no listener"),
         ("listeners=PLAINTEXT://:1\nprocess.roles=controller", "f:1: listeners: PLAINTEXT is for clients"),
         (
             &format!("listeners=PLAINTEXT://:1,C://:2\n{CONTROLLER}\n{VOTERS}\nprocess.roles=broker\nnode.id=3"),
             "f:1: listeners: C is for a controller",
         ),
-        ("zookeeper.connect=localhost:2181", "f:1: zookeeper.connect: this build does not join a cluster through"),
     ]);
+}
+
+#[test]
+fn the_old_host_and_port_keys_make_listeners() {
+    let cases = [
+        ("port=9093", ":9093", None),
+        ("host.name=a", "a:9092", None),
+        ("port=1\nadvertised.host.name=b", ":1", Some("b:0")),
+        ("advertised.host.name=b\nadvertised.port=2", ":9092", Some("b:2")),
+    ];
+    for (file, bound, advertised) in cases {
+        let listener = broker(file).listeners.remove(0);
+        assert_eq!(listener.bind.to_string(), bound);
+        assert_eq!(listener.advertised.map(|it| it.to_string()).as_deref(), advertised);
+    }
 }

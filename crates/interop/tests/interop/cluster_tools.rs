@@ -1,7 +1,6 @@
 //! Kafka 4.4's tools for replicas, leaders and the quorum, against three nodes.
 
-use std::time::Duration;
-use std::{fs, thread};
+use std::fs;
 
 use kampa_harness::{Cluster, requests, soon};
 use kampa_interop::Tool::{LeaderElection, MetadataQuorum, ReassignPartitions, Topics};
@@ -146,16 +145,51 @@ fn a_node_is_retired_only_once_it_has_stopped() {
     operator.assert_refused(MetadataQuorum, &remove, "VoterNotFoundException");
     assert_eq!(operator.voters(), [1, 2]);
 
-    // Started by mistake, it is given several election timeouts in which to take its seat back.
     operator.nodes[2].launch();
-    #[expect(clippy::disallowed_methods, reason = "real brokers live in real time")]
-    thread::sleep(Duration::from_secs(2));
+    assert!(!operator.nodes[2].wait().success());
+    assert!(operator.nodes[2].log().contains("has been removed from the quorum"));
     assert_eq!(operator.voters(), [1, 2]);
 
-    operator.kill(3);
     fs::remove_dir_all(operator.nodes[2].data_dir()).unwrap();
     operator.nodes.start();
     soon("the emptied node to vote", || (operator.voters() == [1, 2, 3]).then_some(()));
+}
+
+#[test]
+fn a_controller_that_is_not_listed_observes_until_it_is_added() {
+    let mut operator = Operator::new();
+    let first = operator.nodes[0].controller_address();
+    let newcomer = operator.nodes.add_broker();
+    newcomer.configure(&format!(
+        "process.roles=controller\nlisteners=CONTROLLER://{}\n\
+         controller.quorum.voters=\ncontroller.quorum.bootstrap.servers={first}",
+        newcomer.controller_address()
+    ));
+    newcomer.launch();
+    soon("the controller to follow", || newcomer.log().contains("is ready").then_some(()));
+    let add = format!("--command-config {} add-controller", newcomer.properties().display());
+    assert_eq!(operator.voters(), [1, 2, 3]);
+
+    assert_mentions(&operator.run(MetadataQuorum, &add), "Added controller 4");
+    operator.assert_refused(MetadataQuorum, &add, "votes already");
+    assert_eq!(operator.voters(), [1, 2, 3, 4]);
+    let status = ["--bootstrap-controller", &first, "describe", "--status"];
+    assert_mentions(&lines_of(Release::V4_4.start(MetadataQuorum, status, "")), r#"{"id": 4"#);
+}
+
+#[test]
+fn a_throttled_move_waits_until_the_throttle_is_raised() {
+    let operator = Operator::with_orders_on("1");
+    let (value, mut client) = ("x".repeat(100_000), operator.nodes[0].client());
+    for _ in 0..50 {
+        let batch = requests::batch(BatchBuilder::new(), Timestamp(1), &[&value]);
+        client.call(9, &requests::produce("orders", 0, &batch));
+    }
+    let plan = operator.plan("[2]");
+    operator.run(ReassignPartitions, &format!("--execute {plan} --throttle 10"));
+    assert_mentions(&operator.run(ReassignPartitions, "--list"), "orders-0: replicas: 2,1. adding: 2. removing: 1.");
+    operator.run(ReassignPartitions, &format!("--execute {plan} --additional --throttle 50000000"));
+    soon("the move to end", || (operator.orders().replica_nodes == [2]).then_some(()));
 }
 
 #[test]

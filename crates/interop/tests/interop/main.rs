@@ -7,6 +7,7 @@ mod console_tools;
 mod files;
 mod rebalances;
 mod shell;
+mod zookeeper;
 
 /// One test for each `name: arguments;`, in a module named for the scenario that they all run.
 macro_rules! cases {

@@ -67,6 +67,7 @@ fn every_advertised_version_answers() {
         messages::offset_delete::OffsetDeleteRequest::default(),
         requests::committed(GROUP, TOPIC, 0),
         messages::offset_for_leader_epoch::OffsetForLeaderEpochRequest::default(),
+        messages::add_raft_voter::AddRaftVoterRequest::default(),
         messages::remove_raft_voter::RemoveRaftVoterRequest::default(),
         messages::sync_group::SyncGroupRequest::default(),
         messages::unregister_broker::UnregisterBrokerRequest::default(),

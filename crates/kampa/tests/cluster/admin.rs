@@ -1,6 +1,6 @@
 //! Changing topics through any broker, whether or not all of them are there.
 
-use kampa_harness::{Server, requests};
+use kampa_harness::{Port, Server, requests};
 use kampa_protocol::ErrorCode;
 use kampa_protocol::messages::create_partitions::*;
 use kampa_protocol::messages::delete_topics::DeleteTopicsRequest;
@@ -73,4 +73,20 @@ fn a_quorum_forms_from_bootstrap_servers() {
 
     create(&cluster[3], TOPIC, &[&[4, 2]], &[]);
     assert_eq!(Router::new(&cluster).append("first"), 0);
+}
+
+#[test]
+fn a_quorum_follows_its_settings_to_new_addresses() {
+    let mut cluster = combined(3).started();
+    create(&cluster[0], TOPIC, &[&[1, 2, 3]], &[]);
+    cluster.iter_mut().for_each(Server::kill);
+
+    let ports = [(); 3].map(|()| Port::reserve());
+    let voters = Vec::from_iter((1..).zip(&ports).map(|(id, port)| format!("{id}@127.0.0.1:{}", port.number())));
+    for (node, port) in cluster.iter().zip(&ports) {
+        let listeners = format!("PLAINTEXT://{},CONTROLLER://127.0.0.1:{}", node.address(), port.number());
+        node.configure(&format!("listeners={listeners}\ncontroller.quorum.voters={}", voters.join(",")));
+    }
+    cluster.start();
+    assert_eq!(Router::new(&cluster).append("moved"), 0);
 }

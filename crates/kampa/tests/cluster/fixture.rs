@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use kampa_harness::{Cluster, Server, requests};
+use kampa_harness::{Cluster, Server, requests, soon};
 use kampa_protocol::batch::BatchBuilder;
 use kampa_protocol::messages::create_topics::CreatableReplicaAssignment;
 use kampa_protocol::messages::produce::ProduceRequest;
@@ -30,6 +30,23 @@ pub(crate) fn combined(nodes: usize) -> Cluster {
 /// Nodes with one role each, not started.
 pub(crate) fn separate(controllers: usize, brokers: usize) -> Cluster {
     Cluster::with_controllers(Path::new(BINARY), controllers, brokers, SETTINGS)
+}
+
+/// The ZooKeeper era's spelling, under a chroot, not started.
+pub(crate) fn zookeeper(controllers: usize, brokers: usize) -> Cluster {
+    Cluster::with_zookeeper(Path::new(BINARY), controllers, brokers, "/kafka", SETTINGS)
+}
+
+#[track_caller]
+pub(crate) fn assert_refuses(node: &mut Server, cause: &str) {
+    node.launch();
+    assert!(!node.wait().success());
+    assert!(node.log().contains(cause), "the log does not say {cause:?}");
+}
+
+#[track_caller]
+pub(crate) fn await_log(node: &Server, text: &str) {
+    soon(&format!("the log to say {text:?}"), || node.log().contains(text).then_some(()));
 }
 
 /// Creates a topic with a partition on each list of brokers.

@@ -7,3 +7,4 @@ mod mistakes;
 mod replicas;
 mod router;
 mod workload;
+mod zookeeper;

@@ -4,26 +4,14 @@ use std::fs;
 
 use kampa_harness::{Server, soon};
 
-use crate::fixture::{TOPIC, combined, create, folders, separate};
+use crate::fixture::{TOPIC, assert_refuses, await_log, combined, create, folders, separate};
 use crate::router::Router;
-
-#[track_caller]
-fn assert_refuses(node: &mut Server, cause: &str) {
-    node.launch();
-    assert!(!node.wait().success());
-    assert!(node.log().contains(cause), "the log does not say {cause:?}");
-}
 
 /// Whichever notices first stops, and may be gone before the other has asked it.
 #[track_caller]
 fn assert_one_refuses(nodes: &mut [Server], cause: &str) {
     let index = soon("a node to complain", || nodes.iter().position(|node| node.log().contains(cause)));
     assert!(!nodes[index].wait().success());
-}
-
-#[track_caller]
-fn await_log(node: &Server, text: &str) {
-    soon(&format!("the log to say {text:?}"), || node.log().contains(text).then_some(()));
 }
 
 #[test]
@@ -122,4 +110,14 @@ fn a_voter_with_the_folder_of_another_cluster_stops_and_keeps_it() {
 
     create(&cluster[0], TOPIC, &[&[1, 2]], &[]);
     assert_eq!(Router::new(&cluster).append("unharmed"), 0);
+}
+
+#[test]
+fn a_broker_that_lists_another_broker_as_its_controller_is_told() {
+    let mut cluster = separate(1, 1).started();
+    let wrong = cluster[0].address();
+    let broker = cluster.add_broker();
+    broker.configure(&format!("controller.quorum.voters=101@{wrong}"));
+    broker.launch();
+    await_log(broker, &format!("{wrong} is a broker's listener"));
 }

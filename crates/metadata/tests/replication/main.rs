@@ -1,5 +1,6 @@
 //! Who leads and who is in sync, as brokers come and go.
 
+mod joining;
 mod placement;
 mod rules;
 mod sessions;
@@ -28,7 +29,7 @@ impl Cluster {
     }
 
     fn start(&mut self, id: i32, disk: u128, was_clean: bool) {
-        self.0.register_broker(BrokerId(id), registration(disk, was_clean)).expect("the id is free");
+        self.0.register_broker(BrokerId(id), registration(disk, was_clean), |_| true).expect("the id is free");
     }
 
     fn fence(&mut self, brokers: &[i32]) {

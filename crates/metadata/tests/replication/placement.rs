@@ -5,7 +5,7 @@ use crate::{empty, ids, numbers, overrides};
 
 fn join(draft: &mut Draft, id: i32, rack: Option<&str>) {
     let registration = Registration { rack: rack.map(Into::into), ..Default::default() };
-    draft.register_broker(BrokerId(id), registration).expect("the id is free");
+    draft.register_broker(BrokerId(id), registration, |_| true).expect("the id is free");
 }
 
 fn create(draft: &mut Draft, name: &str, partitions: i32, replicas: i16) -> Vec<PartitionState> {

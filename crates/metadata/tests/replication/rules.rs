@@ -30,11 +30,11 @@ fn a_restarted_leader_hands_over_or_leads_in_a_new_epoch() {
 fn an_id_in_use_is_refused_until_its_holder_is_fenced() {
     let mut cluster = Cluster::new(&[1], &[]);
     assert_eq!(
-        cluster.0.register_broker(BrokerId(1), registration(9, true)),
+        cluster.0.register_broker(BrokerId(1), registration(9, true), |_| true),
         Err(RegisterError::Duplicate(BrokerId(1)))
     );
     cluster.fence(&[1]);
-    assert_eq!(cluster.0.register_broker(BrokerId(1), registration(9, true)), Ok(1));
+    assert_eq!(cluster.0.register_broker(BrokerId(1), registration(9, true), |_| true), Ok(1));
 }
 
 #[test]
@@ -118,9 +118,20 @@ fn an_isr_change_needs_the_current_epochs() {
     assert_eq!(cluster.0.alter_isr(BrokerId(2), 0, &cluster.proposal(&[2])), Err(IsrError::Stale));
     let delayed = cluster.proposal(&[1, 2, 3]);
     cluster.start(3, 9, false);
-    for change in [delayed, cluster.proposal(&[2]), cluster.proposal(&[1, 4]), cluster.proposal(&[1, 1])] {
-        assert_eq!(cluster.send(&change), Err(IsrError::Ineligible));
+    assert_eq!(cluster.send(&delayed), Err(IsrError::Ineligible));
+    for isr in [&[2][..], &[1, 4], &[1, 1]] {
+        assert_eq!(cluster.set_isr(isr), Err(IsrError::Ineligible));
     }
+}
+
+#[test]
+fn a_refused_isr_stays_refused_when_a_delayed_copy_arrives() {
+    let mut cluster = Cluster::new(&[1, 2, 3], &[]);
+    cluster.fence(&[3]);
+    let change = cluster.proposal(&[1, 2, 3]);
+    assert_eq!(cluster.send(&change), Err(IsrError::Ineligible));
+    cluster.0.unfence_broker(BrokerId(3));
+    assert_eq!(cluster.send(&change), Err(IsrError::Stale));
 }
 
 #[test]

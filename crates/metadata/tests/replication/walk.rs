@@ -56,7 +56,7 @@ fn step(cluster: &mut Cluster, rng: &mut Rng, caching: bool, complete: &mut BTre
         }
         6..=8 => {
             let was_clean = rng.bool();
-            cluster.0.register_broker(broker, registration(0, was_clean)).expect("the disk is the same");
+            cluster.0.register_broker(broker, registration(0, was_clean), |_| true).expect("the disk is the same");
             if caching && !was_clean {
                 complete.remove(&broker);
             }

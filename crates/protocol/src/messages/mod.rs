@@ -4,6 +4,7 @@
 //! as its default. [`messages!`](crate::messages!) explains the declarations, which are the reference for what each
 //! version holds.
 
+pub mod add_raft_voter;
 pub mod alter_configs;
 pub mod alter_partition_reassignments;
 pub mod api_versions;

@@ -236,8 +236,15 @@ impl Cursor {
     /// Pushes chunks and returns their size. A failure is left in `seen`.
     async fn read(&mut self, host: &dyn Host, room: usize, at_least_one: bool, chunks: &mut Vec<Chunk>) -> usize {
         let Some((partition, below)) = self.unread() else { return 0 };
-        let Position { offset: from, max_bytes, .. } = self.position;
-        let fetch = Fetch { from, below, max_bytes: max_bytes.min(room), at_least_one };
+        let Position { offset: from, max_bytes, reader, .. } = self.position;
+        let is_catching_up = reader.is_follower() && self.seen.as_ref().is_ok_and(|seen| from < seen.high_watermark);
+        let throttle = is_catching_up.then(|| partition.throttle()).flatten();
+        if throttle.as_ref().is_some_and(|throttle| throttle.resumes_at(host.now()).is_some()) {
+            self.seen = Err(PartitionError::Throttled);
+            return 0;
+        }
+        let max_bytes = max_bytes.min(room).min(throttle.as_ref().map_or(usize::MAX, |throttle| throttle.portion()));
+        let fetch = Fetch { from, below, max_bytes, at_least_one };
         let fetched = match partition.log().try_read(fetch, chunks).transpose() {
             Some(fetched) => fetched,
             None => {
@@ -246,9 +253,11 @@ impl Cursor {
                 fetched.inspect(|_| chunks.extend(cold))
             }
         };
-        fetched.map(|fetched| fetched.bytes).unwrap_or_else(|error| {
+        let bytes = fetched.map(|fetched| fetched.bytes).unwrap_or_else(|error| {
             self.seen = Err(error.into());
             0
-        })
+        });
+        throttle.inspect(|throttle| throttle.charge(bytes, host.now()));
+        bytes
     }
 }

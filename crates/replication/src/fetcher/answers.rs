@@ -30,7 +30,10 @@ impl Fetcher {
                 let id = PartitionId { topic: topic_id, index: answer.partition_index };
                 let Some(followed) = self.session.awaiting(id) else { continue };
                 let outcome = match followed.truncation_for(&answer) {
-                    Ok(None) => followed.append(&self.local, answer).await.map(|()| self.session.on_replicated(id)),
+                    Ok(None) => followed.append(&self.local, answer).await.map(|is_throttled| match is_throttled {
+                        true => self.session.on_throttled(id, self.local.host.now()),
+                        false => self.session.on_replicated(id),
+                    }),
                     Ok(Some(truncation)) => {
                         cuts.push((followed.clone(), truncation));
                         Ok(())
@@ -56,6 +59,7 @@ impl Fetcher {
         if self.session.on_failed(id, self.local.host.now()) {
             let (name, leader) = (name(&partition), self.leader);
             match setback {
+                Setback::Refused(ErrorCode::THROTTLING_QUOTA_EXCEEDED) => {}
                 Setback::Refused(_) => tracing::warn!("cannot fetch {name} from broker {leader}: {setback}"),
                 _ => tracing::error!("cannot follow broker {leader} in {name}: {setback}"),
             }
@@ -85,7 +89,8 @@ impl Followed {
         Ok(Some(if is_inside { Truncation::To(cut) } else { Truncation::RestartAt(cut) }))
     }
 
-    async fn append(&self, local: &Local, answer: PartitionData) -> Result<(), Setback> {
+    /// Returns whether a throttle has been charged for the records.
+    async fn append(&self, local: &Local, answer: PartitionData) -> Result<bool, Setback> {
         let records = answer.records.into_bytes().unwrap_or_default();
         if let Ok(first) = BatchHeader::parse(&records) {
             // The leader's start may lie inside a batch, which can only be copied whole.
@@ -96,7 +101,10 @@ impl Followed {
             self.partition.room().await;
         }
         let (start, high_watermark) = (Offset(answer.log_start_offset), Offset(answer.high_watermark));
-        Ok(self.partition.replicate(self.epoch, records, start, high_watermark, Timestamp(local.host.unix_millis()))?)
+        let bytes = records.len();
+        self.partition.replicate(self.epoch, records, start, high_watermark, Timestamp(local.host.unix_millis()))?;
+        let throttle = self.partition.throttle().filter(|_| self.partition.log().offsets().end < high_watermark);
+        Ok(throttle.inspect(|throttle| throttle.charge(bytes, local.host.now())).is_some())
     }
 }
 

@@ -19,7 +19,10 @@ use crate::ack::AckedPartition;
 use crate::partition::{Audience, Subscription};
 use crate::watcher::Watcher;
 
-const PARTITION_BYTES_MAX: i32 = 4 << 20;
+const PARTITION_BYTES_MAX: usize = 4 << 20;
+
+/// A throttled replica asks for less, but for no less than Kafka's do, since it may well be in sync.
+const PARTITION_BYTES_MIN: usize = 1 << 20;
 
 /// The usual error is a leader that has not yet heard of its election, so the first retry comes soon.
 const BACKOFF_MIN: Duration = Duration::from_millis(5);
@@ -35,7 +38,7 @@ pub(super) struct Session {
     moved: BTreeSet<PartitionId>,
     /// To be dropped from the leader's side by the next fetch.
     forgotten: BTreeSet<PartitionId>,
-    /// Left out after an error, until a time.
+    /// Left out after an error, or for a throttle, until a time.
     resting: BTreeSet<(Instant, PartitionId)>,
     /// Signalled for a new durable end, start or role.
     watcher: Arc<Watcher>,
@@ -51,6 +54,8 @@ struct Entry {
     acked: Option<(Offset, Offset)>,
     /// The last pause, if nothing has succeeded since.
     backoff: Duration,
+    /// Whether it waits for its throttle.
+    is_throttled: bool,
 }
 
 impl Session {
@@ -68,7 +73,8 @@ impl Session {
         self.remove(id);
         let slot = self.entries.vacant_key();
         let _subscription = partition.subscribe(Audience::Replicas, self.watcher.clone(), slot);
-        self.entries.insert(Entry { followed, _subscription, position: None, acked: None, backoff: Duration::ZERO });
+        let (position, acked, backoff, is_throttled) = Default::default();
+        self.entries.insert(Entry { followed, _subscription, position, acked, backoff, is_throttled });
         self.slots.insert(id, slot);
         self.moved.insert(id);
         // Its role may have changed again before the subscription began.
@@ -109,6 +115,14 @@ impl Session {
         }
     }
 
+    /// Leaves a partition out until its throttle allows more.
+    pub(super) fn on_throttled(&mut self, id: PartitionId, now: Instant) {
+        let Some(entry) = self.withdraw(id) else { return };
+        (entry.backoff, entry.is_throttled) = (Duration::ZERO, true);
+        self.forgotten.insert(id);
+        self.resting.insert((now, id));
+    }
+
     pub(super) fn on_truncated(&mut self, id: PartitionId) {
         if self.withdraw(id).is_some() {
             self.moved.insert(id);
@@ -140,7 +154,16 @@ impl Session {
     pub(super) fn retry_due(&mut self, now: Instant) {
         while let Some(&(_, id)) = self.resting.first().filter(|&&(at, _)| at <= now) {
             self.resting.pop_first();
-            self.moved.extend(self.slots.contains_key(&id).then_some(id));
+            let Some(entry) = self.slots.get(&id).map(|&slot| &mut self.entries[slot]) else { continue };
+            let throttle = entry.followed.partition.throttle().filter(|_| entry.is_throttled);
+            match throttle.and_then(|throttle| throttle.resumes_at(now)) {
+                // The throttle may be lifted meanwhile.
+                Some(at) => _ = self.resting.insert((at.min(now + BACKOFF_MAX), id)),
+                None => {
+                    entry.is_throttled = false;
+                    self.moved.insert(id);
+                }
+            }
         }
     }
 
@@ -206,13 +229,14 @@ impl Entry {
         let log = self.followed.partition.log();
         let offsets = log.offsets();
         self.position = Some(offsets.end);
+        let portion = self.followed.partition.throttle().map_or(usize::MAX, |throttle| throttle.portion());
         FetchPartition {
             partition: log.id().index,
             current_leader_epoch: self.followed.epoch.0,
             fetch_offset: offsets.end.0,
             last_fetched_epoch: LeaderEpoch::to_wire(log.latest_epoch().map(|latest| latest.epoch)),
             log_start_offset: offsets.start.0,
-            partition_max_bytes: PARTITION_BYTES_MAX,
+            partition_max_bytes: portion.clamp(PARTITION_BYTES_MIN, PARTITION_BYTES_MAX) as i32,
             ..Default::default()
         }
     }

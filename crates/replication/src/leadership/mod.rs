@@ -21,6 +21,9 @@ use crate::{Assignment, IsrProposal, IsrVerdict, PartitionError, Replica};
 /// The pause after a proposal that was refused or went unanswered.
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
+/// The high watermark waits for a follower that is joining, so producers may stall for as long as that one lags.
+const JOINING_LAG_MAX: Duration = Duration::from_secs(2);
+
 /// One process of a follower's broker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FollowerId {
@@ -131,7 +134,7 @@ impl Leadership {
         if follower.on_ack(from.broker_epoch, durable_end, self.marks.end, now) {
             follower.is_joining = !self.assignment.isr.contains(&from.broker)
                 && follower.is_eligible()
-                && !is_late(follower, self.lag_max, now);
+                && !is_late(follower, self.lag_max.min(JOINING_LAG_MAX), now);
         }
         self.raise_high_watermark();
     }

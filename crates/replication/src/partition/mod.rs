@@ -19,6 +19,7 @@ pub(crate) use self::waiters::Audience;
 use self::waiters::Waiters;
 use crate::PartitionError;
 use crate::live_dir::Rounds;
+use crate::throttle::Throttle;
 use crate::watcher::Watcher;
 
 /// A log, and all who wait on it.
@@ -32,6 +33,7 @@ struct State {
     role: Role,
     high_watermark: Offset,
     waiters: Waiters,
+    throttle: Option<Arc<Throttle>>,
 }
 
 enum Role {
@@ -52,7 +54,7 @@ impl Partition {
         let offsets = log.offsets();
         let high_watermark = log.high_watermark().unwrap_or_default().min(offsets.durable_end).max(offsets.start);
         log.set_high_watermark(high_watermark);
-        let state = State { role: Role::Neither, high_watermark, waiters: Waiters::default() };
+        let state = State { role: Role::Neither, high_watermark, waiters: Waiters::default(), throttle: None };
         Self { log, rounds, state: Mutex::new(state) }
     }
 
@@ -68,6 +70,15 @@ impl Partition {
 
     pub(crate) fn dir(&self) -> &LogDir {
         &self.rounds.dir
+    }
+
+    /// What holds back a replica of this partition while that is behind the high watermark.
+    pub(crate) fn throttle(&self) -> Option<Arc<Throttle>> {
+        self.state.lock().throttle.clone()
+    }
+
+    pub(crate) fn set_throttle(&self, throttle: Option<Arc<Throttle>>) {
+        self.state.lock().throttle = throttle;
     }
 
     /// Stops leading or following, and fails whoever waits.

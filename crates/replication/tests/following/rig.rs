@@ -65,6 +65,7 @@ pub(crate) fn led_by(leader: i32, epoch: i32, isr: &[i32]) -> Assignment {
         leader_epoch: LeaderEpoch(epoch),
         partition_epoch: epoch,
         unclean_epoch: None,
+        is_throttled: false,
     }
 }
 

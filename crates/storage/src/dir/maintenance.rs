@@ -39,6 +39,11 @@ impl LogDir {
         self.maintain_with(&mut *self.keeper()?, now)
     }
 
+    /// Syncs everything that has been appended, also to logs with write caching. This blocks.
+    pub fn sync(&self) -> Result<()> {
+        self.checkpoint(&mut *self.keeper()?, Phase::Running)
+    }
+
     /// Deletes the segments that each log's settings no longer keep, and returns the new starts. This blocks.
     pub fn apply_retention(&self, now: Timestamp) -> Result<Vec<(PartitionId, Offset)>> {
         self.move_starts(|state| state.retention_start(now))

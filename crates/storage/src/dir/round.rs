@@ -28,13 +28,15 @@ pub(super) struct Committer {
     pub(super) cursor: Cursor,
     /// What rounds have taken since the last checkpoint.
     pub(super) taken_bytes: u64,
+    /// The sequence number after that of the last frame that is known to be on the disk.
+    progress: u64,
     /// The buffers that each round borrows. `None` while a round is in flight.
     work: Option<Box<Work>>,
 }
 
 impl Committer {
     pub(super) fn new(cursor: Cursor) -> Self {
-        Self { cursor, taken_bytes: 0, work: Some(Box::default()) }
+        Self { cursor, taken_bytes: 0, progress: cursor.sequence(), work: Some(Box::default()) }
     }
 
     pub(super) fn is_idle(&self) -> bool {
@@ -141,8 +143,16 @@ impl LogDir {
             }
         }
         work.flush.complete();
-        pledge.dir.0.committer.lock().work = Some(work);
+        let mut committer = pledge.dir.0.committer.lock();
+        committer.progress = work.slot.map_or(committer.progress, |slot| slot.sequence() + 1);
+        committer.work = Some(work);
         Ok(())
+    }
+
+    /// A number that grows with each synced round, and with each opening. A directory that opens with one that is no
+    /// higher than it had before has been restored from an older copy.
+    pub fn progress(&self) -> u64 {
+        self.0.committer.lock().progress
     }
 
     /// Blocks until everything appended so far is durable, and does any maintenance that is due.

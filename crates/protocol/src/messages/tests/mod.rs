@@ -119,6 +119,7 @@ macro_rules! apis {
 }
 
 apis! {
+    add_raft_voter::AddRaftVoterRequest,
     alter_configs::AlterConfigsRequest,
     alter_partition_reassignments::AlterPartitionReassignmentsRequest,
     api_versions::ApiVersionsRequest,
