@@ -1,4 +1,4 @@
-// Command load drives one broker with one load through franz-go, and prints its figures as "name value" lines.
+// Command load drives one cluster with one load through franz-go, and prints its figures as "name value" lines.
 //
 // Producers use acks=all and idempotence. One consumer reads everything back meanwhile, and the run fails if a record
 // is missing, repeated or out of order.
@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	broker   = flag.String("broker", "127.0.0.1:9092", "the broker's address")
+	brokers  = flag.String("brokers", "127.0.0.1:9092", "every broker's address, with commas; each gets a replica")
 	topic    = flag.String("topic", "load", "the topic to create")
 	settings = flag.String("settings", "", "the topic's settings, as KEY=VALUE,...")
 	history  = flag.String("history", "", "a topic that a second consumer reads from its start during the load")
@@ -51,7 +51,6 @@ func main() {
 	before := run.sample()
 	run.measuring.Store(true)
 	time.Sleep(*duration)
-	run.measuring.Store(false)
 	after := run.sample()
 	run.stopping.Store(true)
 	run.finish()
@@ -70,7 +69,12 @@ func check(err error) {
 }
 
 func connect(options ...kgo.Opt) *kgo.Client {
-	common := []kgo.Opt{kgo.SeedBrokers(*broker), kgo.MetadataMinAge(100 * time.Millisecond), kgo.DisableClientMetrics()}
+	// The client's own pauses, of up to five seconds, would hide how long a failover takes. This is the Java client's first.
+	const pause = 100 * time.Millisecond
+	common := []kgo.Opt{
+		kgo.SeedBrokers(strings.Split(*brokers, ",")...), kgo.DisableClientMetrics(),
+		kgo.MetadataMinAge(pause), kgo.RetryBackoffFn(func(int) time.Duration { return pause }),
+	}
 	client, err := kgo.NewClient(append(common, options...)...)
 	check(err)
 	return client
@@ -78,13 +82,13 @@ func connect(options ...kgo.Opt) *kgo.Client {
 
 func createTopic(admin *kgo.Client, partitions int32) {
 	wanted := kmsg.NewCreateTopicsRequestTopic()
-	wanted.Topic, wanted.NumPartitions, wanted.ReplicationFactor = *topic, partitions, 1
+	wanted.Topic, wanted.NumPartitions, wanted.ReplicationFactor = *topic, partitions, int16(strings.Count(*brokers, ",")+1)
 	for setting := range strings.FieldsFuncSeq(*settings, func(r rune) bool { return r == ',' }) {
 		name, value, _ := strings.Cut(setting, "=")
 		wanted.Configs = append(wanted.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
 	}
 	request := kmsg.NewPtrCreateTopicsRequest()
-	request.Topics = append(request.Topics, wanted)
+	request.Topics, request.TimeoutMillis = append(request.Topics, wanted), 120_000
 	response, err := request.RequestWith(context.Background(), admin)
 	check(err)
 	check(kerr.ErrorForCode(response.Topics[0].ErrorCode))

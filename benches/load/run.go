@@ -117,6 +117,7 @@ func (r *run) report(before, after sample) {
 	report("cpu", after.brokerSecondsSince(before)/records*1e6)
 	report("p50", percentile(50))
 	report("p99", percentile(99))
+	report("longest", slices.Max(r.latencies).Seconds())
 	if *history != "" {
 		report("history", float64(after.historyBytes)/seconds/1e6)
 	}

@@ -32,6 +32,7 @@ var shapes = map[string]shape{
 	"lz4":    compressed(kgo.Lz4Compression()),
 	"zstd":   compressed(kgo.ZstdCompression()),
 	"ping":   {partitions: 1, producers: 1, size: 100, pace: eachDelivered},
+	"light":  {partitions: 16, producers: 1, keys: 10_000, size: 100, rate: 1000, pace: fixedRate},
 	"spread": {partitions: 8000, producers: 1, size: 100, pace: eachPartitionInTurn},
 }
 

@@ -5,6 +5,7 @@
 mod figures;
 mod race;
 mod report;
+mod system;
 
 use std::process::Command;
 
@@ -17,9 +18,12 @@ use crate::race::{Contender, Race};
 /// Races Kampa and Apache Kafka on this machine, which should be otherwise idle.
 #[derive(Parser)]
 struct Options {
-    /// Run only these; by default, all.
-    #[arg(value_parser = clap::builder::PossibleValuesParser::new(race::EVENTS))]
+    /// Run only these; by default, all but endurance.
+    #[arg(value_parser = clap::builder::PossibleValuesParser::new(race::event_names()))]
     events: Vec<String>,
+    /// The sizes of cluster to race.
+    #[arg(long, value_delimiter = ',', default_values_t = [1, 3], value_parser = clap::value_parser!(u8).range(1..=3))]
+    nodes: Vec<u8>,
     /// Reuse Kafka's figures from earlier runs. For tuning, not for publishing.
     #[arg(long)]
     quick: bool,
@@ -36,11 +40,14 @@ fn main() {
     output_of(Command::new("go").args(["build", "-o"]).arg(&load).current_dir(workspace_dir().join("benches/load")));
 
     let race = Race { load, kafka, seconds: options.seconds, events: options.events };
-    let saved = scratch.join("kafka.tsv");
-    let mut theirs = Figures::load(&saved);
-    if !options.quick {
-        theirs.extend(race.run(&Contender::Kafka));
-        theirs.save(&saved);
+    for nodes in options.nodes.into_iter().map(usize::from) {
+        let saved = scratch.join(format!("kafka-{nodes}.tsv"));
+        let mut theirs = Figures::load(&saved);
+        if !options.quick {
+            theirs.extend(race.run(&Contender::Kafka, nodes));
+            theirs.save(&saved);
+        }
+        let tables = report::tables(&race.run(&Contender::Kampa(binary.clone()), nodes), &theirs);
+        print!("## {nodes} {}\n\n{tables}", if nodes == 1 { "node" } else { "nodes" });
     }
-    print!("{}", report::tables(&race.run(&Contender::Kampa(binary)), &theirs));
 }

@@ -1,33 +1,40 @@
 //! The events, each the same for both brokers.
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::thread::{scope, sleep};
+use std::time::Duration;
 
-use kampa_harness::{Client, Kafka, Server, output_of, soon};
+use kampa_harness::{Client, Cluster, Kafka, Signal, output_of, soon};
 
 use crate::figures::Figures;
-
-pub(crate) const EVENTS: [&str; 14] = [
-    "bulk",
-    "chatty",
-    "steady",
-    "wide",
-    "lz4",
-    "zstd",
-    "ping",
-    "catch-up",
-    "sustained",
-    "java",
-    "start",
-    "recover",
-    "spread",
-    "slow-disk",
-];
+use crate::system::{cpu_seconds, entries, evict, mebibytes, seconds_of};
 
 /// The loads that need nothing but a topic.
-const PLAIN_LOADS: &[&str] = EVENTS.split_at(7).0;
+const PLAIN_LOADS: [&str; 7] = ["bulk", "chatty", "steady", "wide", "lz4", "zstd", "ping"];
+
+/// Further loads on the same brokers.
+const OTHER_LOADS: [&str; 3] = ["catch-up", "sustained", "java"];
+
+/// An event that has brokers of its own, and the size of its cluster.
+type Event = (&'static str, usize, fn(&mut Heat<'_>));
+
+const EVENTS: [Event; 7] = [
+    ("start", 1, |heat| heat.start()),
+    ("recover", 1, |heat| heat.recover()),
+    ("spread", 1, |heat| heat.spread()),
+    ("slow-disk", 1, |heat| heat.slow_disk()),
+    ("failover", 3, |heat| heat.failover()),
+    ("idle", 3, |heat| heat.idle()),
+    (ENDURANCE, 3, |heat| heat.endurance()),
+];
+
+/// It takes ten minutes and has no rival, so it runs only when it is named.
+const ENDURANCE: &str = "endurance";
+
+pub(crate) fn event_names() -> impl Iterator<Item = &'static str> {
+    PLAIN_LOADS.into_iter().chain(OTHER_LOADS).chain(EVENTS.map(|(name, ..)| name))
+}
 
 /// Retention that is checked often and frees files at once, as the topics' small segments need.
 const BROKER_SETTINGS: &str =
@@ -80,29 +87,20 @@ pub(crate) struct Race {
 }
 
 impl Race {
-    pub(crate) fn run(&self, contender: &Contender) -> Figures {
-        eprintln!("{}", if matches!(contender, Contender::Kafka) { "Kafka" } else { "Kampa" });
-        let mut heat = Heat { race: self, contender, figures: Figures::default(), topics: 0 };
-        if self.includes("start") {
-            heat.start();
-        }
-        if EVENTS.iter().take_while(|&&event| event != "start").any(|event| self.includes(event)) {
+    pub(crate) fn run(&self, contender: &Contender, nodes: usize) -> Figures {
+        eprintln!("{}, {nodes} nodes", if matches!(contender, Contender::Kafka) { "Kafka" } else { "Kampa" });
+        let mut heat = Heat { race: self, contender, nodes, figures: Figures::default(), topics: 0 };
+        if PLAIN_LOADS.iter().chain(&OTHER_LOADS).any(|load| self.includes(load)) {
             heat.loads();
         }
-        if self.includes("recover") {
-            heat.recover();
-        }
-        if self.includes("spread") {
-            heat.spread();
-        }
-        if self.includes("slow-disk") {
-            heat.slow_disk();
+        for (.., event) in EVENTS.into_iter().filter(|&(name, size, _)| size == nodes && self.includes(name)) {
+            event(&mut heat);
         }
         heat.figures
     }
 
     fn includes(&self, event: &str) -> bool {
-        self.events.is_empty() || self.events.iter().any(|wanted| wanted == event)
+        (self.events.is_empty() && event != ENDURANCE) || self.events.iter().any(|wanted| wanted == event)
     }
 }
 
@@ -110,23 +108,31 @@ impl Race {
 struct Heat<'a> {
     race: &'a Race,
     contender: &'a Contender,
+    nodes: usize,
     figures: Figures,
     topics: u32,
 }
 
 impl Heat<'_> {
-    /// A fresh broker, on a disk that owes nothing for its predecessor's writes.
-    fn server(&self) -> Server {
-        let server = match self.contender {
-            Contender::Kafka => Server::kafka(&self.race.kafka, BROKER_SETTINGS),
-            Contender::Kampa(binary) => Server::kampa(binary, BROKER_SETTINGS),
+    /// Fresh nodes, on a disk that owes nothing for their predecessors' writes.
+    fn cluster(&self) -> Cluster {
+        let settings = &format!("{BROKER_SETTINGS}\nmin.insync.replicas={}", self.nodes.min(2));
+        let cluster = match self.contender {
+            Contender::Kafka => Cluster::kafka(&self.race.kafka, self.nodes, settings),
+            Contender::Kampa(binary) => Cluster::kampa(binary, self.nodes, settings),
         };
         rustix::fs::sync();
-        server
+        cluster
     }
 
-    fn drive(&self, server: &Server, topic: &str, arguments: &[&str]) -> String {
-        output_of(Command::new(&self.race.load).args(["-broker", &server.address(), "-topic", topic]).args(arguments))
+    fn load(&self, cluster: &Cluster, topic: &str, arguments: &[&str]) -> Command {
+        let mut load = Command::new(&self.race.load);
+        load.args(["-brokers", &cluster.bootstrap(), "-topic", topic]).args(arguments);
+        load
+    }
+
+    fn drive(&self, cluster: &Cluster, topic: &str, arguments: &[&str]) -> String {
+        output_of(&mut self.load(cluster, topic, arguments))
     }
 
     fn new_topic(&mut self) -> String {
@@ -134,76 +140,78 @@ impl Heat<'_> {
         format!("load-{}", self.topics)
     }
 
-    fn measure(&mut self, server: &Server, event: &str, promise: Promise, retention: &str, arguments: &[&str]) {
+    fn measure(&mut self, cluster: &Cluster, event: &str, promise: Promise, retention: &str, arguments: &[&str]) {
         // Both brokers remove a deleted topic's files in the background.
         let is_left_over =
             |path: PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"load-"));
-        soon("the last load's files to go", || (!entries(&server.data_dir()).any(is_left_over)).then_some(()));
+        let files = || cluster.iter().flat_map(|node| entries(&node.data_dir()));
+        soon("the last load's files to go", || (!files().any(is_left_over)).then_some(()));
         rustix::fs::sync();
         let (topic, duration) = (self.new_topic(), format!("{}s", self.race.seconds));
         let settings = format!("{retention},{}", promise.setting(self.contender));
-        let said = self.drive(server, &topic, &[&["-settings", &settings, "-duration", &duration], arguments].concat());
+        let said =
+            self.drive(cluster, &topic, &[&["-settings", &settings, "-duration", &duration], arguments].concat());
         self.figures.record_all(Figures::parse(&format!("{event}/{}/", promise.name()), &said));
     }
 
-    /// Gives Kafka's JIT compiler six seconds of each load.
-    fn warm(&mut self, server: &Server, loads: &[&str]) {
-        for load in loads.iter().filter(|_| matches!(self.contender, Contender::Kafka)) {
+    /// Gives Kafka's JIT compiler six seconds of each load for each node, since they share the cores.
+    fn warm(&mut self, cluster: &Cluster, loads: &[&str]) {
+        for load in loads.repeat(self.nodes).iter().filter(|_| matches!(self.contender, Contender::Kafka)) {
             let topic = self.new_topic();
-            self.drive(server, &topic, &["-settings", TIGHT_RETENTION, "-duration", "3s", load]);
+            self.drive(cluster, &topic, &["-settings", TIGHT_RETENTION, "-duration", "3s", load]);
         }
     }
 
     fn start(&mut self) {
-        let mut starts: Vec<(f64, Server)> = (0..3)
+        let mut starts: Vec<(f64, Cluster)> = (0..3)
             .map(|_| {
-                let mut server = self.server();
-                let seconds = seconds_of(|| server.start());
-                std::thread::sleep(Duration::from_secs(2));
-                (seconds, server)
+                let mut cluster = self.cluster();
+                let seconds = seconds_of(|| cluster[0].start());
+                sleep(Duration::from_secs(2));
+                (seconds, cluster)
             })
             .collect();
         starts.sort_by(|a, b| a.0.total_cmp(&b.0));
         let (seconds, median) = &starts[1];
         self.figures.record("start/seconds", *seconds);
-        self.figures.record("memory/idle", mebibytes(median, "VmRSS:"));
+        self.figures.record("memory/idle", mebibytes(&median[0], "VmRSS:"));
     }
 
     fn loads(&mut self) {
-        let server = self.server().started();
-        self.warm(&server, &["chatty", "steady", "zstd", "wide", "bulk"]);
+        let cluster = self.cluster().started();
+        self.warm(&cluster, &["chatty", "steady", "zstd", "wide", "bulk"]);
         for load in PLAIN_LOADS.iter().filter(|load| self.race.includes(load)) {
             for promise in Promise::BOTH {
                 // Bulk reaches its retention, and so begins to reuse pages, only after some seconds.
                 let warm_up = if *load == "bulk" { "8s" } else { "3s" };
-                self.measure(&server, load, promise, TIGHT_RETENTION, &["-warm-up", warm_up, load]);
+                self.measure(&cluster, load, promise, TIGHT_RETENTION, &["-warm-up", warm_up, load]);
             }
         }
         if self.race.includes("catch-up") {
-            self.drive(&server, "history", &["-records", STORED_RECORDS, "bulk"]);
+            self.drive(&cluster, "history", &["-records", STORED_RECORDS, "bulk"]);
             for promise in Promise::BOTH {
-                evict(&server.data_dir());
-                self.measure(&server, "catch-up", promise, TIGHT_RETENTION, &["-history", "history", "steady"]);
+                cluster.iter().for_each(|node| evict(&node.data_dir()));
+                self.measure(&cluster, "catch-up", promise, TIGHT_RETENTION, &["-history", "history", "steady"]);
             }
         }
-        if self.race.includes("sustained") {
+        if self.race.includes("sustained") && self.nodes == 1 {
             // With no retention the page cache cannot absorb the load, and the disk sets the pace.
             for promise in Promise::BOTH {
-                self.measure(&server, "sustained", promise, "", &["-warm-up", "10s", "bulk"]);
+                self.measure(&cluster, "sustained", promise, "", &["-warm-up", "10s", "bulk"]);
             }
         }
         if self.race.includes("java") {
-            self.java(&server);
+            self.java(&cluster);
         }
-        self.figures.record("memory/peak", mebibytes(&server, "VmHWM:"));
+        self.figures.record("memory/peak", cluster.iter().map(|node| mebibytes(node, "VmHWM:")).fold(0.0, f64::max));
     }
 
     /// Kafka's own producer benchmark, with the client's defaults, against each broker as shipped.
-    fn java(&mut self, server: &Server) {
+    fn java(&mut self, cluster: &Cluster) {
         let topic = self.new_topic();
-        self.drive(server, &topic, &["-settings", TIGHT_RETENTION, "-records", "1", "bulk"]);
+        self.drive(cluster, &topic, &["-settings", TIGHT_RETENTION, "-records", "1", "bulk"]);
         let mut tool = self.race.kafka.class("org.apache.kafka.tools.ProducerPerformance");
-        tool.env("KAFKA_HEAP_OPTS", "-Xmx512M").args(["--topic", &topic, "--bootstrap-server", &server.address()]);
+        tool.env("KAFKA_HEAP_OPTS", "-Xmx512M").args(["--topic", &topic, "--bootstrap-server", &cluster.bootstrap()]);
         let said = output_of(tool.args(["--num-records", "3000000", "--record-size", "1024", "--throughput", "-1"]));
         // The last line reads "3000000 records sent, 123456.7 records/sec (...".
         let rate = said.lines().last().and_then(|summary| summary.split(' ').nth(3)?.parse().ok());
@@ -211,8 +219,9 @@ impl Heat<'_> {
     }
 
     fn recover(&mut self) {
-        let mut server = self.server().started();
-        self.drive(&server, "stored", &["-records", STORED_RECORDS, "bulk"]);
+        let mut cluster = self.cluster().started();
+        self.drive(&cluster, "stored", &["-records", STORED_RECORDS, "bulk"]);
+        let server = &mut cluster[0];
         server.kill();
         let seconds = seconds_of(|| {
             server.launch();
@@ -227,39 +236,68 @@ impl Heat<'_> {
         let mut strace = Command::new("strace");
         strace.args(["--daemonize", "--follow-forks", "--seccomp-bpf", "--output=/dev/null"]);
         strace.args([format!("--trace={SYNCS}"), format!("--inject={SYNCS}:delay_exit=5ms")]);
-        let server = self.server().through(strace).started();
-        self.warm(&server, &["chatty", "chatty", "steady", "steady"]);
+        let mut cluster = self.cluster();
+        cluster[0].run_through(strace);
+        cluster.start();
+        self.warm(&cluster, &["chatty", "chatty", "steady", "steady"]);
         for load in ["chatty", "steady"] {
-            self.measure(&server, &format!("{load} on a slow disk"), Promise::Syncing, TIGHT_RETENTION, &[load]);
+            self.measure(&cluster, &format!("{load} on a slow disk"), Promise::Syncing, TIGHT_RETENTION, &[load]);
         }
     }
 
     fn spread(&mut self) {
-        let said = self.drive(&self.server().started(), "spread", &["-records", "8000", "spread"]);
+        let said = self.drive(&self.cluster().started(), "spread", &["-records", "8000", "spread"]);
         self.figures.record_all(Figures::parse("spread/", &said));
     }
-}
 
-fn seconds_of(work: impl FnOnce()) -> f64 {
-    let started = Instant::now();
-    work();
-    started.elapsed().as_secs_f64()
-}
+    fn failover(&mut self) {
+        let mut cluster = self.cluster().started();
+        self.warm(&cluster, &["light"]);
+        for (name, signal) in [("stop", Signal::TERM), ("kill", Signal::KILL)] {
+            let mut longest = [(); 3].map(|()| self.longest_delivery(&mut cluster, signal));
+            longest.sort_by(f64::total_cmp);
+            self.figures.record(&format!("{name}/seconds"), longest[1]);
+        }
+    }
 
-fn mebibytes(server: &Server, field: &str) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{}/status", server.pid())).expect("the broker is running");
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse().ok());
-    kibibytes.map(|kibibytes: f64| kibibytes / 1024.0).expect("Linux reports resident memory")
-}
+    /// Ends the node that is the active controller, under a light load, and starts it again afterwards.
+    fn longest_delivery(&mut self, cluster: &mut Cluster, signal: Signal) -> f64 {
+        let (topic, controller) = (self.new_topic(), cluster.quorum().leader_id as usize - 1);
+        let mut load = self.load(cluster, &topic, &["-warm-up", "2s", "-duration", "6s", "light"]);
+        let said = scope(|scope| {
+            let said = scope.spawn(|| output_of(&mut load));
+            sleep(Duration::from_secs(5));
+            cluster[controller].signal(signal);
+            cluster[controller].wait();
+            said.join().expect("the load runs to its end")
+        });
+        cluster.start();
+        Figures::parse("", &said).get("longest").expect("the load reports its longest delivery")
+    }
 
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
+    fn idle(&mut self) {
+        const PERIOD: Duration = Duration::from_secs(20);
+        let cluster = self.cluster().started();
+        self.drive(&cluster, "spread", &["-records", "8000", "spread"]);
+        // By then the records have reached their segments, and a checkpoint has been taken.
+        sleep(2 * PERIOD);
+        let before = Vec::from_iter(cluster.iter().map(cpu_seconds));
+        sleep(PERIOD);
+        let busiest = cluster.iter().zip(before).map(|(node, before)| cpu_seconds(node) - before).fold(0.0, f64::max);
+        self.figures.record("idle/percent", 100.0 * busiest / PERIOD.as_secs_f64());
+    }
 
-/// Drops every partition's files from the page cache.
-fn evict(data_dir: &Path) {
-    rustix::fs::sync();
-    for file in entries(data_dir).flat_map(|partition| entries(&partition)).filter_map(|path| File::open(path).ok()) {
-        rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed).expect("the kernel takes advice");
+    /// Fails unless ten minutes of loads that saturate the machine pass with no election and no change of an ISR.
+    fn endurance(&mut self) {
+        let Contender::Kampa(_) = self.contender else { return };
+        let cluster = self.cluster().started();
+        let term = cluster.quorum().leader_epoch;
+        for load in ["bulk", "chatty"] {
+            let topic = self.new_topic();
+            let said = self.drive(&cluster, &topic, &["-settings", TIGHT_RETENTION, "-duration", "300s", load]);
+            self.figures.record_all(Figures::parse(&format!("{ENDURANCE}/{load}/"), &said));
+        }
+        assert_eq!(cluster.quorum().leader_epoch, term, "the controllers have held an election");
+        assert!(cluster.iter().all(|node| !node.log().contains(": ISR [")), "an ISR has changed");
     }
 }

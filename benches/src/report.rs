@@ -59,6 +59,9 @@ const AS_SHIPPED: &[(&str, &str, bool, Option<f64>)] = &[
     ("start/seconds", "start to first Metadata reply, s", false, Some(20.0)),
     ("recover/seconds", "`kill -9` with 2 GB stored, to first record read, s", false, Some(10.0)),
     ("spread/seconds", "create 8,000 partitions and pass records through, s", false, Some(2.0)),
+    ("kill/seconds", "`kill -9` the node that is also controller: longest delivery, s", false, Some(5.0)),
+    ("stop/seconds", "orderly stop of that node: longest delivery, s", false, Some(1.0)),
+    ("idle/percent", "busiest node when idle with 8,000 partitions, % of a core", false, None),
     ("java/rate", "`kafka-producer-perf-test`, 1 KiB records a second", true, None),
 ];
 
@@ -78,7 +81,7 @@ pub(crate) fn tables(kampa: &Figures, kafka: &Figures) -> String {
         ("Each as shipped, so only Kampa syncs", loads(&syncing(0.8, Some(0.8)), "syncing", "caching")),
         ("Both sync: Kafka with `flush.messages=1`", loads(&syncing(3.0, None), "syncing", "syncing")),
         ("Neither syncs: Kampa with `write.caching=true`", loads(NEITHER_SYNCS, "caching", "caching")),
-        ("Memory, starting and Kafka's own tool", others.collect()),
+        ("Other figures, each as shipped", others.collect()),
     ]
     .into_iter()
     .filter(|(_, lines)| !lines.is_empty())

@@ -1,12 +1,13 @@
-//! Several Kampa processes on loopback that form one cluster.
+//! Several processes on loopback that form one cluster.
 
 use std::fs;
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 
+use kampa_protocol::messages::describe_quorum::{DescribeQuorumRequest, PartitionData, RequestedTopic};
 use kampa_protocol::messages::metadata::MetadataRequest;
 
-use crate::{Server, soon};
+use crate::{Kafka, Server, soon};
 
 /// The `node.id` of the first controller that is not also a broker.
 const FIRST_CONTROLLER_ID: usize = 101;
@@ -16,7 +17,8 @@ pub struct Cluster {
     brokers: Vec<Server>,
     /// The nodes that are only controllers. In a list of voters, their ids begin at 101.
     pub controllers: Vec<Server>,
-    binary: PathBuf,
+    /// Kampa's, unless this is a cluster of Kafka.
+    binary: Option<PathBuf>,
     /// The lines that every node has.
     shared: String,
 }
@@ -24,18 +26,26 @@ pub struct Cluster {
 impl Cluster {
     /// Nodes that are both broker and controller, ready to [`start`](Self::start).
     pub fn kampa(binary: &Path, nodes: usize, settings: &str) -> Self {
-        let (brokers, shared) = voters(binary, 1, nodes, settings);
-        Self { brokers, controllers: Vec::new(), binary: binary.into(), shared }
+        let (brokers, shared) = voters(|own| Server::kampa(binary, own), 1, nodes, settings);
+        Self { brokers, controllers: Vec::new(), binary: Some(binary.into()), shared }
+    }
+
+    /// The same of Apache Kafka.
+    pub fn kafka(kafka: &Kafka, nodes: usize, settings: &str) -> Self {
+        let (brokers, shared) = voters(|own| Server::unformatted_kafka(kafka, own), 1, nodes, settings);
+        brokers.iter().for_each(|broker| broker.format(kafka));
+        Self { brokers, controllers: Vec::new(), binary: None, shared }
     }
 
     /// Nodes that have one role each, ready to [`start`](Self::start).
     pub fn with_controllers(binary: &Path, controllers: usize, brokers: usize, settings: &str) -> Self {
-        let (controllers, shared) = voters(binary, FIRST_CONTROLLER_ID, controllers, settings);
+        let (controllers, shared) =
+            voters(|own| Server::kampa(binary, own), FIRST_CONTROLLER_ID, controllers, settings);
         for controller in &controllers {
             let address = controller.controller_address();
             controller.configure(&format!("process.roles=controller\nlisteners=CONTROLLER://{address}"));
         }
-        let mut cluster = Self { brokers: Vec::new(), controllers, binary: binary.into(), shared };
+        let mut cluster = Self { brokers: Vec::new(), controllers, binary: Some(binary.into()), shared };
         for _ in 0..brokers {
             cluster.add_broker();
         }
@@ -59,7 +69,7 @@ impl Cluster {
         let shared = format!(
             "process.roles=broker\ncontroller.quorum.voters=\nzookeeper.connect={addresses}{chroot}\n{settings}"
         );
-        let mut cluster = Self { brokers: Vec::new(), controllers, binary: binary.into(), shared };
+        let mut cluster = Self { brokers: Vec::new(), controllers, binary: Some(binary.into()), shared };
         for _ in 0..brokers {
             cluster.add_broker();
         }
@@ -68,7 +78,8 @@ impl Cluster {
 
     /// Adds a node that is only a broker, and does not start it.
     pub fn add_broker(&mut self) -> &mut Server {
-        let (broker, index) = (Server::kampa(&self.binary, &self.shared), self.brokers.len());
+        let binary = self.binary.as_ref().expect("the cluster is Kampa's");
+        let (broker, index) = (Server::kampa(binary, &self.shared), self.brokers.len());
         let (id, address) = (index + 1, broker.address());
         broker.configure(&format!("process.roles=broker\nnode.id={id}\nlisteners=PLAINTEXT://{address}"));
         self.brokers.push(broker);
@@ -98,6 +109,14 @@ impl Cluster {
         self.controllers.iter_mut().chain(&mut self.brokers)
     }
 
+    /// The quorum, as the first broker describes it.
+    pub fn quorum(&self) -> PartitionData {
+        let partitions = vec![Default::default()];
+        let log = RequestedTopic { topic_name: "__cluster_metadata".into(), partitions, ..Default::default() };
+        let request = DescribeQuorumRequest { topics: vec![log], ..Default::default() };
+        self[0].client().call(2, &request).topics.remove(0).partitions.remove(0)
+    }
+
     /// What a client gives as `bootstrap.servers`.
     pub fn bootstrap(&self) -> String {
         self.iter().map(Server::address).collect::<Vec<_>>().join(",")
@@ -105,9 +124,8 @@ impl Cluster {
 }
 
 /// The members of a quorum, and the settings that name them followed by `settings`.
-fn voters(binary: &Path, first_id: usize, count: usize, settings: &str) -> (Vec<Server>, String) {
-    let servers: Vec<_> =
-        (first_id..first_id + count).map(|id| Server::kampa(binary, &format!("node.id={id}"))).collect();
+fn voters(node: impl Fn(&str) -> Server, first_id: usize, count: usize, settings: &str) -> (Vec<Server>, String) {
+    let servers: Vec<_> = (first_id..first_id + count).map(|id| node(&format!("node.id={id}"))).collect();
     let listed = (first_id..).zip(&servers).map(|(id, server)| format!("{id}@{}", server.controller_address()));
     let shared = format!("controller.quorum.voters={}\n{settings}", listed.collect::<Vec<_>>().join(","));
     servers.iter().for_each(|server| server.configure(&shared));

@@ -29,12 +29,20 @@ impl Server {
 
     /// A Kafka, formatted and ready to [`start`](Self::start), with the same properties file as a Kampa gets.
     pub fn kafka(kafka: &Kafka, settings: &str) -> Self {
+        let server = Self::unformatted_kafka(kafka, settings);
+        server.format(kafka);
+        server
+    }
+
+    pub(crate) fn unformatted_kafka(kafka: &Kafka, settings: &str) -> Self {
         let mut command = kafka.class("kafka.Kafka");
         command.env("KAFKA_HEAP_OPTS", "-Xmx1G -Xms1G");
-        let server = Self::new(command, settings);
+        Self::new(command, settings)
+    }
+
+    pub(crate) fn format(&self, kafka: &Kafka) {
         let mut format = kafka.class("kafka.tools.StorageTool");
-        output_of(format.args(["format", "-t", "a2FtcGEtdGVzdC1jbHVzdA", "-c"]).arg(server.properties()));
-        server
+        output_of(format.args(["format", "-t", "a2FtcGEtdGVzdC1jbHVzdA", "-c"]).arg(self.properties()));
     }
 
     fn new(mut command: Command, settings: &str) -> Self {
@@ -72,12 +80,11 @@ impl Server {
     }
 
     /// Has the process started through another program, which must keep its process id for it.
-    pub fn through(mut self, mut wrapper: Command) -> Self {
+    pub fn run_through(&mut self, mut wrapper: Command) {
         wrapper.arg(self.command.get_program()).args(self.command.get_args());
         wrapper.envs(self.command.get_envs().filter_map(|(name, value)| Some((name, value?))));
         wrapper.current_dir(&self.folder).stdin(Stdio::null());
         self.command = wrapper;
-        self
     }
 
     /// Starts the process, and returns at once.

@@ -53,6 +53,7 @@ mod tests {
     use super::*;
 
     #[test]
+    #[expect(clippy::disallowed_methods, reason = "any instant will do as the start")]
     fn debt_is_paid_at_the_rate_and_idle_time_earns_little() {
         let (throttle, start) = (Throttle::default(), Instant::now());
         let at = |seconds| start + Duration::from_secs(seconds);

@@ -10,7 +10,6 @@ use kampa_protocol::messages::alter_partition_reassignments::{
     AlterPartitionReassignmentsRequest, ReassignablePartition, ReassignableTopic,
 };
 use kampa_protocol::messages::describe_cluster::DescribeClusterRequest;
-use kampa_protocol::messages::describe_quorum::{DescribeQuorumRequest, RequestedTopic};
 use kampa_protocol::messages::metadata::{MetadataRequest, MetadataResponsePartition};
 use kampa_protocol::{ErrorCode, Timestamp};
 
@@ -73,10 +72,7 @@ impl Operator {
     }
 
     fn voters(&self) -> Vec<i32> {
-        let partitions = vec![Default::default()];
-        let log = RequestedTopic { topic_name: "__cluster_metadata".into(), partitions, ..Default::default() };
-        let quorum = self.nodes[0].client().call(2, &DescribeQuorumRequest { topics: vec![log], ..Default::default() });
-        quorum.topics[0].partitions[0].current_voters.iter().map(|voter| voter.replica_id).collect()
+        self.nodes.quorum().current_voters.iter().map(|voter| voter.replica_id).collect()
     }
 
     /// Kills a node, and waits until the cluster has noticed.
