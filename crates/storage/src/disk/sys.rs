@@ -10,18 +10,13 @@ pub(super) use plain::*;
 mod linux {
     use std::fs::File;
     use std::io::{self, IoSlice};
-    use std::num::NonZeroU64;
     use std::ops::Range;
     use std::os::fd::AsRawFd;
-    use std::os::unix::fs::FileExt;
 
-    use rustix::fs::{Advice, FallocateFlags, OFlags};
+    use rustix::fs::{FallocateFlags, OFlags};
     use rustix::io::ReadWriteFlags;
 
     use crate::disk::Hint;
-
-    /// The kernel trims one read-ahead request to the device's limit, which is rarely below this.
-    const READ_AHEAD_STEP: u64 = 128 << 10;
 
     pub(crate) fn bypass_cache(file: &File) {
         // A filesystem that refuses keeps using the page cache, which is slower and just as safe.
@@ -47,12 +42,14 @@ mod linux {
                 };
             }
             Hint::ReadAhead => {
-                for start in range.clone().step_by(READ_AHEAD_STEP as usize) {
-                    let step = NonZeroU64::new(READ_AHEAD_STEP.min(range.end - start));
-                    let _ = rustix::fs::fadvise(file, start, step, Advice::WillNeed);
-                }
-                // The advice only starts the reads. Touching the last byte waits for the last of them.
-                let _ = file.read_at(&mut [0], range.end - 1);
+                // Unlike `fadvise`, a real read waits for the pages, fills large folios and lets the kernel read on
+                // behind it, all for a quarter of the CPU. Sending it nowhere spares the copy.
+                let (Ok(sink), mut position) = (File::options().write(true).open("/dev/null"), range.start) else {
+                    return;
+                };
+                while let left @ 1.. = (range.end - position) as usize
+                    && let Ok(1..) = rustix::fs::sendfile(&sink, file, Some(&mut position), left)
+                {}
             }
             Hint::Preallocate => {
                 let _ = rustix::fs::fallocate(file, FallocateFlags::KEEP_SIZE, range.start, len);
