@@ -112,6 +112,8 @@ impl Fetcher {
             if response.session_id == 0 {
                 host.sleep(EMPTY_FETCH_PAUSE).await;
             }
+            // The round goes first. If it only writes to the page cache, its Ack then shares the next fetch's packet.
+            tokio::task::yield_now().await;
         }
         Ok(())
     }
