@@ -8,7 +8,7 @@ PATH=$PATH:/usr/sbin:/sbin
 missing_packages() {
   local -A package_of=(
     [cc]=build-essential [git]=git [go]=golang-go [javac]=default-jdk-headless [kcat]=kcat [mkfs.ext4]=e2fsprogs
-    [mvn]=maven [node]=nodejs [npm]=npm [shellcheck]=shellcheck
+    [mvn]=maven [node]=nodejs [npm]=npm [shellcheck]=shellcheck [strace]=strace
   )
   local program
   for program in "${!package_of[@]}"; do

@@ -1,6 +1,7 @@
 //! Makes this broker's folders, leaderships and coordinators agree with each new cluster image.
 //!
-//! - A partition is deleted only when the committed image says that its topic was, or that it has moved away.
+//! - A partition is deleted only when the committed image says that its topic was, or that it has moved away. If
+//!   the image may be older than the data, as after restoring a backup, the folder is set aside instead.
 //! - No image from before this process registered is applied, so a restarted broker never leads in its old epoch.
 //! - Deletions come before creations, since a new topic may need its namesake's folders.
 
@@ -34,9 +35,7 @@ impl Applier {
         let Ok(image) = applier.images.wait_for(is_current).await.map(|image| image.clone()) else {
             return Ok(applier);
         };
-        for dir in &applier.node.dirs {
-            clear_strays(dir, &image).await?;
-        }
+        applier.clear_strays(&image).await?;
         applier.apply(image).await?;
         Ok(applier)
     }
@@ -116,19 +115,50 @@ impl Applier {
             view.topics.remove(&topic.id);
         }
         self.node.groups.topics_deleted(&Vec::from_iter(topics.iter().map(|topic| (topic.name.clone(), topic.id))));
-        self.delete(topics.iter().flat_map(|topic| partition_ids(topic).map(|(id, _)| id)).collect()).await
+        let deleted: BTreeSet<_> = view.image.deleted_topics().collect();
+        let ids = topics.iter().flat_map(|topic| partition_ids(topic).map(|(id, _)| id));
+        let (explained, unexplained) = ids.partition(|id| deleted.contains(&id.topic));
+        self.drop_replicas(explained, unexplained).await
     }
 
     /// Deletes the replicas that have been reassigned to other brokers.
     async fn remove_moved(&self, topics: &[&Arc<Topic>]) -> Result<(), BrokerError> {
+        let (mut explained, mut unexplained) = (Vec::new(), Vec::new());
         let partitions = topics.iter().flat_map(|topic| partition_ids(topic));
-        let elsewhere = partitions.filter(|(_, state)| !state.replicas.contains(&self.node.id));
-        self.delete(elsewhere.map(|(id, _)| id).filter(|&id| self.find(id).is_some()).collect()).await
+        for (id, state) in partitions.filter(|(_, state)| !state.replicas.contains(&self.node.id)) {
+            let Some(partition) = self.find(id) else { continue };
+            // Removing a replica begins a leader epoch, which that replica never sees.
+            let is_from_before = partition.log().latest_epoch().is_none_or(|latest| latest.epoch < state.leader_epoch);
+            if is_from_before { &mut explained } else { &mut unexplained }.push(id);
+        }
+        self.drop_replicas(explained, unexplained).await
     }
 
-    async fn delete(&self, ids: Vec<PartitionId>) -> Result<(), BrokerError> {
+    /// Deals with the partitions that the image lacks. A crash may have come between a topic's deletion and that of
+    /// its files.
+    async fn clear_strays(&self, image: &ClusterImage) -> Result<(), BrokerError> {
+        let deleted: BTreeSet<_> = image.deleted_topics().collect();
+        let held = self.node.dirs.iter().flat_map(|dir| dir.dir().logs()).map(|log| log.id());
+        let strays = held.filter(|&id| image.partition(id).is_none());
+        let (explained, unexplained) = strays.partition(|id| deleted.contains(&id.topic));
+        self.drop_replicas(explained, unexplained).await
+    }
+
+    /// Deletes the replicas whose removal the metadata explains, and keeps the folders of the others.
+    async fn drop_replicas(
+        &self,
+        explained: Vec<PartitionId>,
+        mut unexplained: Vec<PartitionId>,
+    ) -> Result<(), BrokerError> {
+        unexplained.retain(|&id| self.find(id).is_some());
+        if let count @ 1.. = unexplained.len() {
+            tracing::warn!(
+                "the metadata does not account for {count} partitions, which are kept as folders named *-stray"
+            );
+        }
         for dir in &self.node.dirs {
-            dir.delete(ids.clone()).await?;
+            dir.delete(explained.clone()).await?;
+            dir.set_aside(unexplained.clone()).await?;
         }
         Ok(())
     }
@@ -188,12 +218,10 @@ impl Applier {
 }
 
 fn partition_ids(topic: &Topic) -> impl Iterator<Item = (PartitionId, &PartitionState)> {
-    topic.indexed_partitions().map(|(index, state)| (PartitionId { topic: topic.id, index }, state))
+    topic.indexed_partitions().map(|(index, state)| (topic.partition_id(index), state))
 }
 
 fn assignment(image: &ClusterImage, config: &Config, topic: &Topic, state: &PartitionState) -> Assignment {
-    // A replica that is still being copied must not stop the writes. The controller counts in the same way.
-    let settled = state.settled_replica_count();
     let replica = |&id| match image.broker(id) {
         Some(broker) => Replica { id, broker_epoch: broker.epoch, is_active: broker.is_active() },
         None => Replica { id, broker_epoch: 0, is_active: false },
@@ -201,31 +229,13 @@ fn assignment(image: &ClusterImage, config: &Config, topic: &Topic, state: &Part
     Assignment {
         replicas: state.replicas.iter().map(replica).collect(),
         isr: state.isr.clone(),
-        min_isr: config.topic(&topic.configs, settled).min_insync_replicas.min(settled),
+        min_isr: state.min_isr(&config.topic(&topic.configs, state.settled_replica_count())),
         leader: state.leader,
         leader_epoch: state.leader_epoch,
         partition_epoch: state.partition_epoch,
         unclean_epoch: state.unclean_epoch,
         is_throttled: false,
     }
-}
-
-/// Deals with the partitions that the image lacks.
-///
-/// A crash may have come between a topic's deletion and that of its files. But a topic that was never deleted means
-/// that the metadata is older than the data, as after restoring a backup, and then the records are kept.
-async fn clear_strays(dir: &LiveDir, image: &ClusterImage) -> Result<(), BrokerError> {
-    let is_known =
-        |id: &PartitionId| image.topic_by_id(id.topic).is_some_and(|it| (id.index as usize) < it.partitions.len());
-    let deleted_topics: BTreeSet<_> = image.deleted_topics().collect();
-    let strays = dir.dir().logs().into_iter().map(|log| log.id()).filter(|id| !is_known(id));
-    let (deleted, unexplained): (Vec<_>, Vec<_>) = strays.partition(|id| deleted_topics.contains(&id.topic));
-    if !unexplained.is_empty() {
-        let (count, path) = (unexplained.len(), dir.dir().path());
-        tracing::warn!("{count} partitions in {path:?} are not in the metadata, and are kept as folders named *-stray");
-    }
-    dir.delete(deleted).await?;
-    Ok(dir.set_aside(unexplained).await?)
 }
 
 /// A folder that is in the way leaves its own partition offline, and no other.

@@ -2,15 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use kampa_metadata::OFFSETS_TOPIC;
+use kampa_metadata::{INTERNAL_REPLICAS, OFFSETS_TOPIC};
 use kampa_protocol::messages::create_topics::{CreatableTopic, CreatableTopicConfig, CreateTopicsRequest};
 use kampa_protocol::{ErrorCode, Message, Str};
 
 use crate::node::Node;
 use crate::view::View;
-
-/// An internal topic has at least this many replicas, where there are as many brokers.
-const INTERNAL_REPLICAS: i16 = 3;
 
 /// Creates these topics with this broker's defaults, and says why for each that the controller has refused.
 pub(crate) async fn create(node: &Node, names: Vec<Str>) -> BTreeMap<Str, ErrorCode> {

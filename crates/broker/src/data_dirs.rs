@@ -65,9 +65,9 @@ impl DataDirs {
         &self.metadata_dir
     }
 
-    /// The id that the folders were formatted with, if any was.
-    pub(crate) fn node_id(&self) -> Option<BrokerId> {
-        self.formatted.first().map(|identity| identity.node_id)
+    /// The ids of the first folder that has been formatted. The others have the same cluster and node.
+    pub(crate) fn identity(&self) -> Option<Identity> {
+        self.formatted.first().copied()
     }
 
     /// Gives a node that is only a controller the `meta.properties` that Kafka's tool reads to add it to the quorum.

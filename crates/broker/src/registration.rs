@@ -35,7 +35,8 @@ pub(crate) fn listed(config: &BrokerConfig) -> Listed {
 pub(crate) async fn enrol(quorum: &Quorum, settings: Settings, data_dirs: &DataDirs) -> Result<Settings, BrokerError> {
     let config = settings.resolve(&Overrides::new(), &Overrides::new()).broker;
     let Some(link) = config.zookeeper else { return Ok(settings) };
-    let known = if link.generates_id { data_dirs.node_id() } else { Some(BrokerId(config.node_id)) };
+    let known =
+        if link.generates_id { data_dirs.identity().map(|it| it.node_id) } else { Some(BrokerId(config.node_id)) };
     let generated = quorum.enrol(&link.chroot, known.is_none().then_some(config.reserved_broker_max_id)).await?;
     generated.inspect(|id| tracing::info!("no broker.id is set, so this broker has been given {id}"));
     Ok(settings.with_node_id(BrokerId::to_wire(known.or(generated))))
@@ -57,6 +58,9 @@ impl Membership {
         let config = &settings.resolve(&Overrides::new(), &Overrides::new()).broker;
         let (id, cluster_id) = (BrokerId(config.node_id), quorum.cluster_id().await?);
         let before = quorum.images().borrow().broker(id).map(|broker| broker.registration.directories.clone());
+        if before.is_some() && data_dirs.identity().is_none() {
+            quorum.check_vacancy(cluster_id, id).await?;
+        }
         let dirs = data_dirs.account_for(before.unwrap_or_default()).await?.open(cluster_id, config, options).await?;
         // The controller dials the first to learn whether this process is still there.
         endpoints.sort_by_key(|endpoint| endpoint.listener != config.inter_broker_listener);
@@ -68,6 +72,7 @@ impl Membership {
             incarnation: random_id(host),
             progress: dirs.iter().map(|dir| dir.dir().progress()).sum(),
             settings: settings.shared(),
+            is_out_of_reach: false,
         };
         let held = dirs.iter().flat_map(|dir| dir.dir().logs()).map(|log| log.id()).collect();
         let _ = self.0.set(quorum.register(cluster_id, id, registration, held).await?);

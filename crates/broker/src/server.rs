@@ -64,8 +64,10 @@ impl Broker {
         let (dir, address) = (data_dirs.metadata_dir().into(), acceptors.iter().find_map(Acceptor::address_for_quorum));
         let controller = config.is_controller.then(|| Controller { disk, dir, address, settings: settings.clone() });
         let (node, listed, fail_quorum) = (BrokerId(config.node_id), registration::listed(&config), fail.clone());
+        let cluster = data_dirs.identity().map(|identity| identity.cluster_id);
         let on_failure = move |error: QuorumError| drop(fail_quorum.send(error.into()));
-        let quorum = Quorum::start(host.clone(), QuorumConfig { node, listed, controller }, on_failure).await?;
+        let quorum =
+            Quorum::start(host.clone(), QuorumConfig { node, listed, cluster, controller }, on_failure).await?;
 
         let endpoints = Vec::from_iter(acceptors.iter().filter_map(Acceptor::endpoint_for_clients));
         let is_told = |acceptor: &&Acceptor| !config.is_broker || acceptor.endpoint_for_clients().is_some();

@@ -79,9 +79,21 @@ impl Node {
         let reason = match (self.roles.controller, voters.contains(&id)) {
             (true, false) => format!("node {id} is a controller but is not listed; add it, or set {ROLES}=broker"),
             (false, true) => format!("node {id} is listed but is only a broker; remove it, or give it another node.id"),
+            _ if self.is_listed_at_a_client_port(id) => {
+                format!("node {id} is listed at the port of a listener for clients; give its controller listener's")
+            }
             _ => return Ok(()),
         };
         Err(Problem::Unworkable { key: VOTERS, reason })
+    }
+
+    /// Alone, it would never dial that address.
+    fn is_listed_at_a_client_port(&self, id: i32) -> bool {
+        let listed = self.controllers.iter().find(|controller| controller.id == Some(id)).map(|own| own.endpoint.port);
+        let is_bound = |listener: &Listener| Some(listener.bind.port) == listed;
+        self.controllers.len() > 1
+            && self.listeners.iter().any(|listener| listener.is_controller)
+            && self.listeners.iter().find(|listener| is_bound(listener)).is_some_and(|listener| !listener.is_controller)
     }
 }
 

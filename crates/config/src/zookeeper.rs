@@ -143,7 +143,8 @@ fn sort_keys(properties: &Properties, warnings: &mut Vec<Problem>) -> Result<BTr
                     errors.push(unworkable("another server has the same address; give each its own ports"));
                 }
                 (Some(id), Some(member)) => _ = members.insert(id, member),
-                _ => errors.push(unworkable("write server.NUMBER=HOST:PORT:PORT; Kampa has no observers")),
+                _ if value.contains(":observer") => errors.push(unworkable("Kampa has no observers; remove the line")),
+                _ => errors.push(unworkable("write server.NUMBER=HOST:PORT:PORT, with no quotes")),
             }
         } else if let Some(known) = READ.into_iter().find(|known| known.eq_ignore_ascii_case(key)) {
             errors.extend((known != key).then(|| unworkable(&format!("letter case matters in keys; write {known}"))));

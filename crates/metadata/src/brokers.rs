@@ -1,22 +1,25 @@
 //! The controller's decisions about brokers.
 //!
 //! - Each start of a broker has a higher epoch than any before it.
-//! - A broker that restarts or stops being active leaves every ISR in the same draft.
-//! - A replica stays eligible to lead through a restart only if nothing suggests that it has lost records.
+//! - A broker that stops being active leaves every ISR in the same draft.
+//! - A replica keeps its standing through a restart only if nothing suggests that it has lost records.
 
 use kampa_protocol::{BrokerId, PartitionId, Str, Uuid};
 
 use crate::draft::Draft;
 use crate::election::Cause;
-use crate::image::{Broker, BrokerStatus, Registration};
+use crate::image::{Broker, BrokerStatus, Directory, Registration};
 use crate::record::Record;
 
 /// Why a broker cannot join.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RegisterError {
-    /// Another process, with other log directories, has this id.
-    #[error("a running broker with other log directories already has the id {0}; stop it, or choose another node.id")]
+    /// Another process has this id.
+    #[error("a running broker already has the id {0}; stop it, or give this one its own node.id and empty log.dirs")]
     Duplicate(BrokerId),
+    /// Another broker's followers would come here, or this one's would go there.
+    #[error("broker {0} advertises the same address; give this one its own advertised.listeners")]
+    SameAddress(BrokerId),
     /// One quorum is one cluster.
     #[error(
         "its zookeeper.connect ends in {found}, and this cluster's in {expected}; a second cluster needs its own controllers"
@@ -36,6 +39,21 @@ pub enum RetireError {
     Unknown(BrokerId),
     #[error("Broker {0} is running; stop it, then unregister it.")]
     Running(BrokerId),
+}
+
+impl Broker {
+    /// Whether `new` may come from this very broker, restarted. A copy of its folders has the same ids, but is
+    /// somewhere else, or behind.
+    pub fn may_be(&self, new: &Registration) -> bool {
+        let Registration { directories, progress, endpoints, .. } = &self.registration;
+        directories.iter().any(|old| new.has(old)) && new.progress >= *progress && new.endpoints == *endpoints
+    }
+}
+
+impl Registration {
+    fn has(&self, directory: &Directory) -> bool {
+        self.directories.iter().any(|own| own.id == directory.id)
+    }
 }
 
 impl Draft {
@@ -74,20 +92,24 @@ impl Draft {
             if *incarnation == registration.incarnation && *incarnation != Uuid::ZERO {
                 return Ok(earlier.epoch);
             }
-            let kept = had.iter().filter(|old| registration.directories.iter().any(|new| new.id == old.id)).count();
-            if kept == 0 && !earlier.is_fenced() {
+            if !earlier.may_be(&registration) && !earlier.is_fenced() {
                 return Err(RegisterError::Duplicate(id));
             }
+            lost_a_disk = !had.iter().all(|old| registration.has(old)) || registration.progress < *progress;
             epoch = epoch.max(earlier.epoch + 1);
-            lost_a_disk = kept < had.len() || registration.progress < *progress;
             had_cached = earlier.cached_until.is_some();
+        }
+        let address = registration.endpoints.first();
+        let is_there = |other: &Broker| address.is_some() && other.registration.endpoints.first() == address;
+        if let Some(other) = self.image().brokers().find(|it| it.id != id && !it.is_fenced() && is_there(it)) {
+            return Err(RegisterError::SameAddress(other.id));
         }
         let was_clean = registration.was_clean;
         let status = BrokerStatus::Active;
         self.record(Record::Broker(Broker { id, epoch, status, registration, cached_until: None }));
         self.change_held_by(id, |partition, caching| {
             let lost_its_cache = (caching || had_cached) && !was_clean;
-            if lost_a_disk || lost_its_cache || !holds(partition) { Cause::Lost(id) } else { Cause::Left(id) }
+            if lost_a_disk || lost_its_cache || !holds(partition) { Cause::Lost(id) } else { Cause::Restarted(id) }
         });
         self.agree();
         Ok(epoch)
@@ -154,7 +176,7 @@ impl Draft {
         for topic in self.image().clone().topics() {
             for (index, state) in topic.indexed_partitions().filter(|(_, state)| state.replicas.contains(&broker)) {
                 let caching = self.rules(topic, state).caching;
-                self.change(topic, index, cause(PartitionId { topic: topic.id, index }, caching));
+                self.change(topic.partition_id(index), cause(topic.partition_id(index), caching));
             }
         }
     }

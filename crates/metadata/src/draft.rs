@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use kampa_config::{Config, Disagreement, Overrides, Settings};
 use kampa_protocol::codec::STRING_LEN_MAX;
-use kampa_protocol::{BrokerId, ProducerId, Uuid};
+use kampa_protocol::{BrokerId, PartitionId, ProducerId, Uuid};
 
 use crate::election::{Cause, Rules, elect};
 use crate::image::{Broker, ClusterImage, PartitionState, Topic};
@@ -80,20 +80,19 @@ impl Draft {
     }
 
     pub(crate) fn rules(&self, topic: &Topic, state: &PartitionState) -> Rules {
-        let replicas = state.settled_replica_count();
-        let config = self.config.topic(&topic.configs, replicas);
+        let config = self.config.topic(&topic.configs, state.settled_replica_count());
         Rules {
-            min_isr: config.min_insync_replicas.min(replicas),
+            min_isr: state.min_isr(&config),
             unclean: config.unclean_leader_election,
             caching: config.write_caching && !is_internal(&topic.name),
         }
     }
 
-    /// Changes a partition of `topic`, which must hold that partition's current state.
-    pub(crate) fn change(&mut self, topic: &Topic, index: i32, cause: Cause) {
-        let old = &topic.partitions[index as usize];
-        if let Some(new) = elect(old, cause, self.rules(topic, old), &self.image) {
-            self.record(Record::partition(topic.id, index, new));
+    /// A caller that holds the topic's present `Arc` across this makes it copy every partition.
+    pub(crate) fn change(&mut self, id: PartitionId, cause: Cause) {
+        let Some((topic, old)) = self.image.partition(id) else { return };
+        if let Some(state) = elect(old, cause, self.rules(topic, old), &self.image) {
+            self.record(Record::Partition { id, state });
         }
     }
 
@@ -112,7 +111,10 @@ impl Draft {
                 }
                 if !state.elr.is_empty() || state.leader.is_none() {
                     let same_minimum = old_rules.min_isr == new_rules.min_isr;
-                    self.change(new, index, if same_minimum { Cause::Review } else { Cause::MinIsrChanged });
+                    self.change(
+                        new.partition_id(index),
+                        if same_minimum { Cause::Review } else { Cause::MinIsrChanged },
+                    );
                 }
             }
         }

@@ -4,7 +4,8 @@
 //! - The ISR and the eligible leader replicas (ELR) hold all committed records. Leaders freeze the high watermark while
 //!   the ISR is below its minimum, so only then does a replica that leaves become eligible (KIP-966).
 //! - Any other replica leads only by an unclean election, which the partition remembers.
-//! - The partition epoch rises with every change, and the leader epoch with every election.
+//! - The partition epoch rises with every change, and the leader epoch with every election. It also rises when a replica
+//!   is removed, so that the leader forgets its progress even if it is added again at once.
 
 use kampa_protocol::{BrokerId, LeaderEpoch};
 
@@ -25,6 +26,8 @@ pub(crate) enum Cause<'a> {
     Review,
     /// The broker leaves the ISR with its data.
     Left(BrokerId),
+    /// The broker has started again with its data. It stays in sync if it was, since nothing was committed without it.
+    Restarted(BrokerId),
     /// The broker may have lost committed records.
     Lost(BrokerId),
     /// The leader wants this ISR.
@@ -56,10 +59,12 @@ pub(crate) fn elect(old: &PartitionState, cause: Cause, rules: Rules, image: &Cl
         _ => {}
     }
 
+    let deposed = old.leader.filter(|&leader| matches!(cause, Cause::Restarted(broker) if broker == leader));
     let stays = old.leader.filter(|leader| new.isr.contains(leader) && !matches!(cause, Cause::Preferred));
     let active = || new.replicas.iter().copied().filter(|&id| image.is_active(id));
     let safe = stays
-        .or_else(|| active().find(|id| new.isr.contains(id)))
+        .filter(|_| deposed.is_none())
+        .or_else(|| active().filter(|id| new.isr.contains(id)).min_by_key(|&id| Some(id) == deposed))
         .or_else(|| active().find(|id| eligible.contains(id)));
     new.leader = safe.or_else(|| match cause {
         Cause::Unclean(broker) => Some(broker),
@@ -69,7 +74,8 @@ pub(crate) fn elect(old: &PartitionState, cause: Cause, rules: Rules, image: &Cl
 
     let from_outside = new.leader.filter(|leader| !new.isr.contains(leader));
     new.isr.extend(from_outside);
-    if new.leader != old.leader || from_outside.is_some() {
+    let has_shrunk = old.replicas.iter().any(|id| !new.replicas.contains(id));
+    if new.leader != old.leader || from_outside.or(deposed).is_some() || has_shrunk {
         new.leader_epoch = LeaderEpoch(old.leader_epoch.0 + 1);
     }
     let unclean = new.leader.is_some() && safe.is_none();
@@ -98,6 +104,7 @@ impl PartitionState {
     fn follow(&mut self, cause: Cause) {
         match cause {
             Cause::Left(broker) | Cause::Lost(broker) => self.isr.retain(|&id| id != broker),
+            Cause::Restarted(broker) => self.isr.sort_by_key(|&id| id == broker),
             Cause::Isr(wanted) => self.isr = joined(&only(&self.isr, wanted), wanted),
             Cause::Reassign(target) => {
                 // What an earlier reassignment was adding stays marked so, since cancelling must remove it too.

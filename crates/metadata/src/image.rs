@@ -2,13 +2,14 @@
 //!
 //! - An image is a function of the records replayed into it, and [`ClusterImage::to_records`] gives records that
 //!   rebuild it.
-//! - Images share what they have in common, so a copy is cheap, and a change costs no more than what it touches.
+//! - Images share what they have in common, so a copy is cheap, and a change costs no more than the topics
+//!   that it touches.
 
 use std::sync::Arc;
 
 use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, Vector};
-use kampa_config::{Config, Overrides, Settings};
+use kampa_config::{Config, Overrides, Settings, TopicConfig};
 use kampa_protocol::{BrokerId, LeaderEpoch, PartitionId, ProducerId, Str, Uuid};
 
 use crate::record::Record;
@@ -78,6 +79,9 @@ pub struct Registration {
     pub incarnation: Uuid,
     /// How far its disks have come. The controller raises this as it runs, and a lower one means an older copy of them.
     pub progress: u64,
+    /// Whether the controller was refused at its first endpoint, as behind a port mapping. A later refusal then proves
+    /// nothing.
+    pub is_out_of_reach: bool,
     /// Its file's values of the settings that all brokers must agree on.
     pub settings: Overrides,
 }
@@ -167,6 +171,12 @@ impl PartitionState {
         self.replicas.len() - self.adding.len()
     }
 
+    /// The smallest ISR that commits anything, under a topic's settings for this many settled replicas. Leaders and the
+    /// controller must count alike, or an eligible replica could lack committed records.
+    pub fn min_isr(&self, config: &TopicConfig) -> usize {
+        config.min_insync_replicas.min(self.settled_replica_count())
+    }
+
     /// Whether a reassignment is in progress.
     pub fn is_reassigning(&self) -> bool {
         !self.adding.is_empty() || !self.removing.is_empty()
@@ -181,6 +191,11 @@ impl Topic {
     /// The partition of this index.
     pub fn partition(&self, index: i32) -> Option<&PartitionState> {
         self.partitions.get(usize::try_from(index).ok()?)
+    }
+
+    /// The id of the partition of this index.
+    pub fn partition_id(&self, index: i32) -> PartitionId {
+        PartitionId { topic: self.id, index }
     }
 
     /// How many replicas its first partition has, which is what Kafka reports.
@@ -286,7 +301,7 @@ impl ClusterImage {
     pub fn leaderless_partitions(&self) -> impl Iterator<Item = (PartitionId, &PartitionState)> {
         self.topics().flat_map(|topic| {
             let stranded = topic.indexed_partitions().filter(|(_, state)| state.has_no_safe_replica());
-            stranded.map(|(index, state)| (PartitionId { topic: topic.id, index }, state))
+            stranded.map(|(index, state)| (topic.partition_id(index), state))
         })
     }
 

@@ -40,7 +40,7 @@ impl Draft {
     /// Commits a leader's ISR, and with it a reassignment whose target replicas are now all in sync.
     pub fn alter_isr(&mut self, leader: BrokerId, broker_epoch: u64, change: &IsrChange) -> Result<(), IsrError> {
         let image = self.image();
-        let (topic, state) = image.partition(change.partition).ok_or(IsrError::Stale)?;
+        let (_, state) = image.partition(change.partition).ok_or(IsrError::Stale)?;
         if change.leader_epoch > state.leader_epoch || change.partition_epoch > state.partition_epoch {
             return Err(IsrError::Ahead);
         }
@@ -50,13 +50,13 @@ impl Draft {
             return Err(IsrError::Stale);
         }
         let isr = Vec::from_iter(change.isr.iter().map(|&(id, _)| id));
-        // A member that restarts leaves the ISR, so the partition epoch vouches for those that are in it.
+        // A member that loses records leaves the ISR, so the partition epoch vouches for those that are in it.
         let is_eligible = |(place, &(id, epoch)): (usize, &(BrokerId, u64))| {
             !isr[..place].contains(&id)
                 && (state.isr.contains(&id) || (state.replicas.contains(&id) && runs(id, epoch)))
         };
         if isr.contains(&leader) && change.isr.iter().enumerate().all(is_eligible) {
-            self.change(&topic.clone(), change.partition.index, Cause::Isr(&isr));
+            self.change(change.partition, Cause::Isr(&isr));
             return Ok(());
         }
         // The leader will stop waiting for those that it proposed, so a delayed copy of the request must fail too.

@@ -33,7 +33,7 @@ pub enum ElectionError {
 impl Draft {
     /// Holds an election that an operator asks for.
     pub fn elect_leader(&mut self, topic: &str, index: i32, election: Election) -> Result<(), ElectionError> {
-        let topic = self.image().topic(topic).cloned().ok_or(ElectionError::Unknown)?;
+        let topic = self.image().topic(topic).ok_or(ElectionError::Unknown)?;
         let state = topic.partition(index).ok_or(ElectionError::Unknown)?;
         let cause = match election {
             Election::Preferred if state.leader == Some(state.replicas[0]) => Err(ElectionError::NotNeeded),
@@ -45,34 +45,30 @@ impl Draft {
                 active.map(Cause::Unclean).ok_or(ElectionError::NoEligibleLeader)
             }
         }?;
-        self.change(&topic, index, cause);
+        self.change(topic.partition_id(index), cause);
         Ok(())
     }
 
     /// Revives one of the [leaderless partitions](crate::ClusterImage::leaderless_partitions) with the best of `logs`:
     /// each a broker, its last leader epoch and its log end. Returns the leader.
     ///
-    /// Nothing happens until every last known replica that is still registered is active and among `logs`, since the
-    /// missing one may be the best. If all of those are empty, their disks are new, and every replica is awaited. Even
-    /// the best may lack committed records, so the election counts as unclean.
+    /// Nothing happens until every replica that is still registered is active and among `logs`, since the missing one
+    /// may be the best: those that were last in sync are the ones that may have lost records. Even the best may lack
+    /// committed records, so the election counts as unclean.
     pub fn elect_best(
         &mut self,
         partition: PartitionId,
         logs: &[(BrokerId, Option<LeaderEpoch>, Offset)],
     ) -> Option<BrokerId> {
         let image = self.image();
-        let (topic, state) = image.partition(partition).filter(|(_, state)| state.has_no_safe_replica())?;
+        let (_, state) = image.partition(partition).filter(|(_, state)| state.has_no_safe_replica())?;
         let log_of = |&id: &BrokerId| logs.iter().find(|log| log.0 == id && image.is_active(id));
-        let all_logs = |ids: &[BrokerId]| {
-            ids.iter().filter(|&&id| image.broker(id).is_some()).map(log_of).collect::<Option<Vec<_>>>()
-        };
-        let last_known = all_logs(&state.last_known_elr).filter(|logs| !logs.is_empty())?;
-        if last_known.iter().all(|(_, epoch, _)| epoch.is_none()) {
-            all_logs(&state.replicas)?;
-        }
-        let candidates = state.replicas.iter().filter_map(log_of);
-        let &(best, ..) = candidates.min_by_key(|&&(_, epoch, end)| Reverse((epoch, end)))?;
-        self.change(&topic.clone(), partition.index, Cause::Unclean(best));
+        let is_registered = |id: &&BrokerId| image.broker(**id).is_some();
+        // If those that were last in sync have all been unregistered, an operator must choose.
+        state.last_known_elr.iter().find(is_registered)?;
+        let candidates: Vec<_> = state.replicas.iter().filter(is_registered).map(log_of).collect::<Option<_>>()?;
+        let &(best, ..) = candidates.into_iter().min_by_key(|&&(_, epoch, end)| Reverse((epoch, end)))?;
+        self.change(partition, Cause::Unclean(best));
         Some(best)
     }
 
@@ -87,7 +83,7 @@ impl Draft {
         for topic in self.image().clone().topics() {
             for (index, state) in topic.indexed_partitions() {
                 if state.leader != Some(state.replicas[0]) && state.isr.contains(&state.replicas[0]) {
-                    self.change(topic, index, Cause::Preferred);
+                    self.change(topic.partition_id(index), Cause::Preferred);
                 }
             }
         }

@@ -42,7 +42,7 @@ pub use image::{
 pub use isr::{IsrChange, IsrError};
 pub use leaders::{Election, ElectionError};
 pub use placement::{Layout, PlacementError};
-pub use reassignment::ReassignError;
+pub use reassignment::{INTERNAL_REPLICAS, ReassignError};
 pub use record::{Record, RecordError};
 pub use sessions::Sessions;
 pub use topic_name::{METADATA_TOPIC, NameError, OFFSETS_TOPIC, check_topic_name, is_internal};

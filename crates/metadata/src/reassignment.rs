@@ -10,7 +10,7 @@ use crate::placement::{PlacementError, Ring, check_assignment};
 use crate::topic_name::{OFFSETS_TOPIC, is_internal};
 
 /// The fewest replicas that an internal topic has, once there are brokers for them.
-const INTERNAL_REPLICAS: usize = 3;
+pub const INTERNAL_REPLICAS: i16 = 3;
 
 /// Why a reassignment is neither started nor cancelled.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,7 +29,7 @@ pub enum ReassignError {
 impl Draft {
     /// Starts moving a partition to `target`, or with `None` cancels the move.
     pub fn reassign(&mut self, topic: &str, index: i32, target: Option<Vec<BrokerId>>) -> Result<(), ReassignError> {
-        let topic = self.image().topic(topic).cloned().ok_or(ReassignError::Unknown)?;
+        let topic = self.image().topic(topic).ok_or(ReassignError::Unknown)?;
         let state = topic.partition(index).ok_or(ReassignError::Unknown)?;
         let cause = match &target {
             Some(target) => check_assignment(self.image(), target, target.len()).map(|()| Cause::Reassign(target))?,
@@ -43,7 +43,7 @@ impl Draft {
                 Cause::Cancel
             }
         };
-        self.change(&topic, index, cause);
+        self.change(topic.partition_id(index), cause);
         Ok(())
     }
 
@@ -68,11 +68,11 @@ impl Draft {
         for topic in image.topics().filter(|topic| is_internal(&topic.name)) {
             let configured =
                 if topic.name == OFFSETS_TOPIC { self.config.broker.offsets_topic_replication_factor } else { 0 };
-            let goal = INTERNAL_REPLICAS.max(configured as usize);
+            let goal = INTERNAL_REPLICAS.max(configured) as usize;
             for (index, state) in topic.indexed_partitions().filter(|(_, state)| state.removing.is_empty()) {
                 let target = ring.extend(state.replicas.clone(), goal, index as usize);
                 if target != state.replicas {
-                    self.change(topic, index, Cause::Reassign(&target));
+                    self.change(topic.partition_id(index), Cause::Reassign(&target));
                 }
             }
         }

@@ -83,6 +83,7 @@ messages! {
         progress: i64 [0.., tag 4],
         settings: Vec<StoredConfig> [0.., tag 5],
         cached_until: i64 [0.., tag 6] = -1,
+        is_out_of_reach: bool [0.., tag 7],
     }
 
     struct StoredBrokerId(versions 0..=0, flexible 0..) { id: i32 }
@@ -257,7 +258,7 @@ fn load_configs(stored: Vec<StoredConfig>) -> Overrides {
 
 impl From<&Broker> for StoredBroker {
     fn from(Broker { id, epoch, status, registration, cached_until }: &Broker) -> Self {
-        let Registration { endpoints, rack, directories, was_clean, incarnation, progress, settings } =
+        let Registration { endpoints, rack, directories, was_clean, incarnation, progress, is_out_of_reach, settings } =
             registration.clone();
         let store = |Endpoint { listener, host, port }| StoredEndpoint {
             listener,
@@ -280,6 +281,7 @@ impl From<&Broker> for StoredBroker {
             was_clean,
             incarnation,
             progress: progress as i64,
+            is_out_of_reach,
             settings: store_configs(&settings),
             cached_until: cached_until.map_or(-1, |version| version as i64),
             ..Default::default()
@@ -289,7 +291,8 @@ impl From<&Broker> for StoredBroker {
 
 impl From<StoredBroker> for Broker {
     fn from(stored: StoredBroker) -> Self {
-        let StoredBroker { id, epoch, endpoints, rack, directories, was_clean, incarnation, .. } = stored;
+        let StoredBroker { id, epoch, endpoints, rack, directories, was_clean, incarnation, is_out_of_reach, .. } =
+            stored;
         let status = match (stored.fenced, stored.shutting_down) {
             (true, _) => BrokerStatus::Fenced,
             (false, true) => BrokerStatus::ShuttingDown,
@@ -300,7 +303,8 @@ impl From<StoredBroker> for Broker {
             directories.into_iter().map(|StoredDirectory { id, path, .. }| Directory { id, path }).collect();
         let (endpoints, progress) = (endpoints.into_iter().map(load).collect(), stored.progress as u64);
         let settings = load_configs(stored.settings);
-        let registration = Registration { endpoints, rack, directories, was_clean, incarnation, progress, settings };
+        let registration =
+            Registration { endpoints, rack, directories, was_clean, incarnation, progress, is_out_of_reach, settings };
         let cached_until = stored.cached_until.try_into().ok();
         Self { id: BrokerId(id), epoch: epoch as u64, status, registration, cached_until }
     }

@@ -41,6 +41,11 @@ impl Sessions {
         self.heard_at.remove(&broker);
     }
 
+    /// Starts a session for each of `brokers` that has none.
+    pub fn expect(&mut self, now: Instant, brokers: impl IntoIterator<Item = BrokerId>) {
+        brokers.into_iter().for_each(|broker| _ = self.heard_at.entry(broker).or_insert(now));
+    }
+
     /// Replaces all sessions with fresh ones for `brokers`.
     pub fn restart_all(&mut self, now: Instant, brokers: impl IntoIterator<Item = BrokerId>) {
         *self = Self { heard_at: brokers.into_iter().map(|broker| (broker, now)).collect(), called_at: Some(now) };

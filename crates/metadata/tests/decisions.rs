@@ -12,12 +12,20 @@ fn cluster_of(brokers: i32) -> Draft {
         Draft::new(&ClusterImage::default(), &Settings::load(&Properties::default()).expect("defaults load").0);
     draft.form_cluster(Uuid(99));
     for id in 1..=brokers {
-        let endpoints = vec![Endpoint { listener: "PLAINTEXT".into(), host: None, port: 60_000 }];
+        let endpoints = vec![Endpoint { listener: "PLAINTEXT".into(), host: None, port: 60_000 + id as u16 }];
         let directories = vec![Directory { id: Uuid(5), path: "/data".into() }];
         let settings = [("num.partitions".to_owned(), "3".to_owned())].into();
         let (incarnation, progress) = (Uuid(8), 9);
-        let registration =
-            Registration { endpoints, rack: None, was_clean: true, directories, incarnation, progress, settings };
+        let registration = Registration {
+            endpoints,
+            rack: None,
+            was_clean: true,
+            directories,
+            incarnation,
+            progress,
+            is_out_of_reach: true,
+            settings,
+        };
         draft.register_broker(BrokerId(id), registration, |_| true).expect("the id is free");
     }
     draft

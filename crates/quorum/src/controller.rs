@@ -71,12 +71,15 @@ impl Voter {
         let confirmed = self.raft.ensure_linearizable(ReadPolicy::ReadIndex).await.ok()?;
         let mut draft = Draft::new(&self.images.borrow(), settings);
         decide(&mut draft);
-        let (summary, records) = (draft.summary(), draft.into_records());
+        let (summary, unclean, records) = (draft.summary(), draft.unclean_elections(), draft.into_records());
         if !records.is_empty() {
             let change =
                 Change { records: Record::encode_all(&records), term: Some(confirmed.log_id().leader_id.term) };
             self.raft.client_write(change).await.ok().filter(|written| written.data)?;
             summary.iter().for_each(|line| tracing::info!("{line}"));
+            if unclean > 0 {
+                tracing::warn!("{unclean} partitions are now led by a replica that may lack acknowledged records");
+            }
         }
         Some(())
     }

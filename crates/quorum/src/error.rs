@@ -16,10 +16,10 @@ pub enum QuorumError {
     #[error("{path:?} is missing, though the files beside it depend on it; restore it from a backup")]
     Missing { path: PathBuf },
     #[error(
-        "the controller at {other} lists other controllers than this one; \
+        "the controller at {other} lists {theirs}, and this one lists {ours}; \
          give every node of a new cluster the same controller.quorum.voters, or the same server lines"
     )]
-    ListsDiffer { other: Address },
+    ListsDiffer { other: Address, ours: String, theirs: String },
     #[error(
         "this node's metadata log belongs to cluster {found}, and the listed controllers to {expected}; \
          list that cluster's controllers, or choose another data directory"
@@ -29,7 +29,7 @@ pub enum QuorumError {
     NotListed,
     #[error(
         "this controller has been removed from the quorum; \
-         set process.roles=broker, or remove its kampa-metadata folder to have it join again"
+         give it the roles and listeners of a plain broker, or remove its kampa-metadata folder to have it join again"
     )]
     Removed,
     #[error("another running controller has node.id {0}; give each node its own")]

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use kampa_metadata::{ClusterImage, Record};
+use kampa_protocol::Uuid;
 use tokio::sync::watch;
 
 use crate::QuorumError;
@@ -14,11 +15,11 @@ use crate::service::FOLLOW_WAIT;
 const PATIENCE: Duration = FOLLOW_WAIT.saturating_mul(10);
 
 /// Publishes each newer image. With no controller, the last one simply stands.
-pub(crate) async fn follow(mut link: Link, images: watch::Sender<ClusterImage>) -> QuorumError {
+pub(crate) async fn follow(mut link: Link, cluster: Option<Uuid>, images: watch::Sender<ClusterImage>) -> QuorumError {
     let mut image = ClusterImage::default();
     loop {
         let follow = Follow {
-            cluster: image.cluster_id().unwrap_or_default(),
+            cluster: image.cluster_id().or(cluster).unwrap_or_default(),
             after: image.version() as i64,
             ..Default::default()
         };

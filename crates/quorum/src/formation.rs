@@ -12,7 +12,7 @@ use kampa_client::{Address, CallError};
 use kampa_protocol::{ErrorCode, Uuid};
 
 use crate::QuorumError;
-use crate::link::{Line, Link};
+use crate::link::{Line, Link, list};
 use crate::raft_types::VoterId;
 use crate::rpc::{ConfirmSeat, Join, Probe, ProbeAnswer};
 use crate::voter::Voter;
@@ -58,6 +58,7 @@ impl Voter {
     ///
     /// It takes a majority, so that one node with the wrong folder does not stop the rest.
     pub(crate) async fn confirm_membership(&self) -> Result<(), QuorumError> {
+        let mut has_complained = false;
         while !self.is_alone() {
             self.host.sleep(CONFIRMATION_PAUSE).await;
             let Some(found) = self.images.borrow().cluster_id() else { continue };
@@ -66,6 +67,12 @@ impl Voter {
             match named.iter().find(|&id| named.iter().filter(|&other| other == id).count() > answers.len() / 2) {
                 Some(&expected) if expected != found => return Err(QuorumError::WrongCluster { found, expected }),
                 Some(_) => return self.confirm_seat().await,
+                None if named.iter().any(|&id| id != found) && !std::mem::replace(&mut has_complained, true) => {
+                    tracing::error!(
+                        "the listed controllers belong to different clusters, and no cluster has most of them; \
+                         keep the folders of one cluster, and start the other nodes on empty ones"
+                    );
+                }
                 None => {}
             }
         }
@@ -97,8 +104,10 @@ impl Voter {
             match answer {
                 Ok(ProbeAnswer { voter, is_formed: formed, listed, .. }) => {
                     let ours = self.directions.listed.addresses().cloned().collect();
-                    if !are_alike(&ours, &listed.into_iter().map(Into::into).collect()) {
-                        disagreeing = Some(address.clone());
+                    let theirs = listed.into_iter().map(Into::into).collect();
+                    if !are_alike(&ours, &theirs) {
+                        let (other, ours, theirs) = (address.clone(), list(&ours), list(&theirs));
+                        disagreeing = Some(QuorumError::ListsDiffer { other, ours, theirs });
                     }
                     is_formed |= formed;
                     members.insert(voter.into(), address.clone());
@@ -111,7 +120,7 @@ impl Voter {
             // One that is not listed waits for the others to form the quorum.
             (None, _) if !self.directions.listed.has_ids() && !is_formed => return Ok(silent),
             (None, _) if !self.directions.listed.has_ids() => self.join(None).await?,
-            (_, Some(other)) if !is_formed => return Err(QuorumError::ListsDiffer { other }),
+            (_, Some(error)) if !is_formed => return Err(error),
             _ if !silent.is_empty() => return Ok(silent),
             (None, _) => return Err(QuorumError::NotListed),
             _ => {
@@ -140,6 +149,10 @@ impl Voter {
     /// Asks once for a seat if this voter is `listed`. Otherwise it follows the log until an operator gives it one.
     async fn join(&self, listed: Option<&Address>) -> Result<(), QuorumError> {
         let asked = async {
+            tracing::info!(
+                "this controller has no vote yet, and gets one only from a majority of those that have; \
+                 if most of their folders are lost, restore them"
+            );
             self.ask_to_join(listed).await?;
             if listed.is_none() {
                 tracing::info!("this controller is not listed, so it does not vote until it is added to the quorum");

@@ -9,6 +9,7 @@
 //!
 //! All of this runs as control tasks and on connections of its own, so that clients' load causes no election.
 
+mod chores;
 mod controller;
 mod error;
 mod folder;

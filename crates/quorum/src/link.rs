@@ -1,5 +1,6 @@
 //! Finding the active controller, and calling it.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -16,7 +17,8 @@ use crate::voter::Voter;
 /// The pause after a call that found no controller.
 const RETRY_PAUSE: Duration = Duration::from_millis(25);
 
-/// How often a node that finds no controller says so.
+/// When a node that finds no controller says so, which is after longer than an election takes, and how often again.
+const FIRST_COMPLAINT: Duration = Duration::from_secs(2);
 const COMPLAINT_INTERVAL: Duration = Duration::from_secs(5);
 
 /// A connection that is opened when it is needed, and dropped if a call on it does not finish.
@@ -75,7 +77,8 @@ impl Listed {
 
     /// Where a voter is. The settings come before the log, so that a controller can be given another address.
     pub(crate) fn locate<'a>(&'a self, voter: BrokerId, logged: &'a Address) -> &'a Address {
-        self.0.iter().find(|(id, _)| *id == Some(voter)).map_or(logged, |(_, address)| address)
+        let listed = self.0.iter().find(|(id, _)| *id == Some(voter)).map(|(_, address)| address);
+        listed.filter(|listed| !listed.is_wildcard() || logged.port == 0).unwrap_or(logged)
     }
 }
 
@@ -98,6 +101,8 @@ pub(crate) struct Link {
     turns: usize,
     /// A hint that led nowhere, as to a port that only other voters can reach, is not followed again before this turn.
     heeds_hints_from: usize,
+    /// The listed controllers, by place, that have led to another cluster. One stray must not stop every broker.
+    strays: BTreeSet<usize>,
     attempts: usize,
 }
 
@@ -109,6 +114,7 @@ impl Link {
             hint: None,
             turns: 0,
             heeds_hints_from: 0,
+            strays: BTreeSet::new(),
             attempts: 0,
         }
     }
@@ -116,15 +122,15 @@ impl Link {
     /// Asks until an active controller answers. The request may reach several, or one of them twice.
     pub(crate) async fn ask<R: Request<Response = Answer>>(&mut self, request: &R, patience: Duration) -> Answer {
         let host = self.directions.host.clone();
-        let mut complained_at = host.now();
+        let mut complain_at = host.now() + FIRST_COMPLAINT;
         loop {
             let trouble = match self.ask_once(request, patience).await {
                 Ok(answer) => return answer,
                 Err(trouble) => trouble,
             };
-            if host.now() - complained_at >= COMPLAINT_INTERVAL {
-                complained_at = host.now();
-                let listed = Vec::from_iter(self.directions.listed.addresses().map(Address::to_string)).join(", ");
+            if host.now() >= complain_at {
+                complain_at = host.now() + COMPLAINT_INTERVAL;
+                let listed = list(self.directions.listed.addresses());
                 tracing::warn!("waiting for a majority of the controllers at {listed} ({trouble})");
             }
             if self.hint.is_none() || self.attempts.is_multiple_of(2) {
@@ -175,7 +181,14 @@ impl Link {
                 self.hint = answer.controller.map(Address::from).filter(|_| self.turns >= self.heeds_hints_from);
                 Err("none has been elected".to_owned())
             }
-            _ => Ok(answer),
+            ErrorCode::INCONSISTENT_CLUSTER_ID if voter.is_none() => {
+                self.strays.extend((believed == Whereabouts::Unknown).then(|| self.turns % listed.0.len()));
+                if self.strays.len() > listed.0.len() / 2 { Ok(answer) } else { Err(answer.message.into()) }
+            }
+            _ => {
+                self.strays.clear();
+                Ok(answer)
+            }
         });
         if voter.is_none() {
             let learned = if outcome.is_ok() { target } else { Whereabouts::Unknown };
@@ -183,6 +196,10 @@ impl Link {
         }
         outcome
     }
+}
+
+pub(crate) fn list<'a>(addresses: impl IntoIterator<Item = &'a Address>) -> String {
+    Vec::from_iter(addresses.into_iter().map(Address::to_string)).join(", ")
 }
 
 async fn call_locally<R: Request>(voter: &Voter, request: &R) -> Result<R::Response, CallError> {

@@ -8,24 +8,17 @@ use std::io::ErrorKind;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use kampa_metadata::{Broker, Draft, Sessions};
+use kampa_metadata::{Broker, Draft, Registration, Sessions};
 use kampa_protocol::BrokerId;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use crate::link::Whereabouts;
 use crate::voter::Voter;
 
-const TICK: Duration = Duration::from_millis(50);
-
-/// How long after a change the controller looks for leaderships to give back and internal topics to grow.
-const TEND_DELAY: Duration = Duration::from_secs(2);
+const DIAL_PATIENCE: Duration = Duration::from_millis(50);
 
 /// How long a change waits for a broker to carry it out. One that takes longer is as good as fenced.
 const SETTLE_PATIENCE: Duration = Duration::from_secs(10);
-
-/// How often the progress of the brokers' disks is committed. A copy of them that is younger than this may go unnoticed.
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub(crate) struct Liveness {
@@ -90,51 +83,20 @@ impl Voter {
         self.host.timeout_at(self.host.now() + SETTLE_PATIENCE, settled).await;
     }
 
-    /// Does the active controller's chores, whenever this voter is that.
-    pub(crate) async fn preside(&self, has_peers: bool) {
-        let mut whereabouts = self.directions.whereabouts.subscribe();
-        while whereabouts.wait_for(|now| *now == Whereabouts::Here).await.is_ok() {
-            let id = crate::quorum::random_id(&*self.host);
-            if self.change(move |draft| draft.form_cluster(id)).await.is_err() {
-                self.host.sleep(TICK).await;
-            } else if has_peers {
-                tracing::info!("this node is the active controller");
-                self.watch_brokers().await;
-            } else {
-                return;
-            }
-        }
+    /// Gives every broker that is not fenced a fresh session.
+    pub(crate) fn restart_sessions(&self) {
+        self.liveness.sessions.lock().restart_all(self.host.now(), []);
     }
 
-    async fn watch_brokers(&self) {
-        let image = self.images.borrow().clone();
-        let live = image.brokers().filter(|broker| !broker.is_fenced()).map(|broker| broker.id);
-        self.liveness.sessions.lock().restart_all(self.host.now(), live);
-        let (mut tended, mut tend_at) = (None, self.host.now() + TEND_DELAY);
-        let mut note_at = self.host.now() + PROGRESS_INTERVAL;
-        while self.is_active() {
-            self.host.sleep(TICK).await;
-            self.fence_the_dead().await;
-            if self.host.now() >= note_at && self.change(self.liveness.progress()).await.is_ok() {
-                note_at = self.host.now() + PROGRESS_INTERVAL;
-            }
-            let version = Some(self.images.borrow().version());
-            if version == tended {
-                tend_at = self.host.now() + TEND_DELAY;
-            } else if self.host.now() >= tend_at && self.change(Draft::tend).await.is_ok() {
-                (tended, tend_at) = (version, self.host.now() + TEND_DELAY);
-            }
-        }
-    }
-
-    async fn fence_the_dead(&self) {
+    pub(crate) async fn fence_the_dead(&self) {
         let (now, image) = (self.host.now(), self.images.borrow().clone());
         let (expired, suspects) = {
             let mut sessions = self.liveness.sessions.lock();
+            sessions.expect(now, image.brokers().filter(|broker| !broker.is_fenced()).map(|broker| broker.id));
             (sessions.expired(now), sessions.suspects(now))
         };
         let suspects: Vec<_> = suspects.into_iter().filter_map(|id| image.broker(id)).collect();
-        let refusals = join_all(suspects.iter().map(|broker| self.refuses_connections(broker))).await;
+        let refusals = join_all(suspects.iter().map(|broker| self.refuses_connections(&broker.registration))).await;
         for (broker, refuses) in suspects.into_iter().zip(refusals) {
             let (id, epoch) = (broker.id, broker.epoch);
             if !refuses && !expired.contains(&id) {
@@ -150,7 +112,7 @@ impl Voter {
                 }
                 is_same
             };
-            if !broker.is_fenced() {
+            if broker.is_active() {
                 tracing::warn!("lost broker {id}: {}", if refuses { "its process has gone" } else { "it is silent" });
             }
             if self.change(fence).await.is_ok_and(|fenced| fenced.outcome) {
@@ -160,10 +122,10 @@ impl Voter {
     }
 
     /// A broker lists its inter-broker listener first.
-    async fn refuses_connections(&self, broker: &Broker) -> bool {
-        let Some(endpoint) = broker.registration.endpoints.first() else { return false };
+    pub(crate) async fn refuses_connections(&self, broker: &Registration) -> bool {
+        let Some(endpoint) = broker.endpoints.first().filter(|_| !broker.is_out_of_reach) else { return false };
         let dial = self.host.connect(endpoint.host.as_deref().unwrap_or("localhost"), endpoint.port);
-        let dialled = self.host.timeout_at(self.host.now() + TICK, dial).await;
+        let dialled = self.host.timeout_at(self.host.now() + DIAL_PATIENCE, dial).await;
         matches!(dialled, Some(Err(error)) if error.kind() == ErrorKind::ConnectionRefused)
     }
 }

@@ -5,12 +5,13 @@
 //! - Only a controller that has stopped is removed. A running one would read in its own log that it no longer votes,
 //!   and at its next start ask to join like any newcomer.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use kampa_client::Address;
 use kampa_protocol::{BrokerId, ErrorCode, Uuid};
 use openraft::ChangeMembers;
+use openraft::async_runtime::WatchReceiver;
 
 use crate::Unavailable;
 use crate::controller::PATIENCE;
@@ -87,6 +88,24 @@ impl Voter {
         Ok(())
     }
 
+    /// Completes a change of voters, which takes two steps, if whoever began it did not live to take the second. And
+    /// writes the settings' addresses into the log, for the members whose settings give none.
+    pub(crate) async fn mend_membership(&self) {
+        let (is_joint, moved) = {
+            let metrics = self.raft.metrics();
+            let membership = &metrics.borrow_watched().membership_config;
+            let moved = |(&member, logged): (&VoterId, &Address)| {
+                let own = self.address.as_ref().filter(|_| member == self.id() && logged.port == 0);
+                let address = self.directions.listed.locate(member.node, own.unwrap_or(logged));
+                (address != logged).then(|| (member, address.clone()))
+            };
+            (membership.get_joint_config().len() > 1, BTreeMap::from_iter(membership.nodes().filter_map(moved)))
+        };
+        if is_joint || !moved.is_empty() {
+            let _ = self.change_members(vec![ChangeMembers::SetNodes(moved)]).await;
+        }
+    }
+
     async fn promote(&self, learner: VoterId) -> Result<(), Unavailable> {
         let (voters, learners) =
             self.namesakes(learner).into_iter().partition(|&former| self.raft.voter_ids().any(|id| id == former));
@@ -98,7 +117,10 @@ impl Voter {
     }
 
     async fn change_members(&self, changes: Vec<ChangeMembers<VoterId, Address>>) -> Result<(), Unavailable> {
-        let change = self.raft.change_membership(ChangeMembers::Batch(changes), false);
+        let change = async {
+            let _turn = self.changing_members.lock().await;
+            self.raft.change_membership(ChangeMembers::Batch(changes), false).await
+        };
         self.host.timeout_at(self.host.now() + PATIENCE, change).await.and_then(Result::ok).map(drop).ok_or(Unavailable)
     }
 

@@ -34,6 +34,8 @@ pub struct QuorumConfig {
     pub node: BrokerId,
     /// Every controller that the settings list, which may include this one. A lone node lists none.
     pub listed: Listed,
+    /// The cluster that its folders belong to, unless they are new.
+    pub cluster: Option<Uuid>,
     /// What it needs to vote, if it is a controller.
     pub controller: Option<Controller>,
 }
@@ -50,7 +52,8 @@ pub struct Controller {
     pub settings: Settings,
 }
 
-/// Answers a client's request on the active controller. Both are frames without their size.
+/// Answers a client's request on the active controller. Both are frames without their size. `None` if it cannot, as
+/// when it is stopping.
 pub type Forwarded = Box<dyn Fn(Bytes) -> BoxFuture<'static, Option<Bytes>> + Send + Sync>;
 
 /// A handle on this node's part in the quorum.
@@ -81,7 +84,7 @@ impl Quorum {
     /// Whatever later makes it impossible for this node to go on is passed to `on_failure`.
     pub async fn start(
         host: Arc<dyn Host>,
-        QuorumConfig { node, listed, controller }: QuorumConfig,
+        QuorumConfig { node, listed, cluster, controller }: QuorumConfig,
         on_failure: impl Fn(QuorumError) + Send + Sync + 'static,
     ) -> Result<Self, QuorumError> {
         let (tasks, on_failure) = (TaskGroup::for_control(host.clone()), Arc::new(on_failure));
@@ -93,7 +96,7 @@ impl Quorum {
             let quorum =
                 Self { directions: directions(Weak::new()), images, voter: None, is_shared: true, tasks, on_failure };
             let link = quorum.link();
-            quorum.spawn(async { Err(follower::follow(link, publisher).await) });
+            quorum.spawn(async move { Err(follower::follow(link, cluster, publisher).await) });
             quorum.watch_for_strangers();
             return Ok(quorum);
         };
@@ -113,6 +116,7 @@ impl Quorum {
             images: images.clone(),
             history,
             decisions,
+            changing_members: Default::default(),
             liveness: Default::default(),
             reports: Default::default(),
             forwarded: OnceLock::new(),
@@ -205,7 +209,8 @@ impl Quorum {
 
     /// Has the active controller answer a request.
     pub async fn forward(&self, request: Bytes) -> Result<Committed<Bytes>, Unavailable> {
-        let (host, mut link, forward) = (self.host(), self.link(), Forward { request, ..Default::default() });
+        let cluster = self.images.borrow().cluster_id().unwrap_or_default();
+        let (host, mut link, forward) = (self.host(), self.link(), Forward { cluster, request, ..Default::default() });
         let answer = host.timeout_at(host.now() + FORWARD_PATIENCE, link.ask(&forward, FORWARD_PATIENCE)).await;
         let answer = answer.filter(|answer| !answer.error_code.is_error()).ok_or(Unavailable)?;
         Ok(Committed { outcome: answer.body, version: answer.version as u64 })

@@ -99,13 +99,20 @@ messages! {
 
     /// From a broker with `zookeeper.connect`, before it touches its folders.
     pub(crate) struct Enrol(versions 0..=0, flexible 0..) {
+        cluster: Uuid,
         chroot: Str,
         /// Asks for a broker id above this, unless it is -1.
         id_above: i32,
     }
 
     /// The broker describes itself in a metadata record, whose epoch and status count for nothing.
-    pub(crate) struct Register(versions 0..=0, flexible 0..) { cluster: Uuid, record: Bytes, held: Vec<WirePartition> }
+    pub(crate) struct Register(versions 0..=0, flexible 0..) {
+        cluster: Uuid,
+        record: Bytes,
+        held: Vec<WirePartition>,
+        /// Only asks whether it would be refused.
+        is_rehearsal: bool,
+    }
 
     pub(crate) struct WirePartition { topic: Uuid, index: i32 }
 
@@ -122,13 +129,23 @@ messages! {
     }
 
     /// Its answer's body has one byte for each change.
-    pub(crate) struct AlterIsr(versions 0..=0, flexible 0..) { broker: i32, broker_epoch: i64, changes: Vec<WireIsr> }
+    pub(crate) struct AlterIsr(versions 0..=0, flexible 0..) {
+        cluster: Uuid,
+        broker: i32,
+        broker_epoch: i64,
+        changes: Vec<WireIsr>,
+    }
 
     pub(crate) struct WireIsr { topic: Uuid, index: i32, leader_epoch: i32, partition_epoch: i32, isr: Vec<WireReplica> }
 
     pub(crate) struct WireReplica { broker: i32, broker_epoch: i64 }
 
-    pub(crate) struct ReportLogs(versions 0..=0, flexible 0..) { broker: i32, broker_epoch: i64, logs: Vec<WireLog> }
+    pub(crate) struct ReportLogs(versions 0..=0, flexible 0..) {
+        cluster: Uuid,
+        broker: i32,
+        broker_epoch: i64,
+        logs: Vec<WireLog>,
+    }
 
     pub(crate) struct WireLog { topic: Uuid, index: i32, leader_epoch: i32, last_epoch: i32, end: i64 }
 
@@ -136,7 +153,7 @@ messages! {
     pub(crate) struct Follow(versions 0..=0, flexible 0..) { cluster: Uuid, after: i64 }
 
     /// A client's request, whose response is the answer's body. Both are frames without their size.
-    pub(crate) struct Forward(versions 0..=0, flexible 0..) { request: Bytes }
+    pub(crate) struct Forward(versions 0..=0, flexible 0..) { cluster: Uuid, request: Bytes }
 
     pub(crate) struct Answer(versions 0..=0, flexible 0..) {
         error_code: ErrorCode,

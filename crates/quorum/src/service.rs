@@ -85,13 +85,13 @@ impl Voter {
             Probe => |_| self.on_probe(),
             Join => |request| self.if_active(Uuid::ZERO, self.on_join(request, peer)),
             ConfirmSeat => |request| self.if_active(Uuid::ZERO, self.on_confirm_seat(request.voter.into())),
-            Enrol => |request| self.if_active(Uuid::ZERO, self.on_enrol(request)),
+            Enrol => |request| self.if_active(request.cluster, self.on_enrol(request)),
             Register => |request| self.if_active(request.cluster, self.on_register(request, peer)),
             Heartbeat => |request| self.if_active(request.cluster, self.on_heartbeat(request)),
-            AlterIsr => |request| self.if_active(Uuid::ZERO, self.on_alter_isr(request)),
-            ReportLogs => |request| self.if_active(Uuid::ZERO, self.on_report_logs(request)),
+            AlterIsr => |request| self.if_active(request.cluster, self.on_alter_isr(request)),
+            ReportLogs => |request| self.if_active(request.cluster, self.on_report_logs(request)),
             Follow => |request| self.if_active(request.cluster, self.on_follow(request)),
-            Forward => |request| self.if_active(Uuid::ZERO, self.on_forward(request)),
+            Forward => |request| self.if_active(request.cluster, self.on_forward(request)),
         }
         Ok(())
     }
@@ -103,7 +103,8 @@ impl Voter {
             Some(ours) if cluster != Uuid::ZERO && cluster != ours => {
                 let message = format!(
                     "it belongs to cluster {cluster}, and the controllers to {ours}; \
-                     list that cluster's controllers, or choose another data directory"
+                     list its own cluster's controllers, restore their folders if those were emptied, \
+                     or empty this node's folders too to give up its records"
                 );
                 Ok(Answer::refusal(ErrorCode::INCONSISTENT_CLUSTER_ID, message))
             }
@@ -140,19 +141,28 @@ impl Voter {
         for endpoint in registration.endpoints.iter_mut().filter(|endpoint| endpoint.host.is_none()) {
             endpoint.host = reached_at.clone();
         }
+        registration.is_out_of_reach = self.address.is_some() && self.refuses_connections(&registration).await;
         let held: BTreeSet<_> =
             request.held.iter().map(|it| PartitionId { topic: it.topic, index: it.index }).collect();
-        let heard = self.liveness.progress();
+        let (heard, is_alone) = (self.liveness.progress(), self.address.is_none());
         let register = move |draft: &mut Draft| {
             heard(draft);
+            let mut rehearsal = request.is_rehearsal.then(|| draft.rehearsal());
+            let draft = rehearsal.as_mut().unwrap_or(draft);
+            // A lone node's only broker is in this process, so the one before it is dead, though nobody has watched it.
+            if is_alone && draft.image().broker(id).is_some_and(|earlier| !earlier.may_be(&registration)) {
+                draft.fence_broker(id);
+            }
             draft
                 .register_broker(id, registration, |partition| held.contains(&partition))
                 .map(|epoch| (epoch, Vec::from_iter(draft.disagreements().iter().map(ToString::to_string)).join("\n")))
         };
         let registered = self.change(register).await?;
         Ok(match registered.outcome {
+            Ok(_) if request.is_rehearsal => Answer::default(),
             Ok((epoch, warnings)) => {
                 self.heard_from(id, Report { epoch, ..Report::default() });
+                peer.inspect(|ip| tracing::info!("broker {id} has started, at {ip}"));
                 warnings.lines().filter(|_| peer.is_some()).for_each(|warning| tracing::warn!("{warning}"));
                 Answer { broker_epoch: epoch as i64, message: warnings.into(), ..Answer::at(registered.version) }
             }
@@ -214,6 +224,12 @@ impl Voter {
 
     async fn on_follow(&self, Follow { after, .. }: Follow) -> Result<Answer, Unavailable> {
         let (after, mut images) = (after as u64, self.images.clone());
+        // An empty change brings this voter's image up to date, so a node that is still ahead has another history.
+        if after > images.borrow().version() && after > self.change(|_| ()).await?.version {
+            let message = "the controllers' metadata is older than what this node has seen; restore their latest \
+                           folders, or start this node again to go on from the older state";
+            return Ok(Answer::refusal(ErrorCode::INVALID_REQUEST, message));
+        }
         let newer = async { drop(images.wait_for(|image| image.version() > after).await) };
         self.host.timeout_at(self.host.now() + FOLLOW_WAIT, newer).await;
         if let Some((version, body)) = self.history.since(after) {
@@ -227,9 +243,7 @@ impl Voter {
 
     async fn on_forward(&self, Forward { request, .. }: Forward) -> Result<Answer, Unavailable> {
         let handler = self.forwarded.get().ok_or(Unavailable)?;
-        let Some(body) = handler(request).await else {
-            return Ok(Answer::refusal(ErrorCode::INVALID_REQUEST, "the controller does not serve this request"));
-        };
+        let body = handler(request).await.ok_or(Unavailable)?;
         Ok(Answer { body, ..Answer::at(self.images.borrow().version()) })
     }
 }

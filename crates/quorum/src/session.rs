@@ -7,7 +7,7 @@ use kampa_protocol::{BrokerId, ErrorCode, PartitionId, Uuid};
 use tokio::sync::{Mutex, watch};
 
 use crate::link::Link;
-use crate::rpc::{AlterIsr, Enrol, Heartbeat, Register, ReportLogs, WireIsr, WirePartition, WireReplica};
+use crate::rpc::{AlterIsr, Answer, Enrol, Heartbeat, Register, ReportLogs, WireIsr, WirePartition, WireReplica};
 use crate::{Quorum, QuorumError, Survivor};
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(100);
@@ -59,7 +59,8 @@ impl Quorum {
     /// Has a broker with `zookeeper.connect` admitted under its chroot. Returns a new id for it above `id_above`, if
     /// there is that.
     pub async fn enrol(&self, chroot: &str, id_above: Option<i32>) -> Result<Option<BrokerId>, QuorumError> {
-        let enrol = Enrol { chroot: chroot.into(), id_above: id_above.unwrap_or(-1), ..Default::default() };
+        let cluster = self.cluster_id().await?;
+        let enrol = Enrol { cluster, chroot: chroot.into(), id_above: id_above.unwrap_or(-1), ..Default::default() };
         let answer = self.link().ask(&enrol, COMMIT_PATIENCE).await;
         let refused = |_| QuorumError::Refused(answer.message);
         answer.error_code.into_result().map(|()| BrokerId::from_wire(answer.broker)).map_err(refused)
@@ -73,17 +74,29 @@ impl Quorum {
         registration: Registration,
         held: Vec<PartitionId>,
     ) -> Result<BrokerSession, QuorumError> {
+        let wire = |PartitionId { topic, index }| WirePartition { topic, index, ..Default::default() };
+        let register = Register { held: held.into_iter().map(wire).collect(), ..request(cluster, id, registration) };
+        let answer = self.send_registration(register).await?;
+        answer.message.lines().for_each(|warning| tracing::warn!("{warning}"));
+        let caught_up = self.images().wait_for(|image| image.version() >= answer.version as u64).await.map(drop);
+        caught_up.map_err(QuorumError::stopped)?;
+        let (epoch, stopping) = (answer.broker_epoch as u64, watch::Sender::new(false));
+        Ok(BrokerSession { quorum: self.clone(), cluster, id, epoch, stopping, isr_link: Mutex::new(self.link()) })
+    }
+
+    /// Fails if a running broker has this id, so that new folders are not formatted with it.
+    pub async fn check_vacancy(&self, cluster: Uuid, id: BrokerId) -> Result<(), QuorumError> {
+        let register = Register { is_rehearsal: true, ..request(cluster, id, Registration::default()) };
+        self.send_registration(register).await.map(drop)
+    }
+
+    async fn send_registration(&self, register: Register) -> Result<Answer, QuorumError> {
         let (host, mut link) = (self.host(), self.link());
-        let broker = Broker { id, epoch: 0, status: BrokerStatus::Active, registration, cached_until: None };
-        let held =
-            held.into_iter().map(|PartitionId { topic, index }| WirePartition { topic, index, ..Default::default() });
-        let record = Record::encode_all(&[Record::Broker(broker)]);
-        let register = Register { cluster, record, held: held.collect(), ..Default::default() };
         let mut give_up_at = None;
-        let answer = loop {
+        loop {
             let answer = link.ask(&register, COMMIT_PATIENCE).await;
             match answer.error_code {
-                ErrorCode::NONE => break answer,
+                ErrorCode::NONE => return Ok(answer),
                 ErrorCode::DUPLICATE_BROKER_REGISTRATION
                     if host.now() < *give_up_at.get_or_insert(host.now() + DUPLICATE_PATIENCE) =>
                 {
@@ -91,13 +104,13 @@ impl Quorum {
                 }
                 _ => return Err(QuorumError::Refused(answer.message)),
             }
-        };
-        answer.message.lines().for_each(|warning| tracing::warn!("{warning}"));
-        let caught_up = self.images().wait_for(|image| image.version() >= answer.version as u64).await.map(drop);
-        caught_up.map_err(QuorumError::stopped)?;
-        let (epoch, stopping) = (answer.broker_epoch as u64, watch::Sender::new(false));
-        Ok(BrokerSession { quorum: self.clone(), cluster, id, epoch, stopping, isr_link: Mutex::new(self.link()) })
+        }
     }
+}
+
+fn request(cluster: Uuid, id: BrokerId, registration: Registration) -> Register {
+    let broker = Broker { id, epoch: 0, status: BrokerStatus::Active, registration, cached_until: None };
+    Register { cluster, record: Record::encode_all(&[Record::Broker(broker)]), ..Default::default() }
 }
 
 impl BrokerSession {
@@ -158,8 +171,13 @@ impl BrokerSession {
             ..Default::default()
         };
         let (broker, broker_epoch) = (self.id.0, self.epoch as i64);
-        let request =
-            AlterIsr { broker, broker_epoch, changes: changes.iter().map(wire).collect(), ..Default::default() };
+        let request = AlterIsr {
+            cluster: self.cluster,
+            broker,
+            broker_epoch,
+            changes: changes.iter().map(wire).collect(),
+            ..Default::default()
+        };
         let outcomes = self.isr_link.lock().await.ask_once(&request, COMMIT_PATIENCE).await.unwrap_or_default().body;
         let known = [IsrOutcome::Committed, IsrOutcome::Ineligible, IsrOutcome::Stale];
         let outcome = |place: usize| known.into_iter().find(|&known| outcomes.get(place) == Some(&(known as u8)));
@@ -169,7 +187,7 @@ impl BrokerSession {
     /// Tells the controller what this broker has of partitions that have lost every complete replica, once.
     pub async fn report(&self, survivors: &[Survivor]) {
         let (broker, broker_epoch, logs) = (self.id.0, self.epoch as i64, survivors.iter().map(Into::into).collect());
-        let report = ReportLogs { broker, broker_epoch, logs, ..Default::default() };
+        let report = ReportLogs { cluster: self.cluster, broker, broker_epoch, logs, ..Default::default() };
         let _ = self.quorum.link().ask_once(&report, COMMIT_PATIENCE).await;
     }
 

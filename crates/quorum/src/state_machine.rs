@@ -117,14 +117,14 @@ impl StateMachine {
         let base = meta.last_log_id.map_or(0, |log_id| log_id.index);
         self.image = ClusterImage::default();
         *self.history.0.lock() = Recent { base, changes: VecDeque::new() };
-        self.replay(base, snapshot)?;
+        self.replay(base, snapshot.records.clone())?;
         (self.applied, self.bytes_since_snapshot) = (meta.clone(), 0);
         Ok(())
     }
 
-    fn replay(&mut self, index: u64, change: &Change) -> Result<(), RecordError> {
-        self.image.replay(index, &Record::decode_all(change.records.clone())?);
-        self.bytes_since_snapshot += change.records.len() + ENTRY_OVERHEAD;
+    fn replay(&mut self, index: u64, records: Bytes) -> Result<(), RecordError> {
+        self.bytes_since_snapshot += records.len() + ENTRY_OVERHEAD;
+        self.image.replay(index, &Record::decode_all(records)?);
         self.published.send_replace(self.image.clone());
         Ok(())
     }
@@ -161,20 +161,20 @@ impl RaftStateMachine<Types> for StateMachine {
         S: Stream<Item = io::Result<EntryResponder<Types>>> + Unpin + Send,
     {
         while let Some((Entry { log_id, payload }, responder)) = entries.try_next().await? {
-            let mut counts = true;
+            let (mut counts, mut records) = (true, Bytes::new());
             match payload {
                 EntryPayload::Blank => {}
                 EntryPayload::Normal(change) if change.term.is_some_and(|term| term != log_id.leader_id.term) => {
                     counts = false
                 }
-                EntryPayload::Normal(change) => {
-                    self.history.push(log_id.index, change.records.clone());
-                    self.replay(log_id.index, &change).map_err(io::Error::other)?;
-                }
+                EntryPayload::Normal(change) => records = change.records,
                 EntryPayload::Membership(members) => {
                     self.applied.last_membership = StoredMembership::new(Some(log_id), members);
                 }
             }
+            // Every entry makes a version, so that a voter which starts from a snapshot counts as the others do.
+            self.history.push(log_id.index, records.clone());
+            self.replay(log_id.index, records).map_err(io::Error::other)?;
             self.applied.last_log_id = Some(log_id);
             if let Some(responder) = responder {
                 responder.send(counts);

@@ -11,8 +11,8 @@ use kampa_protocol::{BrokerId, Uuid};
 use kampa_storage::Error;
 use kampa_storage::disk::Disk;
 use openraft::async_runtime::WatchReceiver;
-use openraft::{RaftMetrics, SnapshotPolicy};
-use tokio::sync::watch;
+use openraft::{Instant, RaftMetrics, SnapshotPolicy};
+use tokio::sync::{Mutex, watch};
 
 use crate::QuorumError;
 use crate::controller::Decisions;
@@ -30,6 +30,10 @@ use crate::survivors::Reports;
 /// How long a controller that is stopping waits for its successor to take over.
 const HAND_OVER_PATIENCE: Duration = Duration::from_secs(1);
 
+/// A leader that most voters have not answered for this long stops acting as the controller, so that brokers look for
+/// its successor.
+const UNANSWERED_MAX: Duration = Duration::from_millis(800);
+
 pub(crate) struct Voter {
     pub(crate) host: Arc<dyn Host>,
     pub(crate) raft: Raft,
@@ -39,6 +43,8 @@ pub(crate) struct Voter {
     pub(crate) images: watch::Receiver<ClusterImage>,
     pub(crate) history: History,
     pub(crate) decisions: Decisions,
+    /// Held across both steps of a change of voters.
+    pub(crate) changing_members: Mutex<()>,
     pub(crate) liveness: Liveness,
     pub(crate) reports: Reports,
     pub(crate) forwarded: OnceLock<Forwarded>,
@@ -105,6 +111,8 @@ pub(crate) async fn start_raft(peers: Peers, log: LogStore, machine: StateMachin
         election_timeout_min: 300,
         election_timeout_max: 500,
         enable_pre_vote: Some(true),
+        // A leader that is heard but hears nothing falls silent, which lets the others elect one of themselves.
+        quorum_loss_probe_interval: Some(1500),
         backoff: Some("100ms 100ms 100ms".into()),
         // The state machine is asked often, and declines until a snapshot is worth its cost.
         snapshot_policy: SnapshotPolicy::LogsSinceLast(4),
@@ -148,7 +156,9 @@ impl Voter {
                 return QuorumError::stopped(fault);
             }
             self.directions.whereabouts.send_if_modified(|now| std::mem::replace(now, whereabouts) != *now);
-            if let Err(error) = metrics.changed().await {
+            if let Some(Err(error)) =
+                self.host.timeout_at(self.host.now() + UNANSWERED_MAX / 4, metrics.changed()).await
+            {
                 return QuorumError::stopped(error);
             }
         }
@@ -166,12 +176,10 @@ impl Voter {
         };
         let (image, committed) =
             (self.images.borrow().clone(), metrics.last_applied.map_or(0, |last| length(last.index)));
-        // Entries after the image's own are Raft's business, and are never sent to an observer.
-        let observed = |applied| if applied >= image.version() { committed } else { length(applied) };
         let observers = image
             .brokers()
             .filter(|broker| !broker.is_fenced() && membership.nodes().all(|(member, _)| member.node != broker.id))
-            .map(|broker| (broker.id, self.applied_by(broker.id).map_or(0, observed)));
+            .map(|broker| (broker.id, self.applied_by(broker.id).map_or(0, length)));
         QuorumStatus {
             leader: metrics.current_leader.map(|leader| leader.node),
             term: metrics.current_term,
@@ -195,12 +203,14 @@ impl Voter {
 
 /// A leader is the active controller once it has applied an entry of its own, and so everything before it.
 fn whereabouts_in(metrics: &RaftMetrics<Types>, listed: &Listed) -> Whereabouts {
+    let is_followed = metrics.membership_config.voter_ids().count() == 1
+        || metrics.last_quorum_acked.is_some_and(|at| at.elapsed() < UNANSWERED_MAX);
     match metrics.current_leader {
         Some(leader) if leader != metrics.id => {
             let address = metrics.membership_config.get_node(&leader).map(|logged| listed.locate(leader.node, logged));
             address.cloned().map_or(Whereabouts::Unknown, Whereabouts::At)
         }
-        Some(_) if metrics.last_applied.is_some_and(|last| last.leader_id == metrics.vote.leader_id) => {
+        Some(_) if is_followed && metrics.last_applied.is_some_and(|last| last.leader_id == metrics.vote.leader_id) => {
             Whereabouts::Here
         }
         _ => Whereabouts::Unknown,

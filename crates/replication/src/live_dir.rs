@@ -16,8 +16,8 @@ use crate::{Partition, PartitionError};
 
 const MAINTENANCE_INTERVAL: Duration = Duration::from_millis(250);
 
-/// A disk on which one round takes this long has hung.
-const ROUND_TIME_MAX: Duration = Duration::from_secs(10);
+/// A disk that holds up appends for this long has hung.
+const HUNG_AFTER: Duration = Duration::from_secs(10);
 
 /// A [`LogDir`] and the partitions in it.
 pub struct LiveDir {
@@ -25,8 +25,9 @@ pub struct LiveDir {
     rounds: Arc<Rounds>,
     partitions: RwLock<HashMap<PartitionId, Arc<Partition>>>,
     housekeeping: Mutex<Housekeeping>,
-    /// When the round that is waiting for the disk began.
+    /// When the round and the maintenance that are under way began.
     round_began: Mutex<Option<Instant>>,
+    maintenance_began: Mutex<Option<Instant>>,
     stopping: AtomicBool,
 }
 
@@ -84,6 +85,7 @@ impl LiveDir {
             partitions: RwLock::default(),
             housekeeping: Mutex::new(housekeeping),
             round_began: Mutex::default(),
+            maintenance_began: Mutex::default(),
             stopping: AtomicBool::new(false),
         };
         live.adopt(live.dir().logs());
@@ -107,7 +109,11 @@ impl LiveDir {
 
     /// Its [progress](LogDir::progress), unless its disk has hung.
     pub fn progress(&self) -> Option<u64> {
-        let has_hung = self.round_began.lock().is_some_and(|began| self.host.now() >= began + ROUND_TIME_MAX);
+        let is_overdue =
+            |began: &Mutex<Option<Instant>>| began.lock().is_some_and(|at| self.host.now() >= at + HUNG_AFTER);
+        // A long checkpoint harms nobody until producers wait for the memory that it would free.
+        let has_hung =
+            is_overdue(&self.round_began) || (is_overdue(&self.maintenance_began) && self.dir().is_congested());
         (!has_hung).then(|| self.dir().progress())
     }
 
@@ -182,14 +188,10 @@ impl LiveDir {
                 self.rounds.requested.notified().await;
                 continue;
             };
-            let performed = if round.is_quick() {
-                round.perform()
-            } else {
-                *self.round_began.lock() = Some(self.host.now());
-                let performed = self.host.blocking(|| round.perform()).await;
-                *self.round_began.lock() = None;
-                performed
-            };
+            *self.round_began.lock() = Some(self.host.now());
+            let performed =
+                if round.is_quick() { round.perform() } else { self.host.blocking(|| round.perform()).await };
+            *self.round_began.lock() = None;
             dir.complete_round(performed, &mut advanced)?;
             self.report_durable(&mut advanced);
             self.rounds.memory_freed.notify_waiters();
@@ -219,7 +221,9 @@ impl LiveDir {
                 return Ok(());
             }
             let now = Timestamp(self.host.unix_millis());
+            *self.maintenance_began.lock() = Some(self.host.now());
             self.blocking(move |dir| dir.maintain(now)).await?;
+            *self.maintenance_began.lock() = None;
             self.rounds.memory_freed.notify_waiters();
             self.settle_starts().await?;
             if self.host.now() - retention_checked_at >= housekeeping.retention_check_interval {

@@ -1,4 +1,3 @@
-use std::collections::BTreeSet;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -16,7 +15,8 @@ use kampa_storage::Chunk;
 
 use super::Call;
 use super::cluster::Address;
-use super::refusal::{WireError, wants_leader_hint};
+use super::leader_hints::LeaderHints;
+use super::refusal::WireError;
 use crate::view::{TopicRef, View};
 
 /// Earlier versions carry the message formats from before Kafka 0.11.
@@ -175,20 +175,20 @@ fn push(responses: &mut Vec<FetchableTopicResponse>, key: &Key, data: PartitionD
 
 /// Names the leader of each partition that has moved, and returns where those leaders are.
 fn hint_at_leaders(call: &Call<'_>, responses: &mut [FetchableTopicResponse], by_id: bool) -> Vec<NodeEndpoint> {
-    let mut leaders = BTreeSet::new();
+    let mut hints = LeaderHints::default();
     for FetchableTopicResponse { topic, topic_id, partitions, .. } in responses {
-        for data in partitions.iter_mut().filter(|data| wants_leader_hint(data.error_code)) {
-            let leader = call.node.view().leader(TopicRef::new(by_id, topic, *topic_id), data.partition_index);
-            let Some((leader, epoch)) = leader else { continue };
-            data.current_leader = LeaderIdAndEpoch { leader_id: leader.0, leader_epoch: epoch.0, ..Default::default() };
-            leaders.insert(leader);
+        for data in partitions {
+            if let Some((leader, epoch)) =
+                hints.name(call, data.error_code, TopicRef::new(by_id, topic, *topic_id), data.partition_index)
+            {
+                data.current_leader =
+                    LeaderIdAndEpoch { leader_id: leader.0, leader_epoch: epoch.0, ..Default::default() };
+            }
         }
     }
-    let endpoint = |leader| {
-        let Address { id, host, port, rack } = call.address_of(call.node.view().image.broker(leader)?)?;
-        Some(NodeEndpoint { node_id: id, host, port, rack, ..Default::default() })
-    };
-    leaders.into_iter().filter_map(endpoint).collect()
+    let endpoint =
+        |Address { id, host, port, rack }| NodeEndpoint { node_id: id, host, port, rack, ..Default::default() };
+    hints.addresses(call).map(endpoint).collect()
 }
 
 fn failed(partition_index: i32, error_code: ErrorCode) -> PartitionData {

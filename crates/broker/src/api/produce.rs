@@ -1,6 +1,5 @@
 //! Produce is served in two steps, so that its connection can go on reading while the disk works.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
@@ -15,7 +14,7 @@ use kampa_protocol::{ErrorCode, Offset, ProducerId, Timestamp};
 use kampa_replication::{Acks, CommitPoint, Partition, PartitionError};
 
 use super::cluster::Address;
-use super::refusal::wants_leader_hint;
+use super::leader_hints::LeaderHints;
 use super::{Call, Refusal, RequestError};
 use crate::view::{LocalTopic, TopicRef};
 
@@ -181,21 +180,23 @@ impl Unacknowledged {
 
 /// Names the leader of each partition that has moved, and returns where those leaders are.
 fn hint_at_leaders(call: &Call<'_>, responses: &mut [TopicProduceResponse]) -> Vec<NodeEndpoint> {
-    let mut leaders = BTreeSet::new();
+    let mut hints = LeaderHints::default();
     for TopicProduceResponse { name, topic_id, partition_responses, .. } in responses {
-        for failed in partition_responses.iter_mut().filter(|response| wants_leader_hint(response.error_code)) {
-            let leader = call.node.view().leader(TopicRef::new(call.version() >= 13, name, *topic_id), failed.index);
-            let Some((leader, epoch)) = leader else { continue };
-            failed.current_leader =
-                LeaderIdAndEpoch { leader_id: leader.0, leader_epoch: epoch.0, ..Default::default() };
-            leaders.insert(leader);
+        for response in partition_responses {
+            if let Some((leader, epoch)) = hints.name(
+                call,
+                response.error_code,
+                TopicRef::new(call.version() >= 13, name, *topic_id),
+                response.index,
+            ) {
+                response.current_leader =
+                    LeaderIdAndEpoch { leader_id: leader.0, leader_epoch: epoch.0, ..Default::default() };
+            }
         }
     }
-    let endpoint = |leader| {
-        let Address { id, host, port, rack } = call.address_of(call.node.view().image.broker(leader)?)?;
-        Some(NodeEndpoint { node_id: id, host, port, rack, ..Default::default() })
-    };
-    leaders.into_iter().filter_map(endpoint).collect()
+    let endpoint =
+        |Address { id, host, port, rack }| NodeEndpoint { node_id: id, host, port, rack, ..Default::default() };
+    hints.addresses(call).map(endpoint).collect()
 }
 
 /// A refusal, with the records that are to blame for it.

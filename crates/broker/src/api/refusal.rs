@@ -15,11 +15,6 @@ pub(super) trait WireError: std::error::Error {
     fn code(&self) -> ErrorCode;
 }
 
-/// Whether an error sends the client to look for the leader, so that a hint saves it a round trip (KIP-951).
-pub(super) fn wants_leader_hint(code: ErrorCode) -> bool {
-    code == ErrorCode::NOT_LEADER_OR_FOLLOWER || code == ErrorCode::FENCED_LEADER_EPOCH
-}
-
 /// An error as a response carries it.
 #[derive(Clone, Debug)]
 pub(super) struct Refusal {

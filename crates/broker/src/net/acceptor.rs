@@ -52,6 +52,18 @@ impl Acceptor {
                 Err(_) => !is_lone || wanted.is_controller,
             };
             let bound = wanted.bind.host.as_deref().filter(is_named);
+            let address = Address { host: wanted.bind.host.as_deref().unwrap_or_default().into(), port: 0 };
+            if purpose != Purpose::Clients
+                && !is_lone
+                && !address.is_local()
+                && listener.local_addr().ip().is_loopback()
+            {
+                tracing::warn!(
+                    "{} resolves to loopback here, so no other machine can reach this controller; \
+                     correct /etc/hosts, or listen on 0.0.0.0",
+                    address.host
+                );
+            }
             let endpoint = Endpoint {
                 listener: wanted.name.as_str().into(),
                 host: advertised.and_then(|endpoint| endpoint.host.as_deref()).or(bound).map(Str::from),

@@ -18,6 +18,7 @@ use kampa_protocol::frame::{FrameError, RequestFrame};
 use kampa_protocol::messages::fetch::FetchRequest;
 use kampa_protocol::messages::produce::ProduceRequest;
 use kampa_protocol::{ApiKey, Request, RequestHeader};
+use kampa_quorum::Quorum;
 use kampa_replication::ack::AckRequest;
 
 use super::Peer;
@@ -72,6 +73,8 @@ pub(super) async fn serve(node: Arc<Node>, stream: Box<dyn Connection>, peer: Pe
         Err(cause @ (Closed::Io(_) | Closed::Idle)) => {
             tracing::debug!("lost the connection from {}: {cause}", peer.remote)
         }
+        // A node that takes this for a controller tries many times a second, and says so in its own log.
+        Err(Closed::Request(RequestError::UnknownApi(api))) if Quorum::serves(api) => {}
         Err(cause) => tracing::warn!("closing the connection from {}: {cause}", peer.remote),
     }
 }

@@ -54,6 +54,10 @@ fn a_node_that_could_not_find_its_place_does_not_start() {
         ("controller.quorum.voters=1@a:1,1@b:1", "f:1: controller.quorum.voters: the id 1 appears twice"),
         ("controller.quorum.voters=1@a:1,2@a:1", "f:1: controller.quorum.voters: the address a:1 appears twice"),
         ("controller.quorum.voters=a:1", "f:1: controller.quorum.voters cannot be \"a:1\"; it must be ID@HOST:PORT"),
+        (
+            &format!("{VOTERS}\n{CONTROLLER}\nlisteners=PLAINTEXT://:1,C://:2"),
+            "f:1: controller.quorum.voters: node 1 is listed at the port of a listener for clients",
+        ),
         ("listeners=PLAINTEXT://:1\nprocess.roles=controller", "f:1: listeners: PLAINTEXT is for clients"),
         (
             &format!("listeners=PLAINTEXT://:1,C://:2\n{CONTROLLER}\n{VOTERS}\nprocess.roles=broker\nnode.id=3"),

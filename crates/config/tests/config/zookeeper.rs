@@ -80,7 +80,7 @@ fn a_controllers_mistakes_stop_the_start() {
         ("dataDir=/d\nclientPort=x", None, "f:2: clientPort cannot be"),
         ("datadir=/d\nclientPort=1", None, "f:1: datadir: letter case matters in keys; write dataDir"),
         ("dataDir=/d\nclientPort=1\nsecureClientPort=2", None, "f:3: secureClientPort asks for TLS or SASL"),
-        ("dataDir=/d\nserver.1=a:1:2:observer", None, "f:2: server.1: write server.NUMBER=HOST:PORT:PORT"),
+        ("dataDir=/d\nserver.1=a:1:2:observer", None, "f:2: server.1: Kampa has no observers"),
         ("dataDir=/d\nserver.1=a:1:2\nserver.2=a:1:2", None, "f:3: server.2: another server has the same address"),
         (ENSEMBLE, None, "f:1: dataDir: \"/d/myid\" cannot be read"),
         (

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use kampa_harness::{Server, Signal};
+use kampa_harness::{Client, Server, Signal, soon};
 use kampa_protocol::messages::metadata::MetadataRequest;
 
 use crate::fixture::*;
@@ -139,4 +139,17 @@ fn either_signal_stops_the_broker_cleanly_with_a_client_connected() {
     }
     let log = server.log();
     assert!(log.contains(&server.address()) && log.contains("\"on disk\"") && !log.contains("unclean"));
+}
+
+#[test]
+fn a_lone_node_starts_again_on_another_port() {
+    let Broker { mut server, .. } = Broker::with_topic(1, &[]);
+    for address in [server.controller_address(), server.address()] {
+        server.kill();
+        server.configure(&format!(
+            "listeners=PLAINTEXT://{address}\ncontroller.listener.names=\ncontroller.quorum.voters="
+        ));
+        server.launch();
+        soon("the new port to serve", || Client::connect(&address).ok()?.lists_a_broker().then_some(()));
+    }
 }

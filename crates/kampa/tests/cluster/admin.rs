@@ -1,6 +1,6 @@
 //! Changing topics through any broker, whether or not all of them are there.
 
-use kampa_harness::{Port, Server, requests};
+use kampa_harness::{Port, Server, requests, soon};
 use kampa_protocol::ErrorCode;
 use kampa_protocol::messages::create_partitions::*;
 use kampa_protocol::messages::delete_topics::DeleteTopicsRequest;
@@ -89,4 +89,21 @@ fn a_quorum_follows_its_settings_to_new_addresses() {
     }
     cluster.start();
     assert_eq!(Router::new(&cluster).append("moved"), 0);
+}
+
+#[test]
+fn a_lone_node_grows_into_a_quorum_that_an_unlisted_controller_can_follow() {
+    let mut cluster = combined(3);
+    let [first, second] = [0, 1].map(|index| cluster[index].controller_address());
+    cluster[0].configure("controller.quorum.voters=");
+    cluster[0].start();
+    create(&cluster[0], TOPIC, &[&[1]], &[]);
+    cluster[0].kill();
+
+    cluster.iter().for_each(|node| node.configure(&format!("controller.quorum.voters=1@{first},2@{second}")));
+    cluster[2].configure(&format!("controller.quorum.voters=\ncontroller.quorum.bootstrap.servers={first}"));
+    cluster.start();
+    let quorum = soon("a second voter", || Some(cluster.quorum()).filter(|quorum| quorum.current_voters.len() == 2));
+    assert_eq!(quorum.observers[0].replica_id, 3);
+    assert_eq!(Router::new(&cluster).append("kept"), 0);
 }

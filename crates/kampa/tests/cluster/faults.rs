@@ -3,9 +3,10 @@
 use std::fs;
 use std::process::Command;
 
-use kampa_harness::{Cluster, Server, Signal, output_of, soon};
+use kampa_harness::{Client, Cluster, Server, Signal, output_of, soon};
+use kampa_protocol::messages::metadata::MetadataRequest;
 
-use crate::fixture::{TOPIC, combined, create, separate, zookeeper};
+use crate::fixture::{TOPIC, await_log, combined, create, default, separate, zookeeper};
 use crate::router::Router;
 use crate::workload::Workload;
 
@@ -104,21 +105,24 @@ fn a_broker_that_returns_with_less_than_it_had_erases_nobody() {
         fs::rename(broker.folder().join("backup"), broker.data_dir()).unwrap();
     };
     let remove_folder = |broker: &Server| fs::remove_dir_all(broker.data_dir().join(format!("{TOPIC}-0"))).unwrap();
-    for harm in [roll_back, remove_folder] {
+    for (harm, min_isr) in [(roll_back, "1"), (roll_back, "2"), (remove_folder, "1"), (remove_folder, "2")] {
         let mut cluster = separate(1, 2).started();
-        create(&cluster[0], TOPIC, &[&[1, 2]], &[("min.insync.replicas", "2")]);
+        create(&cluster[0], TOPIC, &[&[1, 2]], &[("min.insync.replicas", min_isr)]);
         let mut router = Router::new(&cluster);
         router.append("old");
         assert!(cluster[0].stop().success());
         output_of(Command::new("cp").args(["-a", "data", "backup"]).current_dir(cluster[0].folder()));
         cluster.start();
+        router.await_isr(TOPIC, &[1, 2]);
         router.append("new");
 
-        cluster.iter_mut().for_each(|broker| assert!(broker.stop().success()));
+        cluster.iter_mut().rev().for_each(|broker| assert!(broker.stop().success()));
+        let mut controller = Client::connect(&cluster.controllers[0].controller_address()).unwrap();
+        let no_topics = MetadataRequest { topics: Some(Vec::new()), ..default() };
+        soon("both to be fenced", || controller.call(1, &no_topics).brokers.is_empty().then_some(()));
         harm(&cluster[0]);
         cluster[0].start();
-        let leader = || Some(router.partitions(1, TOPIC)?[0].leader_id).filter(|&leader| leader != 2);
-        assert_eq!(soon("broker 2 to be fenced", leader), -1);
+        assert_eq!(soon("an answer", || router.partitions(1, TOPIC))[0].leader_id, -1);
         cluster.start();
         router.await_isr(TOPIC, &[1, 2]);
         assert_eq!(router.read(0, 2), ["old", "new"]);
@@ -151,4 +155,29 @@ fn brokers_keep_serving_without_a_controller() {
     cluster.start();
     workload.await_health();
     workload.verify();
+}
+
+#[test]
+fn a_controller_without_a_majority_stops_acting_as_one() {
+    let mut cluster = separate(3, 1).started();
+    let leader = cluster.quorum().leader_id as usize - 101;
+    for follower in (0..3).filter(|&index| index != leader) {
+        cluster.controllers[follower].kill();
+    }
+    await_log(&cluster[0], "waiting for a majority of the controllers");
+    cluster.start();
+    create(&cluster[0], TOPIC, &[&[1]], &[]);
+}
+
+#[test]
+fn a_broker_whose_disk_hangs_loses_its_leaderships() {
+    let mut cluster = separate(1, 2);
+    // Only the journal is written in this way, and a new leader begins by journaling its epoch.
+    let mut strace = Command::new("strace");
+    strace.args(["--daemonize", "--follow-forks", "--seccomp-bpf", "--output=/dev/null", "--trace=pwritev2"]);
+    strace.arg("--inject=pwritev2:delay_enter=20s");
+    cluster[0].run_through(strace);
+    cluster.start();
+    create(&cluster[1], TOPIC, &[&[1, 2]], &[]);
+    Router::new(&cluster).await_isr(TOPIC, &[2]);
 }

@@ -1,8 +1,9 @@
 //! Nodes that are set up wrongly say what is wrong, and harm nothing.
 
 use std::fs;
+use std::process::Command;
 
-use kampa_harness::{Server, soon};
+use kampa_harness::{Server, output_of, soon};
 
 use crate::fixture::{TOPIC, assert_refuses, await_log, combined, create, folders, separate};
 use crate::router::Router;
@@ -26,6 +27,9 @@ fn a_broker_cannot_take_the_id_of_a_running_one() {
     assert_refuses(twin, "node.id");
     router.append("after");
     assert_eq!(router.read(0, 2), ["before", "after"]);
+
+    twin.configure("node.id=2");
+    twin.start();
 }
 
 #[test]
@@ -120,4 +124,66 @@ fn a_broker_that_lists_another_broker_as_its_controller_is_told() {
     broker.configure(&format!("controller.quorum.voters=101@{wrong}"));
     broker.launch();
     await_log(broker, &format!("{wrong} is a broker's listener"));
+}
+
+#[test]
+fn a_stray_controller_of_another_cluster_stops_no_broker() {
+    let (stray, mut cluster) = (separate(1, 1).started(), separate(3, 1).started());
+    let ours = Vec::from_iter(cluster.controllers.iter().map(Server::controller_address));
+    let servers = [&*ours[0], &stray.controllers[0].controller_address(), &ours[1], &ours[2]].join(",");
+    cluster[0].kill();
+    cluster[0].configure(&format!("controller.quorum.voters=\ncontroller.quorum.bootstrap.servers={servers}"));
+    cluster.start();
+    create(&cluster[0], TOPIC, &[&[1]], &[]);
+    assert_eq!(folders(&stray[0], TOPIC), [].into());
+}
+
+#[test]
+fn metadata_from_a_backup_deletes_nothing() {
+    let mut cluster = separate(1, 1).started();
+    let (folder, data) = (cluster.controllers[0].folder().to_owned(), cluster.controllers[0].data_dir());
+    output_of(Command::new("cp").args(["-a", "data", "backup"]).current_dir(&folder));
+    for topic in [TOPIC, "second", "third"] {
+        create(&cluster[0], topic, &[&[1]], &[]);
+    }
+    cluster.controllers[0].kill();
+    fs::remove_dir_all(&data).unwrap();
+    fs::rename(folder.join("backup"), data).unwrap();
+    cluster.controllers[0].launch();
+    assert!(!cluster[0].wait().success());
+    assert!(cluster[0].log().contains("older than what this node has seen"));
+
+    cluster.start();
+    let mut names = fs::read_dir(cluster[0].data_dir()).unwrap().map(|entry| entry.unwrap().file_name());
+    assert!(names.any(|name| name.to_str().is_some_and(|name| name.starts_with(TOPIC) && name.ends_with("-stray"))));
+}
+
+#[test]
+fn a_copy_of_a_running_brokers_folder_or_of_its_address_is_refused() {
+    let mut cluster = separate(1, 1).started();
+    create(&cluster[0], TOPIC, &[&[1]], &[]);
+    let (mut router, data, address) = (Router::new(&cluster), cluster[0].data_dir(), cluster[0].address());
+    cluster.add_broker().configure("node.id=1");
+    output_of(Command::new("cp").arg("-a").arg(data).arg(cluster[1].data_dir()));
+    cluster.add_broker().configure(&format!("advertised.listeners=PLAINTEXT://{address}"));
+
+    cluster[1..].iter_mut().for_each(Server::launch);
+    for (copy, cause) in cluster[1..].iter_mut().zip(["already has the id 1", "broker 1 advertises the same address"]) {
+        assert!(!copy.wait().success() && copy.log().contains(cause), "{cause}");
+    }
+    assert_eq!(router.append("unharmed"), 0);
+}
+
+#[test]
+fn nodes_that_each_began_alone_say_that_they_are_no_cluster() {
+    let mut cluster = combined(2);
+    for node in cluster.nodes() {
+        let file = fs::read_to_string(node.properties()).unwrap();
+        node.configure("controller.quorum.voters=");
+        node.start();
+        node.kill();
+        node.configure_anew(&file);
+        node.launch();
+    }
+    await_log(&cluster[0], "the listed controllers belong to different clusters");
 }

@@ -3,6 +3,8 @@
 use kampa_harness::{Signal, requests, soon};
 use kampa_protocol::ErrorCode;
 use kampa_protocol::messages::delete_records::{DeleteRecordsPartition, DeleteRecordsRequest, DeleteRecordsTopic};
+use kampa_protocol::messages::fetch::FetchRequest;
+use kampa_protocol::messages::list_offsets::{ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic};
 use kampa_protocol::messages::produce::ProduceRequest;
 
 use crate::fixture::{TOPIC, create, default, offer, produce, separate};
@@ -55,6 +57,40 @@ fn a_follower_names_the_leader_when_it_refuses_a_record() {
     let (partition, hint) = (&response.responses[0].partition_responses[0], &response.node_endpoints[0]);
     assert_eq!((partition.error_code, partition.current_leader.leader_id), (ErrorCode::NOT_LEADER_OR_FOLLOWER, 2));
     assert_eq!((hint.node_id, format!("{}:{}", hint.host, hint.port)), (2, cluster[1].address()));
+
+    let response = cluster[0].client().call(12, &requests::fetch(TOPIC, &[(0, 0)]));
+    assert_eq!(response.responses[0].partitions[0].current_leader.leader_id, 2);
+}
+
+#[test]
+fn a_consumer_is_sent_to_the_replica_in_its_rack() {
+    let mut cluster = separate(1, 2);
+    cluster.iter().zip(["east", "west"]).for_each(|(broker, rack)| broker.configure(&format!("broker.rack={rack}")));
+    cluster.start();
+    create(&cluster[0], TOPIC, &[&[1, 2]], &[]);
+    Router::new(&cluster).append("near");
+
+    let fetch = FetchRequest { rack_id: "west".into(), ..requests::fetch(TOPIC, &[(0, 0)]) };
+    let ask = |index: usize| cluster[index].client().call(12, &fetch).responses.remove(0).partitions.remove(0);
+    assert_eq!(ask(0).preferred_read_replica, 2);
+    assert_eq!(soon("the follower to serve", || requests::records_of(&ask(1)).pop()), (0, b"near".to_vec()));
+}
+
+#[test]
+fn a_new_leader_names_no_end_until_it_has_committed_what_it_inherited() {
+    let mut cluster = separate(1, 2).started();
+    create(&cluster[0], TOPIC, &[&[1, 2]], &[("min.insync.replicas", "2")]);
+    cluster[1].kill();
+    Router::new(&cluster).await_isr(TOPIC, &[1]);
+    assert_eq!(offer(&cluster[0], &ProduceRequest { acks: 1, ..produce(TOPIC, 0, "uncommitted") }), Ok(0));
+    cluster[0].kill();
+    cluster[0].start();
+
+    let partitions = vec![ListOffsetsPartition { timestamp: -1, ..default() }];
+    let topics = vec![ListOffsetsTopic { name: TOPIC.into(), partitions, ..default() }];
+    let latest = ListOffsetsRequest { replica_id: -1, topics, ..default() };
+    let codes = [4, 5].map(|version| cluster[0].client().call(version, &latest).topics[0].partitions[0].error_code);
+    assert_eq!(codes, [ErrorCode::LEADER_NOT_AVAILABLE, ErrorCode::OFFSET_NOT_AVAILABLE]);
 }
 
 #[test]

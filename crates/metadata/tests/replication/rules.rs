@@ -18,7 +18,12 @@ fn the_first_replica_in_sync_takes_over_and_returning_brokers_come_last() {
 
 #[test]
 fn a_restarted_leader_hands_over_or_leads_in_a_new_epoch() {
-    let cases = [(&[1, 2][..], &[][..], "2@1 [2] []"), (&[1], &[], "1@1 [1] []"), (&[1], &[CACHING], "1@1 [1] []")];
+    let cases = [
+        (&[1, 2][..], &[][..], "2@1 [2, 1] []"),
+        (&[1, 2], &[CACHING], "2@1 [2] []"),
+        (&[1], &[], "1@1 [1] []"),
+        (&[1], &[CACHING], "1@1 [1] []"),
+    ];
     for (replicas, configs, expected) in cases {
         let mut cluster = Cluster::new(replicas, configs);
         cluster.start(1, 0, false);
@@ -91,8 +96,9 @@ fn after_all_crash_the_best_log_leads_once_all_have_reported() {
     cluster.fence(&[1, 2, 3]);
     (1..=3).for_each(|id| cluster.start(id, 0, false));
     assert_eq!(cluster.0.image().leaderless_partitions().count(), 1);
-    let logs = [(BrokerId(2), Some(LeaderEpoch(1)), Offset(9)), (BrokerId(3), Some(LeaderEpoch(2)), Offset(5))];
-    assert_eq!(cluster.0.elect_best(PARTITION, &logs[..1]), None);
+    let logs =
+        [(2, 1, 9), (3, 2, 5), (1, 1, 7)].map(|(id, epoch, end)| (BrokerId(id), Some(LeaderEpoch(epoch)), Offset(end)));
+    assert_eq!(cluster.0.elect_best(PARTITION, &logs[..2]), None);
     assert_eq!(cluster.0.elect_best(PARTITION, &logs), Some(BrokerId(3)));
     assert_eq!(cluster.show(), "3@4 [3] []");
 }
@@ -146,10 +152,26 @@ fn a_reassignment_completes_when_every_target_is_in_sync() {
 }
 
 #[test]
+fn removing_a_replica_begins_a_new_leader_epoch() {
+    let mut cluster = Cluster::new(&[1, 2, 3], &[]);
+    cluster.0.reassign("t", 0, Some(ids(&[1, 2]))).unwrap();
+    assert_eq!(cluster.show(), "1@1 [1, 2] []");
+}
+
+#[test]
+fn a_replica_that_restarts_before_its_dead_peer_is_missed_takes_over() {
+    let mut cluster = Cluster::new(&[1, 2], &[]);
+    cluster.start(1, 0, false);
+    cluster.fence(&[2]);
+    assert_eq!(cluster.show(), "1@2 [1] []");
+}
+
+#[test]
 fn cancelling_never_drops_the_last_safe_copy() {
     let mut cluster = Cluster::new(&[1], &[]);
     cluster.0.reassign("t", 0, Some(ids(&[2, 3]))).unwrap();
     cluster.set_isr(&[1, 2]).unwrap();
+    cluster.fence(&[1]);
     cluster.start(1, 0, true);
     assert!(matches!(cluster.0.reassign("t", 0, None), Err(ReassignError::InvalidAssignment(_))));
     cluster.set_isr(&[1, 2]).unwrap();

@@ -22,6 +22,8 @@ fn a_silent_broker_is_suspected_and_then_expires() {
     }
     sessions.forget(BrokerId(2));
     assert_eq!(sessions.expired(at(1300)), []);
+    sessions.expect(at(1300), ids(&[1, 2]));
+    assert_eq!([1400, 1500].map(|millis| sessions.suspects(at(millis))), [ids(&[1]), ids(&[1, 2])]);
 }
 
 #[test]

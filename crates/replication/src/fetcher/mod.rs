@@ -87,7 +87,9 @@ impl Fetcher {
             }
             if let Err(error) = self.follow().await {
                 if !std::mem::replace(&mut self.has_complained, true) {
-                    tracing::info!("cannot fetch from broker {}, and will keep trying: {error}", self.leader);
+                    let at = self.local.addresses.lock().get(&self.leader).map(|address| format!(" at {address}"));
+                    let (leader, at) = (self.leader, at.unwrap_or_default());
+                    tracing::info!("cannot fetch from broker {leader}{at}, and will keep trying: {error}");
                 }
                 self.local.host.sleep(RECONNECT_PAUSE).await;
             }

@@ -22,7 +22,7 @@ use crate::{Assignment, IsrProposal, IsrVerdict, PartitionError, Replica};
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
 /// The high watermark waits for a follower that is joining, so producers may stall for as long as that one lags.
-const JOINING_LAG_MAX: Duration = Duration::from_secs(2);
+const JOINING_LAG_MAX: Duration = Duration::from_secs(1);
 
 /// One process of a follower's broker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,12 +129,13 @@ impl Leadership {
     }
 
     pub(crate) fn on_ack(&mut self, from: FollowerId, epoch: LeaderEpoch, durable_end: Offset, now: Instant) {
+        let joining_lag_max = self.joining_lag_max();
         let follower = self.followers.iter_mut().find(|follower| follower.replica.id == from.broker);
         let Some(follower) = follower.filter(|_| epoch == self.assignment.leader_epoch) else { return };
         if follower.on_ack(from.broker_epoch, durable_end, self.marks.end, now) {
             follower.is_joining = !self.assignment.isr.contains(&from.broker)
                 && follower.is_eligible()
-                && !is_late(follower, self.lag_max.min(JOINING_LAG_MAX), now);
+                && !is_late(follower, joining_lag_max, now);
         }
         self.raise_high_watermark();
     }
@@ -156,8 +157,13 @@ impl Leadership {
         if wants_to_send {
             return Some(self.quiet_until);
         }
-        let watched = self.followers.iter().filter(|it| it.is_joining || (may_propose && self.is_in_isr(it)));
-        let late_at = watched.filter_map(Follower::lags_since).min()?.checked_add(self.lag_max)?;
+        let late_at = |follower: &Follower| match follower.is_joining {
+            true => follower.lags_since()?.checked_add(self.joining_lag_max()),
+            false => {
+                follower.lags_since().filter(|_| may_propose && self.is_in_isr(follower))?.checked_add(self.lag_max)
+            }
+        };
+        let late_at = self.followers.iter().filter_map(late_at).min()?;
         Some(late_at.max(self.quiet_until))
     }
 
@@ -166,8 +172,9 @@ impl Leadership {
         if now < self.quiet_until {
             return None;
         }
+        let joining_lag_max = self.joining_lag_max();
         for follower in &mut self.followers {
-            follower.is_joining &= !is_late(follower, self.lag_max, now);
+            follower.is_joining &= !is_late(follower, joining_lag_max, now);
         }
         if self.proposal.is_none() {
             self.proposal = self.propose(now);
@@ -214,6 +221,10 @@ impl Leadership {
             && follower.is_eligible()
             && (follower.is_joining || follower.lags_since().is_none())
             && follower.durable_end >= Some(self.marks.high_watermark.max(self.marks.epoch_start))
+    }
+
+    fn joining_lag_max(&self) -> Duration {
+        self.lag_max.min(JOINING_LAG_MAX)
     }
 
     fn is_in_isr(&self, follower: &Follower) -> bool {
