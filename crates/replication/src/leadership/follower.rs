@@ -4,6 +4,7 @@
 //!   it has since replaced therefore does no harm.
 //! - A follower lags only while the leader has records that it lacks.
 
+use std::ops::Range;
 use std::time::Instant;
 
 use kampa_protocol::Offset;
@@ -16,7 +17,7 @@ pub(super) struct Follower {
     /// The broker epoch of the process that fetches, and its furthest fetch offset that did not diverge.
     position: Option<(u64, Offset)>,
     pub(super) durable_end: Option<Offset>,
-    /// Where its log starts.
+    /// Where its log started when it had that end. This falls if it copies a batch that straddles the start.
     pub(super) start: Offset,
     lag: Option<Lag>,
     /// It keeps up but is not in the ISR yet. The high watermark waits for it, or under load it could never draw level.
@@ -67,7 +68,7 @@ impl Follower {
         }
         if broker_epoch > known {
             // It may have come back with an empty disk.
-            (self.durable_end, self.is_joining) = (None, false);
+            (self.durable_end, self.start, self.is_joining) = (None, Offset(0), false);
         }
         self.position = self.position.max(Some((broker_epoch, offset)));
         Ok(())
@@ -76,10 +77,16 @@ impl Follower {
     /// Returns whether it has reached its target.
     ///
     /// Only what lies below a fetch that did not diverge is known to be the leader's own records.
-    pub(super) fn on_ack(&mut self, broker_epoch: u64, durable_end: Offset, leader_end: Offset, now: Instant) -> bool {
+    pub(super) fn on_ack(
+        &mut self,
+        broker_epoch: u64,
+        on_disk: Range<Offset>,
+        leader_end: Offset,
+        now: Instant,
+    ) -> bool {
         let Some((_, position)) = self.position.filter(|&(epoch, _)| epoch == broker_epoch) else { return false };
-        let durable_end = durable_end.min(position);
-        self.durable_end = self.durable_end.max(Some(durable_end));
+        let durable_end = on_disk.end.min(position);
+        (self.durable_end, self.start) = (self.durable_end, self.start).max((Some(durable_end), on_disk.start));
         match self.lag {
             _ if durable_end >= leader_end => self.lag = None,
             Some(Lag { target, target_set_at, .. }) if durable_end >= target => {

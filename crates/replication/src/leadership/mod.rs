@@ -11,6 +11,7 @@ mod follower;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use kampa_protocol::{BrokerId, LeaderEpoch, Offset, PartitionId};
@@ -36,6 +37,7 @@ pub struct FollowerId {
 /// The leader's own log.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Marks {
+    pub(crate) start: Offset,
     pub(crate) epoch_start: Offset,
     pub(crate) high_watermark: Offset,
     pub(crate) durable_end: Offset,
@@ -87,9 +89,11 @@ impl Leadership {
         self.marks.high_watermark
     }
 
-    /// The lowest start among the followers that are alive, unless there is none.
+    /// The lowest start among the followers that are alive, unless there is none. While the ISR is below its minimum
+    /// the others count too, since they may be elected as they are.
     pub(crate) fn followers_start(&self) -> Option<Offset> {
-        self.followers.iter().filter(|follower| follower.replica.is_active).map(|follower| follower.start).min()
+        let awaited = self.followers.iter().filter(|it| it.replica.is_active || !self.has_enough_replicas());
+        awaited.map(|follower| follower.start).min()
     }
 
     pub(crate) fn has_enough_replicas(&self) -> bool {
@@ -117,6 +121,10 @@ impl Leadership {
         }
     }
 
+    pub(crate) fn on_start_moved(&mut self, start: Offset) {
+        self.marks.start = start;
+    }
+
     pub(crate) fn on_durable(&mut self, durable_end: Offset) {
         self.marks.durable_end = durable_end;
         self.raise_high_watermark();
@@ -128,22 +136,15 @@ impl Leadership {
         follower.ok_or(PartitionError::NotLeader)?.on_fetch(from.broker_epoch, offset)
     }
 
-    pub(crate) fn on_ack(&mut self, from: FollowerId, epoch: LeaderEpoch, durable_end: Offset, now: Instant) {
+    pub(crate) fn on_ack(&mut self, from: FollowerId, epoch: LeaderEpoch, on_disk: Range<Offset>, now: Instant) {
         let follower = self.followers.iter_mut().find(|follower| follower.replica.id == from.broker);
         let Some(follower) = follower.filter(|_| epoch == self.assignment.leader_epoch) else { return };
-        if follower.on_ack(from.broker_epoch, durable_end, self.marks.end, now) {
+        if follower.on_ack(from.broker_epoch, on_disk, self.marks.end, now) {
             follower.is_joining = !self.assignment.isr.contains(&from.broker)
                 && follower.is_eligible()
                 && !is_late(follower, self.lag_max.min(JOINING_LAG_MAX), now);
         }
         self.raise_high_watermark();
-    }
-
-    /// Notes where a follower's log starts. A late word from a connection that it has replaced changes nothing.
-    pub(crate) fn on_start(&mut self, from: BrokerId, start: Offset) {
-        if let Some(follower) = self.followers.iter_mut().find(|follower| follower.replica.id == from) {
-            follower.start = follower.start.max(start);
-        }
     }
 
     /// When [`review`](Self::review) next has something to do. That is never, while every follower is level.
@@ -208,12 +209,14 @@ impl Leadership {
             .then(|| Proposal { isr: isr.iter().map(|&id| (id, broker_epoch(id))).collect(), needs_sending: true })
     }
 
-    /// The previous leader may have committed anything below this epoch's start.
+    /// The previous leader may have committed anything below this epoch's start. And a follower that still has deleted
+    /// records would bring them back if it were elected.
     fn admits(&self, follower: &Follower) -> bool {
         !self.is_in_isr(follower)
             && follower.is_eligible()
             && (follower.is_joining || follower.lags_since().is_none())
             && follower.durable_end >= Some(self.marks.high_watermark.max(self.marks.epoch_start))
+            && follower.start >= self.marks.start
     }
 
     fn is_in_isr(&self, follower: &Follower) -> bool {

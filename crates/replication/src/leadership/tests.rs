@@ -25,7 +25,13 @@ fn leader(isr: &[i32], min_isr: usize) -> Rig {
         (1..=3).map(|id| Replica { id: BrokerId(id), broker_epoch: BROKER_EPOCH, is_active: true }).collect();
     let (isr, leader) = (ids(isr), Some(BrokerId(1)));
     let assignment = Assignment { replicas, isr, min_isr, leader, leader_epoch: EPOCH, ..Default::default() };
-    let marks = Marks { epoch_start: Offset(10), high_watermark: Offset(4), durable_end: Offset(10), end: Offset(10) };
+    let marks = Marks {
+        start: Offset(0),
+        epoch_start: Offset(10),
+        high_watermark: Offset(4),
+        durable_end: Offset(10),
+        end: Offset(10),
+    };
     #[expect(clippy::disallowed_methods, reason = "only differences from it matter")]
     let now = Instant::now();
     Rig { rules: Leadership::new(PartitionId { topic: Uuid::ZERO, index: 0 }, assignment, marks, LAG_MAX, now), now }
@@ -44,7 +50,11 @@ impl Rig {
     }
 
     fn ack(&mut self, broker: i32, end: i64) -> &mut Self {
-        self.rules.on_ack(process(broker, BROKER_EPOCH), EPOCH, Offset(end), self.now);
+        self.ack_from(broker, 0, end)
+    }
+
+    fn ack_from(&mut self, broker: i32, start: i64, end: i64) -> &mut Self {
+        self.rules.on_ack(process(broker, BROKER_EPOCH), EPOCH, Offset(start)..Offset(end), self.now);
         self
     }
 
@@ -119,7 +129,7 @@ fn an_ack_from_another_leader_epoch_or_process_is_ignored() {
     for (from, epoch) in [(process(2, BROKER_EPOCH), LeaderEpoch(4)), (process(2, BROKER_EPOCH - 1), EPOCH)] {
         let mut rig = leader(&[1, 2], 2);
         rig.fetch(2, 10);
-        rig.rules.on_ack(from, epoch, Offset(10), rig.now);
+        rig.rules.on_ack(from, epoch, Offset(0)..Offset(10), rig.now);
         assert_eq!(rig.committed(), 4, "{from:?} in epoch {epoch}");
     }
 }
@@ -208,4 +218,22 @@ fn an_unanswered_proposal_is_sent_again_unchanged_after_a_pause() {
     let mut rig = leader(&[1], 1);
     assert_eq!(rig.copy(2, 10).answer(IsrVerdict::Unknown).copy(3, 10).proposes(), None);
     assert_eq!(rig.wait(RETRY_PAUSE).proposes(), Some(vec![1, 2]));
+}
+
+#[test]
+fn a_follower_joins_only_once_it_has_dropped_the_deleted_records() {
+    let mut rig = leader(&[1, 2], 2);
+    rig.rules.on_start_moved(Offset(3));
+    // It begins empty at the leader's start, and then copies the whole batch that this lies in.
+    assert_eq!(rig.fetch(3, 3).ack_from(3, 3, 3).fetch(3, 10).ack_from(3, 1, 10).proposes(), None);
+    assert_eq!(rig.ack_from(3, 3, 10).ack_from(3, 1, 10).proposes(), Some(vec![1, 2, 3]));
+}
+
+#[test]
+fn a_deletion_waits_for_an_absent_follower_only_while_that_could_be_elected() {
+    for (min_isr, awaited_start) in [(1, None), (2, Some(Offset(0)))] {
+        let mut rig = leader(&[1], min_isr);
+        rig.change(|it| it.replicas[1..].iter_mut().for_each(|replica| replica.is_active = false));
+        assert_eq!(rig.rules.followers_start(), awaited_start);
+    }
 }

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use kampa_protocol::batch::RecordBatch;
 use kampa_protocol::{LeaderEpoch, Offset, Timestamp};
-use kampa_storage::Appended;
+use kampa_storage::{Appended, Offsets};
 
 use super::{Partition, Role, State, check_epoch};
 use crate::ack::AckedPartition;
@@ -115,7 +115,7 @@ impl Partition {
         std::future::poll_fn(|cx| self.state.lock().poll_reached(cx, Acks::All, point)).await
     }
 
-    /// Waits until no follower that is alive has a record below `start`, so that no election brings one back.
+    /// Waits until no follower that is alive or electable has a record below `start`, so that none comes back.
     pub async fn deleted_below(&self, start: Offset) -> Result<(), PartitionError> {
         std::future::poll_fn(|cx| {
             let state = &mut *self.state.lock();
@@ -130,10 +130,7 @@ impl Partition {
 
     /// Takes a follower's word for what it has on disk.
     pub fn on_ack(self: &Arc<Self>, from: FollowerId, acked: &AckedPartition, now: Instant) {
-        self.with_rules(|rules| {
-            rules.on_start(from.broker, acked.start);
-            rules.on_ack(from, acked.leader_epoch, acked.durable_end, now);
-        });
+        self.with_rules(|rules| rules.on_ack(from, acked.leader_epoch, acked.start..acked.durable_end, now));
     }
 
     /// Leads as `assignment` says. If its epoch is a new one, returns the offset at which that starts.
@@ -157,7 +154,8 @@ impl Partition {
         let offsets = self.log.offsets();
         let epoch_start = self.log.latest_epoch().map_or(offsets.end, |latest| latest.start);
         let high_watermark = state.high_watermark.max(offsets.start);
-        let marks = Marks { epoch_start, high_watermark, durable_end: offsets.durable_end, end: offsets.end };
+        let Offsets { start, durable_end, end, .. } = offsets;
+        let marks = Marks { start, epoch_start, high_watermark, durable_end, end };
         let rules = Leadership::new(self.log.id(), assignment, marks, reviews.lag_max, now);
         state.change_role(Role::Leader(Box::new(Leading { rules, reviews: reviews.clone(), review_at: None })));
         self.carry_out(state);

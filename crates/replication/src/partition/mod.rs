@@ -101,7 +101,8 @@ impl Partition {
         }
     }
 
-    pub(crate) fn on_start_moved(&self) {
+    pub(crate) fn on_start_moved(self: &Arc<Self>) {
+        self.with_rules(|rules| rules.on_start_moved(self.log.offsets().start));
         self.state.lock().waiters.signal_watchers();
     }
 
