@@ -4,7 +4,7 @@
 //! - The ISR and the eligible leader replicas (ELR) hold all committed records. Leaders freeze the high watermark while
 //!   the ISR is below its minimum, so only then does a replica that leaves become eligible (KIP-966).
 //! - Any other replica leads only by an unclean election, which the partition remembers.
-//! - The partition epoch rises with every change, and the leader epoch with every election.
+//! - The partition epoch rises with every change, and the leader epoch with every election or removal of a replica.
 
 use kampa_protocol::{BrokerId, LeaderEpoch};
 
@@ -69,7 +69,9 @@ pub(crate) fn elect(old: &PartitionState, cause: Cause, rules: Rules, image: &Cl
 
     let from_outside = new.leader.filter(|leader| !new.isr.contains(leader));
     new.isr.extend(from_outside);
-    if new.leader != old.leader || from_outside.is_some() {
+    // A removed replica deletes its log. If it is added again, no leader may still believe what it said before.
+    let drops_a_replica = old.replicas.iter().any(|id| !new.replicas.contains(id));
+    if new.leader != old.leader || from_outside.is_some() || drops_a_replica {
         new.leader_epoch = LeaderEpoch(old.leader_epoch.0 + 1);
     }
     let unclean = new.leader.is_some() && safe.is_none();

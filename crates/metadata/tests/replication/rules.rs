@@ -158,6 +158,14 @@ fn cancelling_never_drops_the_last_safe_copy() {
 }
 
 #[test]
+fn removing_a_follower_ends_the_epoch_in_which_its_progress_counted() {
+    let mut cluster = Cluster::new(&[1, 2, 3], &[]);
+    cluster.0.reassign("t", 0, Some(ids(&[1, 2]))).unwrap();
+    cluster.0.reassign("t", 0, Some(ids(&[1, 2, 3]))).unwrap();
+    assert_eq!(cluster.show(), "1@1 [1, 2] []");
+}
+
+#[test]
 fn the_summary_gives_the_old_and_the_new() {
     let mut draft = Cluster::new(&[1, 2], &[]).0.rehearsal();
     draft.fence_broker(BrokerId(1));
