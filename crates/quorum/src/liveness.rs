@@ -99,6 +99,7 @@ impl Voter {
                 self.host.sleep(TICK).await;
             } else if has_peers {
                 tracing::info!("this node is the active controller");
+                self.finish_membership_change().await;
                 self.watch_brokers().await;
             } else {
                 return;
@@ -117,6 +118,7 @@ impl Voter {
             self.fence_the_dead().await;
             if self.host.now() >= note_at && self.change(self.liveness.progress()).await.is_ok() {
                 note_at = self.host.now() + PROGRESS_INTERVAL;
+                self.finish_membership_change().await;
             }
             let version = Some(self.images.borrow().version());
             if version == tended {

@@ -90,11 +90,22 @@ impl Voter {
     async fn promote(&self, learner: VoterId) -> Result<(), Unavailable> {
         let (voters, learners) =
             self.namesakes(learner).into_iter().partition(|&former| self.raft.voter_ids().any(|id| id == former));
+        tracing::info!("promoting controller {}", learner.node);
         let seat = ChangeMembers::AddVoterIds([learner].into());
         self.change_members(vec![seat, ChangeMembers::RemoveVoters(voters), ChangeMembers::RemoveNodes(learners)])
             .await?;
         tracing::info!("controller {} has caught up, and now votes", learner.node);
         Ok(())
+    }
+
+    /// A change takes two entries. If its leader fails between them, both the old voters and the new would be needed
+    /// for ever.
+    pub(crate) async fn finish_membership_change(&self) {
+        let is_halfway = self.metrics().membership_config.get_joint_config().len() > 1;
+        // Any edit of the voters, even an empty one, starts from the new ones alone.
+        if is_halfway && self.change_members(vec![ChangeMembers::AddVoterIds([].into())]).await.is_ok() {
+            tracing::info!("finished an interrupted change of voters");
+        }
     }
 
     async fn change_members(&self, changes: Vec<ChangeMembers<VoterId, Address>>) -> Result<(), Unavailable> {
