@@ -79,14 +79,14 @@ impl Quorum {
             held.into_iter().map(|PartitionId { topic, index }| WirePartition { topic, index, ..Default::default() });
         let record = Record::encode_all(&[Record::Broker(broker)]);
         let register = Register { cluster, record, held: held.collect(), ..Default::default() };
-        let mut give_up_at = None;
+        // Time without a controller does not count, since nobody can be fenced in it.
+        let mut refused_for = Duration::ZERO;
         let answer = loop {
             let answer = link.ask(&register, COMMIT_PATIENCE).await;
             match answer.error_code {
                 ErrorCode::NONE => break answer,
-                ErrorCode::DUPLICATE_BROKER_REGISTRATION
-                    if host.now() < *give_up_at.get_or_insert(host.now() + DUPLICATE_PATIENCE) =>
-                {
+                ErrorCode::DUPLICATE_BROKER_REGISTRATION if refused_for < DUPLICATE_PATIENCE => {
+                    refused_for += HEARTBEAT_INTERVAL;
                     host.sleep(HEARTBEAT_INTERVAL).await;
                 }
                 _ => return Err(QuorumError::Refused(answer.message)),
