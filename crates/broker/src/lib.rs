@@ -31,6 +31,7 @@ mod auto_create;
 mod data_dirs;
 mod error;
 mod forwarding;
+mod inspector;
 mod net;
 mod node;
 mod producer_ids;
@@ -41,4 +42,5 @@ mod validator;
 mod view;
 
 pub use error::BrokerError;
+pub use inspector::Inspector;
 pub use server::{Broker, Options};

@@ -16,6 +16,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::applier::Applier;
 use crate::data_dirs::DataDirs;
+use crate::inspector::Inspector;
 use crate::net::{Acceptor, Entrance};
 use crate::node::Node;
 use crate::registration::{self, Membership};
@@ -140,6 +141,11 @@ impl Broker {
     /// The settings in force.
     pub fn config(&self) -> Arc<Config> {
         self.node.view().config.clone()
+    }
+
+    /// A way to look inside it while it runs.
+    pub fn inspector(&self) -> Inspector {
+        Inspector(Arc::downgrade(&self.node))
     }
 
     /// Serves until `stop` resolves or a disk fails, and returns once every task has ended and every file is closed.
