@@ -7,6 +7,8 @@ pub enum Breach {
     RecordLost,
     /// The log holds a record twice, out of order, or after its deletion.
     LogWrong,
+    /// A replica that lacks committed records could have been elected, or was.
+    UnsafeReplica,
     /// A committed offset or a group's assignment has been forgotten.
     GroupStateLost,
     /// A topic's creation or deletion has been undone.

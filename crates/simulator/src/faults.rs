@@ -1,6 +1,7 @@
 //! Drives the simulation, and decides what goes wrong in it.
 
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -8,8 +9,10 @@ use kampa_storage::disk::{Fault, SimDisk};
 use turmoil::Sim;
 
 use crate::conditions::Ailment;
-use crate::ledger::Ledger;
+use crate::ledger::{Hazard, Ledger};
 use crate::machine::Machine;
+use crate::observer::Observer;
+use crate::referee::Referee;
 use crate::{Breach, Event, Failure};
 
 /// How long anything may take, in simulated time, before it counts as never.
@@ -26,7 +29,10 @@ pub(crate) struct Driver {
     pub(crate) machines: Vec<Machine>,
     pub(crate) rng: Rng,
     ledger: Rc<Ledger>,
+    observer: Arc<Observer>,
+    referee: Referee,
     latency_max: Duration,
+    last_wipe: Wipe,
     /// The machine that the present fault is for.
     victim: usize,
     /// What is to be put right, when, and on which machine.
@@ -40,15 +46,24 @@ enum Mend {
     SpeedUpLinkTo(usize),
 }
 
+/// The counts that show a wiped node to have caught up, as a replica and as a voter.
+#[derive(Default)]
+struct Wipe {
+    power_cuts: u64,
+    promotions: u64,
+}
+
 impl Driver {
     pub(crate) fn new(
         sim: Sim<'static>,
         machines: Vec<Machine>,
         ledger: Rc<Ledger>,
+        observer: Arc<Observer>,
         latency_max: Duration,
         rng: Rng,
     ) -> Self {
-        Self { sim, machines, rng, ledger, latency_max, victim: 0, mends: Vec::new() }
+        let (referee, last_wipe) = Default::default();
+        Self { sim, machines, rng, ledger, observer, referee, latency_max, last_wipe, victim: 0, mends: Vec::new() }
     }
 
     /// Lets some time pass, and brings about one fault.
@@ -59,6 +74,10 @@ impl Driver {
         }
         let calm = Duration::from_millis(self.rng.u64(..4_000));
         self.run_until(calm, |_| false)?;
+        if self.may_wipe() && self.rng.u8(..3) == 0 {
+            self.wipe();
+            return if self.rng.u8(..3) == 0 { self.interrupt_promotion() } else { Ok(()) };
+        }
         self.disturb();
         Ok(())
     }
@@ -70,6 +89,40 @@ impl Driver {
             self.victim = victim;
             self.cut_power();
         }
+    }
+
+    /// Nothing is promised if two disks are lost together.
+    fn may_wipe(&self) -> bool {
+        self.ledger.hazard == Hazard::Wipes
+            && self.ledger.has_recovered_from(self.last_wipe.power_cuts)
+            && self.observer.tally()[Event::VoterPromoted] >= self.last_wipe.promotions
+    }
+
+    /// Cuts the victim's power, and gives it an empty disk.
+    fn wipe(&mut self) {
+        self.announce(Event::Wipe);
+        self.cut_power();
+        let empty = SimDisk::new(self.rng.u64(..));
+        self.restart(|_| empty);
+        let votes = self.ledger.topology.controllers().contains(&(self.victim as i32 + 1));
+        self.last_wipe = Wipe {
+            power_cuts: self.ledger.tally()[Event::PowerCut],
+            promotions: self.observer.tally()[Event::VoterPromoted] + u64::from(votes),
+        };
+    }
+
+    /// Aims a blackout at the few round trips in which the quorum has both its old voters and its new.
+    fn interrupt_promotion(&mut self) -> Result<(), Failure> {
+        let observer = self.observer.clone();
+        let begun = observer.tally()[Event::PromotionBegun];
+        if self
+            .run_until(Duration::from_millis(TROUBLE_MILLIS_MAX), |_| observer.tally()[Event::PromotionBegun] > begun)?
+        {
+            let delay = self.latency_max * self.rng.u32(..3);
+            self.run_until(delay, |_| false)?;
+            self.black_out();
+        }
+        Ok(())
     }
 
     fn disturb(&mut self) {
@@ -130,7 +183,7 @@ impl Driver {
     }
 
     /// Ends the victim's process. The next starts at once, or in a cluster perhaps after the others have moved on.
-    fn restart(&mut self, end: fn(&SimDisk) -> SimDisk) {
+    fn restart(&mut self, end: impl FnOnce(&SimDisk) -> SimDisk) {
         let victim = self.victim;
         self.machines[victim].crash(&mut self.sim, end);
         let stays_down = self.ledger.topology.is_cluster() && self.rng.bool();
@@ -220,7 +273,7 @@ impl Driver {
         let fatal_call = process.disk.calls() + calls;
         process.disk.fail_after(calls, fault);
         let struck = self.run_until(FUSE, |_| process.disk.calls() > fatal_call)?;
-        if struck && !process.is_serving.get() {
+        if struck && !process.is_serving() {
             self.ledger.count(if self.machine().has_served() {
                 Event::FaultInRecovery
             } else {
@@ -231,7 +284,7 @@ impl Driver {
     }
 
     fn await_start(&mut self) -> Result<(), Failure> {
-        let started = self.run_until(PATIENCE, |machine| machine.process().is_serving.get())?;
+        let started = self.run_until(PATIENCE, |machine| machine.process().is_serving())?;
         if started { Ok(()) } else { Err(self.unavailable("the broker never finished starting")) }
     }
 
@@ -256,6 +309,9 @@ impl Driver {
     fn step(&mut self) -> Result<bool, Failure> {
         self.mend_what_is_due();
         let finished = self.sim.step().map_err(|error| self.unavailable(error))?;
+        if self.ledger.topology.is_cluster() {
+            self.referee.check(&self.machines, &self.ledger);
+        }
         self.ledger.verdict().map(|()| finished)
     }
 

@@ -14,6 +14,7 @@ use crate::{Breach, Event, Failure, Tally};
 pub(crate) struct Ledger {
     seed: u64,
     pub(crate) topology: Topology,
+    pub(crate) hazard: Hazard,
     /// The topics that must exist. One leaves as soon as its deletion is asked for.
     pub(crate) topics: RefCell<BTreeMap<&'static str, Uuid>>,
     /// The partitions of those topics.
@@ -24,9 +25,21 @@ pub(crate) struct Ledger {
     pub(crate) membership: RefCell<Option<Membership>>,
     work_has_ended: Cell<bool>,
     is_whole: Cell<bool>,
+    /// How many power cuts there had been before the cluster was last found whole.
+    recovered_from: Cell<Option<u64>>,
+    cache_losses: Cell<u64>,
     tally: RefCell<Tally>,
     trace: RefCell<DefaultHasher>,
     first_failure: RefCell<Option<Failure>>,
+}
+
+/// What may destroy a replica in a seed. A record is promised only two, so no seed has both.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Hazard {
+    #[default]
+    Wipes,
+    /// Cancelling a reassignment drops the new replicas, even if they are among the few in sync.
+    Cancellations,
 }
 
 /// One partition.
@@ -64,8 +77,8 @@ pub(crate) struct Membership {
 }
 
 impl Ledger {
-    pub(crate) fn new(seed: u64, topology: Topology) -> Self {
-        Self { seed, topology, ..Self::default() }
+    pub(crate) fn new(seed: u64, topology: Topology, hazard: Hazard) -> Self {
+        Self { seed, topology, hazard, ..Self::default() }
     }
 
     /// Looks at a log or changes it, unless its topic has been deleted.
@@ -81,9 +94,28 @@ impl Ledger {
         });
     }
 
-    /// Releases the broker from what write caching does not promise across a power cut.
+    /// Releases the brokers from what write caching does not promise, if the latest power cut was one too many.
     pub(crate) fn forget_cached_records(&self) {
-        self.logs.borrow_mut().values_mut().filter(|log| log.write_caching).for_each(|log| log.records.clear());
+        if self.cache_era().is_none() || !self.topology.is_cluster() {
+            self.cache_losses.update(|losses| losses + 1);
+            self.logs.borrow_mut().values_mut().filter(|log| log.write_caching).for_each(|log| log.records.clear());
+        }
+    }
+
+    /// Changes whenever cached records may have been lost. A cluster bears one power cut at a time, and after more it
+    /// has no era until it is whole again, since it has yet to choose which log survives.
+    pub(crate) fn cache_era(&self) -> Option<u64> {
+        let outstanding = self.tally.borrow()[Event::PowerCut] - self.recovered_from.get().unwrap_or(0);
+        (outstanding <= 1 || !self.topology.is_cluster()).then(|| self.cache_losses.get())
+    }
+
+    pub(crate) fn note_recovery_from(&self, power_cuts: u64) {
+        self.recovered_from.set(Some(power_cuts));
+    }
+
+    /// Whether the cluster has been found whole since it had this many power cuts.
+    pub(crate) fn has_recovered_from(&self, power_cuts: u64) -> bool {
+        self.recovered_from.get() >= Some(power_cuts)
     }
 
     pub(crate) fn is_working(&self) -> bool {

@@ -19,6 +19,7 @@ mod host;
 mod ledger;
 mod machine;
 mod observer;
+mod referee;
 mod scenario;
 mod tally;
 mod topology;

@@ -1,13 +1,12 @@
 //! A node's machine: its disk, its settings, and the process that runs on them.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{OnceCell, RefCell};
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use kampa_broker::{Broker, BrokerError, Options};
-use kampa_config::{Properties, Settings};
+use kampa_broker::{Broker, BrokerError, Inspector, Options};
 use kampa_storage::Disk;
 use kampa_storage::disk::{Access, SimDisk};
 use tokio::sync::Notify;
@@ -32,7 +31,8 @@ pub(crate) struct Machine {
 pub(crate) struct Process {
     pub(crate) disk: SimDisk,
     pub(crate) stop: Notify,
-    pub(crate) is_serving: Cell<bool>,
+    /// Is there once the broker has started.
+    pub(crate) inspector: OnceCell<Inspector>,
     pub(crate) exit: RefCell<Option<Result<(), BrokerError>>>,
 }
 
@@ -40,7 +40,7 @@ impl Machine {
     /// Adds a machine with settings of its own to the simulation, and starts its broker.
     pub(crate) fn install(sim: &mut Sim<'_>, node: i32, disk: SimDisk, ledger: Rc<Ledger>, mut rng: Rng) -> Self {
         let log_dirs = &["/data/a", "/data/b"][..rng.usize(1..=2)];
-        let (settings, options) = (settings(ledger.topology.settings_of(node), log_dirs, &mut rng), options(&mut rng));
+        let (settings, options) = (ledger.topology.settings_of(node, log_dirs, &tuning(&mut rng)), options(&mut rng));
         let process = Rc::new(RefCell::new(Process::new(disk)));
         let (current, rng) = (process.clone(), RefCell::new(rng));
         let (name, conditions) = (name_of(node), Conditions::default());
@@ -70,9 +70,9 @@ impl Machine {
     }
 
     /// Ends the process, and readies another, for the next bounce, on the disk that `end` leaves.
-    pub(crate) fn crash(&mut self, sim: &mut Sim<'_>, end: fn(&SimDisk) -> SimDisk) {
+    pub(crate) fn crash(&mut self, sim: &mut Sim<'_>, end: impl FnOnce(&SimDisk) -> SimDisk) {
         let old = self.process();
-        self.has_served |= old.is_serving.get();
+        self.has_served |= old.is_serving();
         // The disk goes first, so that nothing can be written as the tasks are dropped.
         self.process.replace(Process::new(end(&old.disk)));
         sim.crash(&*self.name);
@@ -94,11 +94,15 @@ impl Machine {
 
 impl Process {
     fn new(disk: SimDisk) -> Rc<Self> {
-        Rc::new(Self { disk, stop: Notify::new(), is_serving: Cell::new(false), exit: RefCell::new(None) })
+        Rc::new(Self { disk, stop: Notify::new(), inspector: OnceCell::new(), exit: RefCell::new(None) })
+    }
+
+    pub(crate) fn is_serving(&self) -> bool {
+        self.inspector.get().is_some()
     }
 
     async fn serve(&self, broker: Broker, ledger: &Ledger) -> Result<(), BrokerError> {
-        self.is_serving.set(true);
+        self.inspector.get_or_init(|| broker.inspector());
         for report in broker.recoveries() {
             ledger.add(Event::CleanOpen, report.was_clean.into());
             ledger.add(Event::JournalReplayed, (report.replayed_bytes > 0).into());
@@ -108,19 +112,14 @@ impl Process {
     }
 }
 
-fn settings(place: Vec<String>, log_dirs: &[&str], rng: &mut Rng) -> Settings {
-    let mut properties = Properties::default();
-    for setting in place.into_iter().chain([
+fn tuning(rng: &mut Rng) -> [String; 4] {
+    [
         format!("replica.lag.time.max.ms={}", rng.u32(1_000..6_000)),
-        format!("log.dirs={}", log_dirs.join(",")),
         format!("offsets.topic.num.partitions={}", rng.u8(1..=2)),
         // The least that a size may be is more than a seed writes, so segments roll by age.
         format!("log.roll.ms={}", rng.u32(1_000..20_000)),
         "group.initial.rebalance.delay.ms=0".to_owned(),
-    ]) {
-        properties.set_override(&setting).expect("the setting is well formed");
-    }
-    Settings::load(&properties).expect("the settings are valid").0
+    ]
 }
 
 /// Limits so small that a few hundred kilobytes reach them all.

@@ -12,6 +12,10 @@ use crate::{Event, Tally};
 
 const SIGNS: &[(&str, Event)] = &[
     ("this node is the active controller", Event::ControllerElected),
+    ("promoting controller", Event::PromotionBegun),
+    ("finished an interrupted change of voters", Event::PromotionResumed),
+    ("has caught up, and now votes", Event::VoterPromoted),
+    ("by an unclean election", Event::SurvivorElected),
     ("its process has gone", Event::DeadBrokerFenced),
     ("it is silent", Event::SilentBrokerFenced),
     (": leading ", Event::EpochBegun),

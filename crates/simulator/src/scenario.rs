@@ -4,6 +4,7 @@ use std::num::NonZero;
 use std::ops::Range;
 use std::panic::catch_unwind;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -11,7 +12,7 @@ use fastrand::Rng;
 use kampa_storage::disk::SimDisk;
 
 use crate::faults::Driver;
-use crate::ledger::Ledger;
+use crate::ledger::{Hazard, Ledger};
 use crate::machine::Machine;
 use crate::observer::Observer;
 use crate::topology::Topology;
@@ -55,9 +56,9 @@ impl Scenario {
         Self { seed, topology: Topology::Lone, prints_log: false, unsynced_suffix: None }
     }
 
-    /// The scenario of a seed, for three brokers. In every fourth seed, their controllers are three more nodes.
+    /// The scenario of a seed, for three brokers. The seed also decides where their controllers are.
     pub fn cluster(seed: u64) -> Self {
-        Self { topology: if seed % 4 == 3 { Topology::Separate } else { Topology::Combined }, ..Self::new(seed) }
+        Self { topology: Topology::cluster(seed), ..Self::new(seed) }
     }
 
     /// Prints every fault, and what the nodes log.
@@ -81,7 +82,7 @@ impl Scenario {
 
     fn play(self) -> Result<Report, Failure> {
         let (observer, _observing) = Observer::install(self.prints_log);
-        let (mut driver, ledger) = self.set_up();
+        let (mut driver, ledger) = self.set_up(observer.clone());
         driver.sim.client("workload", clients::work(ledger.clone(), driver.rng.fork()));
         while !is_enough(driver.sim.elapsed(), &ledger.tally()) {
             if driver.sim.elapsed() > DURATION_MAX {
@@ -107,7 +108,7 @@ impl Scenario {
         Ok(Report { tally, fingerprint: ledger.fingerprint() })
     }
 
-    fn set_up(self) -> (Driver, Rc<Ledger>) {
+    fn set_up(self, observer: Arc<Observer>) -> (Driver, Rc<Ledger>) {
         let mut rng = Rng::with_seed(self.seed);
         let tick = if self.topology.is_cluster() { CLUSTER_TICK } else { TICK };
         let mut sim = turmoil::Builder::new()
@@ -119,7 +120,8 @@ impl Scenario {
             // Connections pile up at a node that is paused, and turmoil panics when its backlog is full.
             .tcp_capacity(1 << 16)
             .build();
-        let ledger = Rc::new(Ledger::new(self.seed, self.topology));
+        let hazard = if rng.bool() { Hazard::Wipes } else { Hazard::Cancellations };
+        let ledger = Rc::new(Ledger::new(self.seed, self.topology, hazard));
         let machines = Vec::from_iter(self.topology.nodes().map(|node| {
             let disk = SimDisk::new(rng.u64(..));
             if let Some(suffix) = self.unsynced_suffix {
@@ -127,7 +129,7 @@ impl Scenario {
             }
             Machine::install(&mut sim, node, disk, ledger.clone(), rng.fork())
         }));
-        (Driver::new(sim, machines, ledger.clone(), 2 * tick, rng), ledger)
+        (Driver::new(sim, machines, ledger.clone(), observer, 2 * tick, rng), ledger)
     }
 }
 

@@ -25,7 +25,7 @@ fn pass_and_reach(seeds: Range<u64>, scenario: fn(u64) -> Scenario, is_expected:
 
 #[test]
 fn a_seed_replays_exactly_and_no_other_is_like_it() {
-    let scenarios = (0..20).map(Scenario::new).chain((0..4).map(Scenario::cluster));
+    let scenarios = (0..20).map(Scenario::new).chain([0, 1, 3, 7].map(Scenario::cluster));
     let run_all = || Vec::from_iter(scenarios.clone().map(|scenario| scenario.run().unwrap()));
     let first = run_all();
     assert_eq!(first, run_all());
@@ -44,4 +44,11 @@ fn ignoring_the_syncs_of_a_file_is_caught() {
         let mut failures = (0..200).filter_map(|seed| Scenario::new(seed).ignoring_syncs_of(file).run().err());
         assert!(failures.any(|failure| failure.breach == breach), "no {breach:?} without syncs of {file}");
     }
+}
+
+#[test]
+fn a_replica_that_is_in_sync_only_in_name_is_caught() {
+    let mut failures =
+        (0..20).filter_map(|seed| Scenario::cluster(seed).ignoring_syncs_of("kampa-journal.0").run().err());
+    assert!(failures.any(|failure| failure.breach == Breach::UnsafeReplica));
 }

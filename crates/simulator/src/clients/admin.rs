@@ -20,18 +20,16 @@ const FLEETING: &str = "fleeting";
 pub(super) async fn work(mut client: Client) {
     // In some seeds, topics come and go fast and with bulky settings, so that the metadata log needs a snapshot.
     let (ballast, pause_max) = if client.rng.u8(..5) == 0 { ("0".repeat(30_000), 800) } else { ("0".into(), 3_000) };
-    create(&mut client, STEADY, &ballast).await;
-    // In a cluster, power cuts can leave such a partition with no replica that is fit to lead.
-    if !client.ledger.topology.is_cluster() {
-        create(&mut client, CACHED, &ballast).await;
-    }
+    let partitions = client.rng.i32(1..=2);
+    create(&mut client, STEADY, partitions, &ballast).await;
+    create(&mut client, CACHED, partitions, &ballast).await;
     while client.ledger.is_working() {
         if client.ledger.answers_are_fresh() {
             audit(&mut client).await;
         }
         let fleeting = client.ledger.topics.borrow().get(FLEETING).copied();
         match fleeting {
-            None => create(&mut client, FLEETING, &ballast).await,
+            None => create(&mut client, FLEETING, partitions, &ballast).await,
             Some(id) if client.rng.bool() => delete(&mut client, FLEETING, id).await,
             Some(_) => delete_records(&mut client).await,
         }
@@ -40,10 +38,15 @@ pub(super) async fn work(mut client: Client) {
 }
 
 pub(super) async fn audit(client: &mut Client) {
-    let expected = BTreeMap::from_iter(client.ledger.topics.borrow().iter().map(|(&name, &id)| (name.into(), id)));
+    let expected =
+        BTreeMap::<Str, _>::from_iter(client.ledger.topics.borrow().iter().map(|(&name, &id)| (name.into(), id)));
     for broker in client.ledger.topology.brokers() {
         client.aim(Target::Broker(broker));
-        let found = list(client).await;
+        let mut found = list(client).await;
+        // The network can hold up a forwarded creation until its retry has been both made and deleted.
+        if client.ledger.topology.is_cluster() && !expected.contains_key(FLEETING) {
+            found.retain(|name, id| *name != FLEETING || client.ledger.deleted.borrow().contains(id));
+        }
         client.ledger.require(found == expected, Breach::TopicChangeLost, || format!("{expected:?} became {found:?}"));
     }
 }
@@ -64,10 +67,15 @@ async fn list(client: &mut Client) -> BTreeMap<Str, Uuid> {
     topics.into_iter().filter(|topic| !topic.is_internal).filter_map(|it| Some((it.name?, it.topic_id))).collect()
 }
 
-async fn create(client: &mut Client, name: &'static str, ballast: &str) {
-    let (partitions, write_caching) = (client.rng.i32(1..=2), name == CACHED);
-    // The second of these takes any text, and has no effect.
-    let settings = [("write.caching", &*write_caching.to_string()), ("message.format.version", ballast)];
+async fn create(client: &mut Client, name: &'static str, partitions: i32, ballast: &str) {
+    let write_caching = name == CACHED;
+    let settings = [
+        ("write.caching", &*write_caching.to_string()),
+        // Unset, it would fall to 1 when a reassignment leaves two replicas.
+        ("min.insync.replicas", &*client.ledger.topology.replicas().min(2).to_string()),
+        // This takes any text, and has no effect.
+        ("message.format.version", ballast),
+    ];
     let mut request = requests::create_topic(name, partitions, &settings);
     request.topics[0].replication_factor = client.ledger.topology.replicas();
     let created = change(client, 7, &request, ErrorCode::TOPIC_ALREADY_EXISTS, |it| it.topics[0].error_code).await;

@@ -14,7 +14,6 @@ use tokio::time::{sleep, timeout};
 use turmoil::net::TcpStream;
 
 use super::route::{self, Target};
-use crate::Event;
 use crate::ledger::{Ledger, Log};
 use crate::topology::{PORT, name_of};
 
@@ -34,7 +33,7 @@ pub(super) struct Client {
     broker: Option<i32>,
     stream: Option<(i32, TcpStream)>,
     received: BytesMut,
-    power_cuts_at_connect: u64,
+    cache_era_at_send: Option<u64>,
 }
 
 impl Client {
@@ -47,11 +46,11 @@ impl Client {
             broker: None,
             stream: None,
             received: BytesMut::new(),
-            power_cuts_at_connect: 0,
+            cache_era_at_send: None,
         }
     }
 
-    /// For a client whose requests would undo its later ones if they came late.
+    /// Has it wait for every answer, as a client must whose requests would undo its later ones if they came late.
     pub(super) fn patient(self) -> Self {
         Self { timeout: if self.ledger.topology.is_cluster() { PATIENT_TIMEOUT } else { TIMEOUT }, ..self }
     }
@@ -119,7 +118,7 @@ impl Client {
 
     /// Whether the last response says anything of `log`. It may have been on its way while the cache was lost.
     pub(super) fn can_rely_on(&self, log: &Log) -> bool {
-        !log.write_caching || self.power_cuts_at_connect == self.ledger.tally()[Event::PowerCut]
+        !log.write_caching || self.cache_era_at_send.is_some_and(|era| self.ledger.cache_era() == Some(era))
     }
 
     async fn converse<R: Request>(
@@ -129,9 +128,9 @@ impl Client {
         requests: &[R],
         into: &mut Vec<R::Response>,
     ) -> Option<()> {
+        self.cache_era_at_send = self.ledger.cache_era();
         if self.stream.as_ref().is_none_or(|(connected, _)| *connected != broker) {
             self.received.clear();
-            self.power_cuts_at_connect = self.ledger.tally()[Event::PowerCut];
             self.stream = Some((broker, TcpStream::connect((name_of(broker), PORT)).await.ok()?));
         }
         for (correlation_id, request) in (0..).zip(requests) {

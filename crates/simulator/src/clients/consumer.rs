@@ -5,7 +5,7 @@ use kampa_protocol::messages::fetch::PartitionData;
 use kampa_protocol::{ErrorCode, PartitionId};
 
 use super::Client;
-use super::route::Target;
+use super::route::{self, Target};
 use crate::ledger::{Ledger, Log, Stamp};
 use crate::{Breach, Event};
 
@@ -36,31 +36,32 @@ pub(super) async fn work(mut client: Client) {
 
 /// Reads every replica of every log from its start to its end, so each is also compared with those before it.
 pub(super) async fn audit(client: &mut Client) {
-    for broker in client.ledger.topology.brokers() {
-        client.aim(Target::Broker(broker));
-        audit_replicas(client).await;
-    }
-}
-
-async fn audit_replicas(client: &mut Client) {
     let starts = Vec::from_iter(client.ledger.logs.borrow().iter().map(|(&id, log)| (id, log.start.requested)));
-    for (id, mut position) in starts {
-        loop {
-            match fetch(client, id, position, 0).await {
-                Some(next) if next == position => break,
-                Some(next) => position = next,
-                None => client.back_off().await,
-            }
+    for (id, start) in starts {
+        let mut ends = Vec::new();
+        for broker in route::describe(client, 1, id).await.expect("every broker lists every topic").replica_nodes {
+            client.aim(Target::Broker(broker));
+            ends.push(read_to_end(client, id, start).await);
         }
         client.ledger.with_log(id, |log| {
-            client.ledger.require(position >= log.end(), Breach::RecordLost, || {
-                format!("{} can be read up to {position}, but reached {}", log.topic, log.end())
+            client.ledger.require(ends.iter().all(|&end| end >= log.end()), Breach::RecordLost, || {
+                format!("the replicas of {} can be read up to {ends:?}, but it reached {}", log.topic, log.end())
             });
             let disorder = log.first_disorder();
             client.ledger.require(disorder.is_none(), Breach::LogWrong, || {
                 format!("{} has a duplicate or a reordering at {disorder:?}", log.topic)
             });
         });
+    }
+}
+
+async fn read_to_end(client: &mut Client, id: PartitionId, mut position: i64) -> i64 {
+    loop {
+        match fetch(client, id, position, 0).await {
+            Some(next) if next == position => return position,
+            Some(next) => position = next,
+            None => client.back_off().await,
+        }
     }
 }
 

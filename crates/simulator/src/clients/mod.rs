@@ -5,6 +5,7 @@ mod client;
 mod consumer;
 mod group;
 mod health;
+mod mover;
 mod producer;
 mod route;
 
@@ -21,11 +22,14 @@ pub(crate) async fn work(ledger: Rc<Ledger>, mut rng: Rng) -> turmoil::Result {
     let tasks = [
         tokio::task::spawn_local(admin::work(client().patient())),
         tokio::task::spawn_local(producer::work(client(), 0, true)),
-        tokio::task::spawn_local(producer::work(client(), 1, true)),
+        // This one is still waiting when a deposed leader hears the news.
+        tokio::task::spawn_local(producer::work(client().patient(), 1, true)),
         tokio::task::spawn_local(producer::work(client(), 2, false)),
         tokio::task::spawn_local(consumer::work(client())),
         tokio::task::spawn_local(group::work_alone(client().patient())),
         tokio::task::spawn_local(group::work_as_member(client().patient())),
+        tokio::task::spawn_local(mover::work(client())),
+        tokio::task::spawn_local(health::work(client())),
     ];
     for task in tasks {
         task.await?;

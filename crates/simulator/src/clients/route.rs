@@ -1,7 +1,7 @@
 //! Finding the broker that a request is for.
 
 use kampa_protocol::messages::find_coordinator::FindCoordinatorRequest;
-use kampa_protocol::messages::metadata::MetadataRequest;
+use kampa_protocol::messages::metadata::{MetadataRequest, MetadataResponsePartition};
 use kampa_protocol::{ErrorCode, PartitionId};
 
 use super::Client;
@@ -19,6 +19,12 @@ pub(super) fn all_topics() -> MetadataRequest {
     MetadataRequest { topics: None, ..Default::default() }
 }
 
+/// What a broker says of a partition, if it answers and knows the topic.
+pub(super) async fn describe(client: &mut Client, broker: i32, id: PartitionId) -> Option<MetadataResponsePartition> {
+    let topics = client.exchange(broker, 12, &[all_topics()]).await.pop()?.topics;
+    Some(topics.into_iter().find(|topic| topic.topic_id == id.topic)?.partitions.swap_remove(id.index as usize))
+}
+
 /// The broker that is `target`, if one chosen at random knows.
 pub(super) async fn locate(client: &mut Client, target: Target) -> Option<i32> {
     let any = client.rng.i32(client.ledger.topology.brokers());
@@ -27,8 +33,7 @@ pub(super) async fn locate(client: &mut Client, target: Target) -> Option<i32> {
         Target::Any => Some(any),
         _ if !client.ledger.topology.is_cluster() => Some(any),
         Target::LeaderOf(id) => {
-            let topics = client.exchange(any, 12, &[all_topics()]).await.pop()?.topics;
-            let partition = &topics.iter().find(|topic| topic.topic_id == id.topic)?.partitions[id.index as usize];
+            let partition = describe(client, any, id).await?;
             // Like Kafka's clients, these never go back to the leader of an earlier epoch.
             client.ledger.with_log(id, |log| {
                 log.leader_epoch = log.leader_epoch.max(partition.leader_epoch);

@@ -1,0 +1,44 @@
+//! Moves partitions between brokers, and often changes its mind before they arrive.
+
+use kampa_protocol::ErrorCode;
+use kampa_protocol::messages::alter_partition_reassignments::{
+    AlterPartitionReassignmentsRequest, ReassignablePartition, ReassignableTopic,
+};
+
+use super::Client;
+use crate::Event;
+use crate::ledger::Hazard;
+
+pub(super) async fn work(mut client: Client) {
+    while client.ledger.is_working() && client.ledger.topology.is_cluster() {
+        // Moves in quick succession can take a replica away and bring it back before every broker has heard.
+        let pause_max = if client.rng.bool() { 200 } else { 12_000 };
+        client.pause(pause_max).await;
+        let Some(id) = client.choose_log(|log| !log.write_caching) else { continue };
+        let Some(topic) = client.ledger.with_log(id, |log| log.topic) else { continue };
+        let mut target = Vec::from_iter(client.ledger.topology.brokers());
+        client.rng.shuffle(&mut target);
+        target.truncate(client.rng.usize(2..=3));
+        if !reassign(&mut client, topic, id.index, Some(target)).await {
+            continue;
+        }
+        client.ledger.count(Event::Reassignment);
+        if client.ledger.hazard == Hazard::Cancellations {
+            client.pause(100).await;
+            let was_in_time = reassign(&mut client, topic, id.index, None).await;
+            client.ledger.add(Event::ReassignmentCancelled, was_in_time.into());
+        }
+    }
+}
+
+/// Tries once to start a move, or with no `replicas` to cancel it, and says whether it is known to have done so.
+async fn reassign(client: &mut Client, topic: &str, partition_index: i32, replicas: Option<Vec<i32>>) -> bool {
+    let partitions = vec![ReassignablePartition { partition_index, replicas, ..Default::default() }];
+    let topics = vec![ReassignableTopic { name: topic.into(), partitions, ..Default::default() }];
+    let response = client.try_call(0, &AlterPartitionReassignmentsRequest { topics, ..Default::default() }).await;
+    let code = response.and_then(|mut it| Some(it.responses.pop()?.partitions.pop()?.error_code));
+    if code.is_none() {
+        client.back_off().await;
+    }
+    code == Some(ErrorCode::NONE)
+}
