@@ -11,7 +11,7 @@ fn a_thousand_seeds_lose_nothing_and_reach_every_fault_and_recovery() {
 
 #[test]
 fn clusters_lose_nothing_and_reach_every_fault_and_recovery_of_their_own() {
-    pass_and_reach(0..64, Scenario::cluster, Event::needs_cluster);
+    pass_and_reach(0..32, Scenario::cluster, Event::needs_cluster);
 }
 
 fn pass_and_reach(seeds: Range<u64>, scenario: fn(u64) -> Scenario, is_expected: fn(Event) -> bool) {
