@@ -101,14 +101,17 @@ impl Voter {
             };
             (membership.get_joint_config().len() > 1, BTreeMap::from_iter(membership.nodes().filter_map(moved)))
         };
-        if is_joint || !moved.is_empty() {
-            let _ = self.change_members(vec![ChangeMembers::SetNodes(moved)]).await;
+        // Any edit of the voters, even an empty one, starts from the new ones alone.
+        let changes = vec![ChangeMembers::SetNodes(moved.clone()), ChangeMembers::AddVoterIds([].into())];
+        if (is_joint || !moved.is_empty()) && self.change_members(changes).await.is_ok() && is_joint {
+            tracing::info!("finished an interrupted change of voters");
         }
     }
 
     async fn promote(&self, learner: VoterId) -> Result<(), Unavailable> {
         let (voters, learners) =
             self.namesakes(learner).into_iter().partition(|&former| self.raft.voter_ids().any(|id| id == former));
+        tracing::info!("promoting controller {}", learner.node);
         let seat = ChangeMembers::AddVoterIds([learner].into());
         self.change_members(vec![seat, ChangeMembers::RemoveVoters(voters), ChangeMembers::RemoveNodes(learners)])
             .await?;

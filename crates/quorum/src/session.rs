@@ -92,14 +92,14 @@ impl Quorum {
 
     async fn send_registration(&self, register: Register) -> Result<Answer, QuorumError> {
         let (host, mut link) = (self.host(), self.link());
-        let mut give_up_at = None;
+        // Time without a controller does not count, since nobody can be fenced in it.
+        let mut refused_for = Duration::ZERO;
         loop {
             let answer = link.ask(&register, COMMIT_PATIENCE).await;
             match answer.error_code {
                 ErrorCode::NONE => return Ok(answer),
-                ErrorCode::DUPLICATE_BROKER_REGISTRATION
-                    if host.now() < *give_up_at.get_or_insert(host.now() + DUPLICATE_PATIENCE) =>
-                {
+                ErrorCode::DUPLICATE_BROKER_REGISTRATION if refused_for < DUPLICATE_PATIENCE => {
+                    refused_for += HEARTBEAT_INTERVAL;
                     host.sleep(HEARTBEAT_INTERVAL).await;
                 }
                 _ => return Err(QuorumError::Refused(answer.message)),

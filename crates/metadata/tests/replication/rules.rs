@@ -152,13 +152,6 @@ fn a_reassignment_completes_when_every_target_is_in_sync() {
 }
 
 #[test]
-fn removing_a_replica_begins_a_new_leader_epoch() {
-    let mut cluster = Cluster::new(&[1, 2, 3], &[]);
-    cluster.0.reassign("t", 0, Some(ids(&[1, 2]))).unwrap();
-    assert_eq!(cluster.show(), "1@1 [1, 2] []");
-}
-
-#[test]
 fn a_replica_that_restarts_before_its_dead_peer_is_missed_takes_over() {
     let mut cluster = Cluster::new(&[1, 2], &[]);
     cluster.start(1, 0, false);
@@ -177,6 +170,14 @@ fn cancelling_never_drops_the_last_safe_copy() {
     cluster.set_isr(&[1, 2]).unwrap();
     cluster.0.reassign("t", 0, None).unwrap();
     assert_eq!((cluster.show().as_str(), &cluster.state().replicas), ("1@2 [1] []", &ids(&[1])));
+}
+
+#[test]
+fn removing_a_follower_ends_the_epoch_in_which_its_progress_counted() {
+    let mut cluster = Cluster::new(&[1, 2, 3], &[]);
+    cluster.0.reassign("t", 0, Some(ids(&[1, 2]))).unwrap();
+    cluster.0.reassign("t", 0, Some(ids(&[1, 2, 3]))).unwrap();
+    assert_eq!(cluster.show(), "1@1 [1, 2] []");
 }
 
 #[test]
