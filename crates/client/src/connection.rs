@@ -31,6 +31,7 @@ pub enum CallError {
 /// A connection to one server. Nothing here times out by itself.
 pub struct Connection {
     stream: Box<dyn kampa_host::Connection>,
+    client_id: Str,
     queued: Encoder,
     responses: FrameReader,
     last_correlation_id: i32,
@@ -42,16 +43,23 @@ impl Connection {
         let stream = host.connect(&address.host, address.port).await?;
         Ok(Self {
             stream,
+            client_id: CLIENT_ID,
             queued: Encoder::new(),
             responses: FrameReader::new(RESPONSE_BYTES_MAX),
             last_correlation_id: 0,
         })
     }
 
+    /// This connection, with its requests sent under another `client.id`.
+    #[must_use]
+    pub fn named(self, client_id: Str) -> Self {
+        Self { client_id, ..self }
+    }
+
     /// Adds a request to what the next [`flush`](Self::flush) sends, and returns its correlation id.
     pub fn queue<R: Request>(&mut self, version: i16, request: &R) -> i32 {
         self.last_correlation_id = self.last_correlation_id.wrapping_add(1);
-        frame::write_request(&mut self.queued, self.last_correlation_id, Some(&CLIENT_ID), version, request);
+        frame::write_request(&mut self.queued, self.last_correlation_id, Some(&self.client_id), version, request);
         self.last_correlation_id
     }
 

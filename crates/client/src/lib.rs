@@ -1,9 +1,36 @@
-//! Connections to servers that speak Kafka's protocol, for calls between nodes.
+//! A client of Kafka's protocol, for Kampa and for Apache Kafka from 0.11 on.
+//!
+//! - A [`Client`] finds a cluster's brokers, and sends any request to the right one.
+//! - A bare [`Connection`] negotiates nothing and never times out. Nodes call each other through it.
+//!
+//! ```no_run
+//! use std::sync::Arc;
+//! use kampa_client::{Address, Client, ClientConfig};
+//!
+//! # async fn run() -> Result<(), Box<dyn std::error::Error>> {
+//! let config = ClientConfig::new(vec![Address { host: "localhost".into(), port: 9092 }]);
+//! let client = Client::new(Arc::new(kampa_host::OsHost::new()?), config);
+//! println!("{} topics", client.metadata(None).await?.topics.len());
+//! # Ok(())
+//! # }
+//! ```
 
 mod address;
+mod backoff;
+mod client;
 mod connection;
+mod error;
 mod frames;
+mod offsets;
+mod partition;
+mod peer;
+mod routes;
 
 pub use address::Address;
+pub use client::{Client, ClientConfig};
 pub use connection::{CallError, Connection};
+pub use error::{ClientError, Endpoint};
 pub use frames::FrameReader;
+pub use offsets::{Isolation, Offsets, Position};
+pub use partition::{TopicPartition, by_topic};
+pub use routes::Target;

@@ -1,0 +1,19 @@
+//! Pauses between attempts.
+
+use std::time::Duration;
+
+const FIRST: Duration = Duration::from_millis(5);
+const LONGEST: Duration = Duration::from_millis(500);
+
+/// Pauses that double, so that a brief fault costs little time and a long one little load.
+#[derive(Debug, Default)]
+pub(crate) struct Backoff {
+    last: Duration,
+}
+
+impl Backoff {
+    pub(crate) fn next(&mut self) -> Duration {
+        self.last = (self.last * 2).clamp(FIRST, LONGEST);
+        self.last
+    }
+}

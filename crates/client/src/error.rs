@@ -1,0 +1,80 @@
+//! Why a client's call failed.
+
+use std::fmt;
+use std::time::Duration;
+
+use kampa_protocol::{ApiKey, BrokerId, ErrorCode, Str};
+
+use crate::{Address, CallError};
+
+/// An address, and how the client came by it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Endpoint {
+    /// Where to connect.
+    pub address: Address,
+    /// The broker that advertises the address, or `None` for one that the client was given.
+    pub broker: Option<BrokerId>,
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.broker {
+            Some(id) => write!(f, "broker {id} at its advertised address {}", self.address),
+            None => self.address.fmt(f),
+        }
+    }
+}
+
+/// Why a call failed, after whatever retries it was due.
+#[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each message says what its variant and fields mean")]
+pub enum ClientError {
+    #[error("cannot reach {}", unreachable(.tried))]
+    Unreachable { tried: Vec<(Endpoint, CallError)> },
+    #[error("lost the connection to {endpoint}: {cause}")]
+    Lost { endpoint: Endpoint, cause: CallError },
+    #[error("{endpoint} did not answer {api} within {timeout:?}")]
+    TimedOut { endpoint: Endpoint, api: ApiKey, timeout: Duration },
+    #[error("{endpoint} serves no version of {api} that this client can use")]
+    Unsupported { endpoint: Endpoint, api: ApiKey },
+    #[error("the cluster has no live broker {id}")]
+    NoSuchBroker { id: BrokerId },
+    #[error("the cluster has no live broker; start one")]
+    NoBrokers,
+    #[error("cannot {action}: {code}{}", .message.iter().map(|text| format!(" ({text})")).collect::<String>())]
+    Refused { action: String, code: ErrorCode, message: Option<Str> },
+}
+
+impl ClientError {
+    /// A server's refusal of `action`, which completes the phrase "cannot ...".
+    pub fn refused(action: impl Into<String>, code: ErrorCode) -> Self {
+        Self::Refused { action: action.into(), code, message: None }
+    }
+
+    /// The code, if a server refused the request.
+    pub fn code(&self) -> Option<ErrorCode> {
+        match self {
+            Self::Refused { code, .. } => Some(*code),
+            _ => None,
+        }
+    }
+
+    /// Whether the cause may pass by itself.
+    pub fn is_retriable(&self) -> bool {
+        match self {
+            Self::Refused { code, .. } => code.is_retriable(),
+            Self::Unsupported { .. } => false,
+            _ => true,
+        }
+    }
+}
+
+fn unreachable(tried: &[(Endpoint, CallError)]) -> String {
+    let causes: Vec<_> = tried.iter().map(|(endpoint, cause)| format!("{endpoint}: {cause}")).collect();
+    let cure = if tried.iter().all(|(endpoint, _)| endpoint.broker.is_some()) {
+        "check that the broker is running, and that its advertised.listeners can be reached from here"
+    } else {
+        "check the address, and that the server is running"
+    };
+    format!("{}; {cure}", causes.join(", nor "))
+}

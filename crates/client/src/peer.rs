@@ -1,0 +1,76 @@
+//! A connection to a server whose versions are known.
+
+use std::io;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use kampa_host::Host;
+use kampa_protocol::messages::api_versions::{ApiVersion, ApiVersionsRequest};
+use kampa_protocol::{ApiKey, Request};
+
+use crate::{CallError, ClientConfig, ClientError, Connection, Endpoint};
+
+/// The versions in which a request names its topics by name, and only one group, so that it has one shape for every
+/// server. Record batches rule out the oldest Produce and Fetch, and ZooKeeper's offsets the oldest commits.
+pub(crate) fn usual_versions(api: ApiKey) -> RangeInclusive<i16> {
+    match api {
+        ApiKey::PRODUCE => 3..=12,
+        ApiKey::FETCH => 4..=12,
+        ApiKey::LIST_OFFSETS | ApiKey::METADATA => 1..=i16::MAX,
+        ApiKey::OFFSET_COMMIT => 2..=9,
+        ApiKey::OFFSET_FETCH => 2..=7,
+        ApiKey::FIND_COORDINATOR => 0..=3,
+        ApiKey::DELETE_TOPICS => 0..=5,
+        _ => 0..=i16::MAX,
+    }
+}
+
+pub(crate) struct Peer {
+    pub(crate) endpoint: Endpoint,
+    pub(crate) connection: Connection,
+    served: Vec<ApiVersion>,
+}
+
+impl Peer {
+    pub(crate) async fn open(
+        host: &dyn Host,
+        config: &ClientConfig,
+        endpoint: Endpoint,
+    ) -> Result<Self, (Endpoint, CallError)> {
+        let greeting = async {
+            let mut connection = Connection::open(host, &endpoint.address).await?.named(config.client_id.clone());
+            // Every server answers version 0, and the later ones add nothing that a call needs.
+            let served = connection.call(0, &ApiVersionsRequest::default()).await?.api_keys;
+            Ok((connection, served))
+        };
+        let timeout = config.connect_timeout;
+        let silence = || io::Error::new(io::ErrorKind::TimedOut, format!("no answer within {timeout:?}")).into();
+        match host.timeout_at(host.now() + timeout, greeting).await.unwrap_or_else(|| Err(silence())) {
+            Ok((connection, served)) => Ok(Self { endpoint, connection, served }),
+            Err(cause) => Err((endpoint, cause)),
+        }
+    }
+
+    /// The newest of the `wanted` versions that both ends speak.
+    pub(crate) fn version<R: Request>(&self, wanted: &RangeInclusive<i16>) -> Result<i16, ClientError> {
+        let common = self.served.iter().find(|api| api.api_key == R::KEY).and_then(|api| {
+            let newest = api.max_version.min(*R::VERSIONS.end()).min(*wanted.end());
+            (newest >= api.min_version.max(*R::VERSIONS.start()).max(*wanted.start())).then_some(newest)
+        });
+        common.ok_or_else(|| ClientError::Unsupported { endpoint: self.endpoint.clone(), api: R::KEY })
+    }
+
+    /// One exchange. After an error the peer must be dropped.
+    pub(crate) async fn call<R: Request>(
+        &mut self,
+        host: &dyn Host,
+        version: i16,
+        request: &R,
+        timeout: Duration,
+    ) -> Result<R::Response, ClientError> {
+        match host.timeout_at(host.now() + timeout, self.connection.call(version, request)).await {
+            Some(outcome) => outcome.map_err(|cause| ClientError::Lost { endpoint: self.endpoint.clone(), cause }),
+            None => Err(ClientError::TimedOut { endpoint: self.endpoint.clone(), api: R::KEY, timeout }),
+        }
+    }
+}
