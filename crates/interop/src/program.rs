@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::Write;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 
 use kampa_harness::soon;
 use tempfile::NamedTempFile;
@@ -52,21 +52,22 @@ impl Program {
     /// Closes its input, and waits until it has succeeded.
     #[track_caller]
     pub fn finish(mut self) -> Output {
-        assert!(self.succeeds(), "the program failed");
+        assert!(self.wait().success(), "the program failed");
         self.output()
     }
 
     /// Closes its input, and waits until it has failed.
     #[track_caller]
     pub fn fail(mut self) -> Output {
-        assert!(!self.succeeds(), "the program should have failed");
+        assert!(!self.wait().success(), "the program should have failed");
         self.output()
     }
 
+    /// Closes its input, and waits for its end.
     #[track_caller]
-    fn succeeds(&mut self) -> bool {
+    pub fn wait(&mut self) -> ExitStatus {
         self.process.stdin = None;
-        soon("the program to end", || self.process.try_wait().expect("the process is our child")).success()
+        soon("the program to end", || self.process.try_wait().expect("the process is our child"))
     }
 }
 

@@ -225,7 +225,8 @@ impl From<Vote> for WireVote {
     }
 }
 
-impl From<WireVote> for Vote {
+// Spelled out, since an alias that goes through a trait would clash with blanket `From`s in the crates above.
+impl From<WireVote> for openraft::Vote<openraft::impls::leader_id_adv::LeaderId<u64, crate::raft_types::VoterId>> {
     fn from(WireVote { term, voter, committed, .. }: WireVote) -> Self {
         Self { committed, ..Self::new(term as u64, voter.into()) }
     }

@@ -1,6 +1,5 @@
 //! `kampa serve`.
 
-use std::error::Error;
 use std::fmt::Write as _;
 use std::io::{self, Write as _};
 use std::num::NonZero;
@@ -15,9 +14,9 @@ use kampa_host::OsHost;
 use kampa_storage::OsDisk;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::{Builder, Runtime};
-use tokio::signal::unix::{SignalKind, signal};
 
-use crate::{logging, trial_cluster};
+use super::{logging, trial_cluster};
+use crate::{BlockingTool, Call, Result, files, stop_signal};
 
 /// Run a broker.
 ///
@@ -38,8 +37,8 @@ pub(crate) struct Serve {
     threads: Option<u16>,
 }
 
-impl Serve {
-    pub(crate) fn run(self) -> Result<(), Box<dyn Error>> {
+impl BlockingTool for Serve {
+    fn run(self, _: &Call) -> Result {
         logging::init()?;
         let nodes =
             self.properties()?.into_iter().map(|properties| self.load(properties)).collect::<Result<Vec<_>, _>>()?;
@@ -48,7 +47,8 @@ impl Serve {
         options.storage.open_files = (raise_open_file_limit() / 2).min(1 << 16) / nodes.len();
 
         runtime(self.threads)?.block_on(async {
-            let (host, stop) = (Arc::new(OsHost::new()?), stop_signal()?.shared());
+            let (host, stop) =
+                (Arc::new(OsHost::new()?), stop_signal()?.inspect(|()| tracing::info!("stopping")).shared());
             let start = |settings| Broker::start(host.clone(), Arc::new(OsDisk), settings, options.clone());
             // A node may wait for its quorum for ever, and leaving off there is as safe as a crash.
             let brokers = tokio::select! {
@@ -62,16 +62,13 @@ impl Serve {
             Ok(())
         })
     }
+}
 
+impl Serve {
     /// Those of each node to run, without the overrides.
-    fn properties(&self) -> Result<Vec<Properties>, Box<dyn Error>> {
+    fn properties(&self) -> Result<Vec<Properties>> {
         Ok(match (&self.file, self.nodes) {
-            (Some(path), _) => {
-                let text = std::fs::read_to_string(path).map_err(|error| {
-                    format!("cannot read {path:?}: {error}; give a properties file, saved as UTF-8")
-                })?;
-                vec![Properties::parse(&text, &path.to_string_lossy())?]
-            }
+            (Some(path), _) => vec![files::read_properties(path)?],
             (None, Some(nodes)) => {
                 let of_node = |node| Properties::parse(&trial_cluster::properties(node, nodes), "--nodes");
                 (1..=nodes).map(of_node).collect::<Result<_, _>>()?
@@ -105,18 +102,6 @@ fn raise_open_file_limit() -> usize {
     let maximum = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
     getrlimit(Resource::Nofile).current.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)
-}
-
-/// Resolves on SIGTERM or Ctrl-C, even one that comes while the broker is starting.
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-        tracing::info!("stopping");
-    })
 }
 
 fn greeting(brokers: &[Broker]) -> String {

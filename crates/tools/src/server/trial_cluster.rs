@@ -32,9 +32,9 @@ mod tests {
     #[test]
     fn the_example_files_are_this_cluster_and_load_without_a_warning() {
         let examples = [
-            include_str!("../../../examples/three-nodes/node1.properties"),
-            include_str!("../../../examples/three-nodes/node2.properties"),
-            include_str!("../../../examples/three-nodes/node3.properties"),
+            include_str!("../../../../examples/three-nodes/node1.properties"),
+            include_str!("../../../../examples/three-nodes/node2.properties"),
+            include_str!("../../../../examples/three-nodes/node3.properties"),
         ];
         for (node, example) in (1..).zip(examples) {
             let [generated, example] =

@@ -1,19 +1,19 @@
 //! The broker's log, on standard error.
 
-use std::error::Error;
-
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
+
+use crate::{Result, failure};
 
 const VARIABLE: &str = "KAMPA_LOG";
 
 /// Logs at the level that `KAMPA_LOG` gives, such as `debug` or `warn,kampa_coordinator=info`.
-pub(crate) fn init() -> Result<(), Box<dyn Error>> {
+pub(crate) fn init() -> Result {
     let wanted = std::env::var(VARIABLE).ok().filter(|wanted| !wanted.is_empty());
     let wanted = wanted.as_deref().unwrap_or("info");
     let targets: Targets =
         wanted.parse().ok().filter(|targets: &Targets| targets.default_level().is_some()).ok_or_else(|| {
-            format!(
+            failure!(
                 "{VARIABLE} is {wanted:?}; give a level (error, warn, info, debug or trace), then any `,TARGET=LEVEL`"
             )
         })?;

@@ -1,0 +1,4 @@
+//! Kampa's command-line tools, beside Kafka's.
+
+mod dispatch;
+mod fixture;

@@ -1,0 +1,72 @@
+//! The options that say where a cluster is, and with that which era's wording a tool uses.
+
+use kampa_client::Address;
+use kampa_config::{Endpoint, Properties, parse_zookeeper_connect};
+
+use crate::{Call, Result, misuse};
+
+/// Where `kampa serve` listens.
+const USUAL_BROKER: &str = "localhost:9092";
+
+/// The generation of Kafka's tools that a command line was written for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Era {
+    /// `--bootstrap-server`: Kafka 4.4.
+    Modern,
+    /// `--broker-list`: the ZooKeeper era's tools that spoke to brokers.
+    BrokerList,
+    /// `--zookeeper`: Kafka 0.11.
+    ZooKeeper,
+}
+
+#[derive(clap::Args, Debug, Default)]
+#[group(id = "cluster", multiple = false)]
+pub(crate) struct ClusterOptions {
+    /// Brokers to ask about the cluster, with commas between them [default for a subcommand: localhost:9092]
+    #[arg(long, value_name = "HOST:PORT")]
+    pub(crate) bootstrap_server: Option<String>,
+    /// The older name of --bootstrap-server
+    #[arg(long, value_name = "HOST:PORT")]
+    pub(crate) broker_list: Option<String>,
+    /// The brokers' zookeeper.connect, in place of --bootstrap-server
+    #[arg(long, value_name = "HOST:PORT[/CHROOT]")]
+    pub(crate) zookeeper: Option<String>,
+}
+
+impl ClusterOptions {
+    pub(crate) fn era(&self) -> Era {
+        match self {
+            Self { zookeeper: Some(_), .. } => Era::ZooKeeper,
+            Self { broker_list: Some(_), .. } => Era::BrokerList,
+            _ => Era::Modern,
+        }
+    }
+
+    /// The servers to try first: those of the command line, or else those of the client's `properties`.
+    pub(crate) fn addresses(&self, call: &Call, properties: &Properties) -> Result<Vec<Address>> {
+        if let Some(connect) = &self.zookeeper {
+            let (controllers, _) = parse_zookeeper_connect(connect).ok_or_else(|| {
+                misuse!("{connect:?} is no ZooKeeper address; write HOST:PORT,HOST:PORT and at the end any /CHROOT")
+            })?;
+            return Ok(controllers.into_iter().map(address).collect());
+        }
+        let list = (self.bootstrap_server.as_deref().or(self.broker_list.as_deref()))
+            .or(properties.get("bootstrap.servers"))
+            .or(matches!(call, Call::Subcommand).then_some(USUAL_BROKER))
+            .ok_or_else(|| misuse!("no cluster is named; add --bootstrap-server {USUAL_BROKER}, or the like"))?;
+        parse_addresses(list)
+    }
+}
+
+/// `HOST:PORT,HOST:PORT`, with any spaces and `PLAINTEXT://`.
+pub(crate) fn parse_addresses(list: &str) -> Result<Vec<Address>> {
+    let parse = |item: &str| {
+        let endpoint = Endpoint::parse(item.split_once("://").map_or(item, |(_, rest)| rest));
+        endpoint.map(address).ok_or_else(|| misuse!("{item:?} is no address; write HOST:PORT, as in {USUAL_BROKER}"))
+    };
+    list.trim_matches([',', ' ']).split(',').map(str::trim).map(parse).collect()
+}
+
+fn address(Endpoint { host, port }: Endpoint) -> Address {
+    Address { host: host.as_deref().unwrap_or("localhost").into(), port }
+}

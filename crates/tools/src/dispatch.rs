@@ -1,0 +1,94 @@
+//! From a command line to a tool, and from its outcome to an exit status.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{Arg, Command};
+
+use crate::catalog::TOOLS;
+use crate::tool::Entry;
+use crate::{Call, Error, Result, failure};
+
+const RUN_CLASS: &str = "run-class";
+
+/// Runs a command line, whose first word is the program. A link named for one of Kafka's scripts is that script.
+pub fn run(words: impl IntoIterator<Item = OsString>) -> ExitCode {
+    dispatch(&Vec::from_iter(words)).map_or_else(Error::report, |()| ExitCode::SUCCESS)
+}
+
+/// The whole tree of subcommands. Only help and completions need it, so a tool's start does not pay for it.
+pub(crate) fn root() -> Command {
+    let run_class = Command::new(RUN_CLASS)
+        .about("Run a tool by the name of its Java class, as kafka-run-class does")
+        .arg(Arg::new("CLASS").required(true).help("Such as kafka.admin.TopicCommand"))
+        .arg(Arg::new("ARGUMENTS").num_args(0..).help("The tool's own"));
+    Command::new("kampa")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about("Apache Kafka rebuilt in Rust, as one small binary")
+        .subcommands(TOOLS.iter().map(Entry::command))
+        .subcommand(run_class)
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+}
+
+fn dispatch(words: &[OsString]) -> Result {
+    let word = |index: usize| words.get(index).and_then(|word| word.to_str()).unwrap_or_default();
+    let program = Path::new(word(0)).file_stem().and_then(|name| name.to_str()).unwrap_or_default();
+    if let Some(tool) = TOOLS.iter().find(|tool| tool.scripts.contains(&program)) {
+        start(tool, Call::Class(tool.classes[0]), &words[1..])
+    } else if let Some(tool) = TOOLS.iter().find(|tool| tool.name == word(1)) {
+        start(tool, Call::Subcommand, &words[2..])
+    } else if word(1) == RUN_CLASS && !matches!(word(2), "" | "-h" | "--help") {
+        run_class(&words[2..])
+    } else {
+        root().try_get_matches_from(words)?;
+        Ok(())
+    }
+}
+
+/// Kafka's script takes options for the JVM ahead of the class. Of those only `-daemon` means anything here.
+fn run_class(mut words: &[OsString]) -> Result {
+    let mut arguments = Vec::new();
+    let wanted = loop {
+        words = match words {
+            [option, _, rest @ ..] if option == "-name" => rest,
+            [option, rest @ ..] if option == "-loggc" => rest,
+            [option, rest @ ..] if option == "-daemon" => {
+                arguments.push(option.clone());
+                rest
+            }
+            [class, rest @ ..] => {
+                arguments.extend_from_slice(rest);
+                break class.to_string_lossy();
+            }
+            [] => return Err(failure!("no class is named; add one, such as kafka.admin.TopicCommand")),
+        };
+    };
+    let known = TOOLS.iter().flat_map(|tool| tool.classes.iter().map(move |&class| (tool, class)));
+    let simple_name = |class: &str| class.rsplit('.').next().unwrap_or_default().to_lowercase();
+    let distance = |class: &str| strsim::levenshtein(&simple_name(class), &simple_name(&wanted));
+    match known.min_by_key(|&(_, class)| (class != wanted, distance(class))) {
+        Some((tool, class)) if class == wanted => start(tool, Call::Class(class), &arguments),
+        Some((_, class)) if distance(class) <= 3 => Err(failure!("there is no class {wanted}; did you mean {class}?")),
+        _ => Err(failure!("there is no class {wanted}; Kampa runs no Java, and `kampa --help` lists its tools")),
+    }
+}
+
+fn start(tool: &Entry, call: Call, arguments: &[OsString]) -> Result {
+    let name = match (call, tool.scripts.first()) {
+        (Call::Subcommand, _) => format!("kampa {}", tool.name),
+        (Call::Class(_), Some(script)) => format!("{script}.sh"),
+        (Call::Class(class), None) => format!("kafka-run-class.sh {class}"),
+    };
+    let command = tool.command().no_binary_name(true).bin_name(name).display_name("Kampa");
+    let arguments = Vec::from_iter(arguments.iter().map(|argument| with_two_dashes(argument, &command)));
+    (tool.run)(&command.try_get_matches_from(arguments)?, &call)
+}
+
+/// Kafka's parser takes `-topic` for `--topic`, and guides rely on it.
+fn with_two_dashes(argument: &OsString, command: &Command) -> OsString {
+    let is_option = |name: &&str| command.get_arguments().any(|option| option.get_long() == Some(name));
+    let name = argument.to_str().and_then(|text| text.strip_prefix('-')).filter(is_option);
+    name.map_or_else(|| argument.clone(), |name| format!("--{name}").into())
+}

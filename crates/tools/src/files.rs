@@ -1,0 +1,25 @@
+//! The files that people write for the tools, in whatever editor.
+
+use std::path::Path;
+
+use kampa_config::Properties;
+
+use crate::{Result, failure};
+
+/// A file's text, without a byte order mark.
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let bytes = std::fs::read(path).map_err(|error| failure!("cannot read {path:?}: {error}; check the path"))?;
+    let text = String::from_utf8(bytes).map_err(|_| failure!("cannot read {path:?} as text; save it as UTF-8"))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+pub(crate) fn read_properties(path: &Path) -> Result<Properties> {
+    Ok(Properties::parse(&read_text(path)?, &path.to_string_lossy())?)
+}
+
+/// A client's settings: those of its file, if it has one, and over them each `KEY=VALUE` of the command line.
+pub(crate) fn client_properties(file: Option<&Path>, assignments: &[String]) -> Result<Properties> {
+    let mut properties = file.map(read_properties).transpose()?.unwrap_or_default();
+    assignments.iter().try_for_each(|assignment| properties.set_override(assignment))?;
+    Ok(properties)
+}
