@@ -5,16 +5,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use kampa_config::BrokerConfig;
+use kampa_config::{BrokerConfig, Properties};
 use kampa_host::Host;
 use kampa_metadata::Directory;
 use kampa_protocol::{BrokerId, Timestamp, Uuid};
 use kampa_quorum::{Quorum, random_id};
 use kampa_replication::LiveDir;
+use kampa_storage::disk::read_file;
 use kampa_storage::{Disk, Identity, LogDir, Options};
 
 use crate::BrokerError;
 use crate::topic_settings::housekeeping;
+
+/// Where `kafka-storage format` leaves the id for a cluster that has yet to form, as the property `cluster.id`.
+pub const CLUSTER_ID_FILE: &str = "bootstrap.properties";
 
 /// Folders that have been found fit to open, and not touched yet.
 pub(crate) struct DataDirs {
@@ -23,6 +27,7 @@ pub(crate) struct DataDirs {
     metadata_dir: PathBuf,
     /// Of the folders that have been formatted.
     formatted: Vec<Identity>,
+    pub(crate) proposed_cluster_id: Option<Uuid>,
 }
 
 impl DataDirs {
@@ -35,7 +40,8 @@ impl DataDirs {
         host.blocking(move || {
             let metadata_dir = find_metadata_dir(&*disk, &config);
             let formatted = check(&*disk, &config, &metadata_dir)?;
-            Ok(Self { host: inspector, disk, metadata_dir, formatted })
+            let proposed_cluster_id = proposed_cluster_id(&*disk, &metadata_dir);
+            Ok(Self { host: inspector, disk, metadata_dir, formatted, proposed_cluster_id })
         })
         .await
     }
@@ -107,6 +113,11 @@ pub(crate) fn directory(dir: &LogDir) -> Directory {
 fn find_metadata_dir(disk: &dyn Disk, config: &BrokerConfig) -> PathBuf {
     let holder = || config.log_dirs.iter().find(|dir| Quorum::exists_in(disk, dir).unwrap_or(false));
     config.metadata_log_dir.as_ref().or_else(holder).unwrap_or(&config.log_dirs[0]).clone()
+}
+
+fn proposed_cluster_id(disk: &dyn Disk, metadata_dir: &Path) -> Option<Uuid> {
+    let bytes = read_file(disk, &metadata_dir.join(CLUSTER_ID_FILE)).ok()??;
+    Properties::parse(str::from_utf8(&bytes).ok()?, CLUSTER_ID_FILE).ok()?.get("cluster.id")?.parse().ok()
 }
 
 /// Returns the identities of the log directories that have been formatted.

@@ -40,5 +40,6 @@ mod topic_settings;
 mod validator;
 mod view;
 
+pub use data_dirs::CLUSTER_ID_FILE;
 pub use error::BrokerError;
 pub use server::{Broker, Options};

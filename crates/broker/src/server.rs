@@ -62,7 +62,9 @@ impl Broker {
 
         let (fail, mut failures) = mpsc::unbounded_channel();
         let (dir, address) = (data_dirs.metadata_dir().into(), acceptors.iter().find_map(Acceptor::address_for_quorum));
-        let controller = config.is_controller.then(|| Controller { disk, dir, address, settings: settings.clone() });
+        let proposed_id = data_dirs.proposed_cluster_id;
+        let controller =
+            config.is_controller.then(|| Controller { disk, dir, address, settings: settings.clone(), proposed_id });
         let (node, listed, fail_quorum) = (BrokerId(config.node_id), registration::listed(&config), fail.clone());
         let on_failure = move |error: QuorumError| drop(fail_quorum.send(error.into()));
         let quorum = Quorum::start(host.clone(), QuorumConfig { node, listed, controller }, on_failure).await?;

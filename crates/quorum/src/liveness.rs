@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use kampa_metadata::{Broker, Draft, Sessions};
-use kampa_protocol::BrokerId;
+use kampa_protocol::{BrokerId, Uuid};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
@@ -91,10 +91,10 @@ impl Voter {
     }
 
     /// Does the active controller's chores, whenever this voter is that.
-    pub(crate) async fn preside(&self, has_peers: bool) {
+    pub(crate) async fn preside(&self, has_peers: bool, proposed_id: Option<Uuid>) {
         let mut whereabouts = self.directions.whereabouts.subscribe();
         while whereabouts.wait_for(|now| *now == Whereabouts::Here).await.is_ok() {
-            let id = crate::quorum::random_id(&*self.host);
+            let id = proposed_id.unwrap_or_else(|| crate::quorum::random_id(&*self.host));
             if self.change(move |draft| draft.form_cluster(id)).await.is_err() {
                 self.host.sleep(TICK).await;
             } else if has_peers {

@@ -48,6 +48,8 @@ pub struct Controller {
     pub address: Option<Address>,
     /// The settings that it decides by.
     pub settings: Settings,
+    /// The id that the cluster takes if this voter is the one to form it, in place of a random one.
+    pub proposed_id: Option<Uuid>,
 }
 
 /// Answers a client's request on the active controller. Both are frames without their size.
@@ -88,7 +90,7 @@ impl Quorum {
         let peers = Peers { host: host.clone(), listed: listed.clone() };
         let directions =
             |voter| Arc::new(Directions { host: host.clone(), listed, whereabouts: Default::default(), voter });
-        let Some(Controller { disk, dir, address, settings }) = controller else {
+        let Some(Controller { disk, dir, address, settings, proposed_id }) = controller else {
             let (publisher, images) = watch::channel(ClusterImage::default());
             let quorum =
                 Self { directions: directions(Weak::new()), images, voter: None, is_shared: true, tasks, on_failure };
@@ -126,7 +128,7 @@ impl Quorum {
         quorum.spawn(async move {
             let duties = async {
                 voter.take_seat().await?;
-                tokio::join!(voter.decide_in_turn(queue, settings), voter.preside(is_shared));
+                tokio::join!(voter.decide_in_turn(queue, settings), voter.preside(is_shared, proposed_id));
                 Ok(())
             };
             tokio::select! {

@@ -22,7 +22,8 @@ fn host() -> Arc<dyn Host> {
 /// A lone voter, once it leads.
 async fn start(disk: &SimDisk, node: i32) -> Result<Quorum, QuorumError> {
     let settings = Settings::load(&Properties::default()).unwrap().0;
-    let controller = Controller { disk: Arc::new(disk.clone()), dir: "/data".into(), address: None, settings };
+    let controller =
+        Controller { disk: Arc::new(disk.clone()), dir: "/data".into(), address: None, settings, proposed_id: None };
     let config = QuorumConfig { node: BrokerId(node), listed: Default::default(), controller: Some(controller) };
     let (fail, mut failures) = tokio::sync::mpsc::unbounded_channel();
     let quorum = Quorum::start(host(), config, move |error| drop(fail.send(error))).await?;

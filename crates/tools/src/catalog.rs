@@ -7,6 +7,19 @@ use crate::*;
 pub(crate) const TOOLS: &[Entry] = &[
     // Servers and installations.
     Entry::of::<server::Serve>("serve"),
+    Entry::of::<installation::Init>("init"),
+    Entry::of::<server::Start>(server::BROKER[1]).scripts(&["kafka-server-start"]).classes(&[server::BROKER[0]]),
+    Entry::of::<server::StopBrokers>("server-stop").scripts(&["kafka-server-stop"]).classes(&["kampa.ServerStop"]),
+    Entry::of::<server::Start>(server::CONTROLLER[1])
+        .scripts(&["zookeeper-server-start"])
+        .classes(&[server::CONTROLLER[0]])
+        .zookeeper_era(),
+    Entry::of::<server::StopControllers>("zookeeper-stop")
+        .scripts(&["zookeeper-server-stop"])
+        .classes(&["kampa.ZooKeeperStop"])
+        .zookeeper_era(),
+    Entry::of::<server::Storage>("storage").scripts(&["kafka-storage"]).classes(&["kafka.tools.StorageTool"]),
+    Entry::of::<installation::Completions>("completions"),
     // Records.
     // Administration.
 ];

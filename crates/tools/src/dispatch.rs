@@ -81,7 +81,7 @@ fn start(tool: &Entry, call: Call, arguments: &[OsString]) -> Result {
         (Call::Class(_), Some(script)) => format!("{script}.sh"),
         (Call::Class(class), None) => format!("kafka-run-class.sh {class}"),
     };
-    let command = tool.command().no_binary_name(true).bin_name(name).display_name("Kampa");
+    let command = tool.command().no_binary_name(true).bin_name(name).display_name("kampa");
     let arguments = Vec::from_iter(arguments.iter().map(|argument| with_two_dashes(argument, &command)));
     (tool.run)(&command.try_get_matches_from(arguments)?, &call)
 }

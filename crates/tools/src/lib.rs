@@ -11,6 +11,7 @@ mod cluster_options;
 mod dispatch;
 mod error;
 mod files;
+mod installation;
 mod output;
 mod server;
 mod tool;

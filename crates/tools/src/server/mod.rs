@@ -1,7 +1,19 @@
 //! Running nodes.
 
+mod log4j;
+mod log_file;
 mod logging;
 mod serve;
+mod start;
+mod stop;
+mod storage;
 mod trial_cluster;
 
 pub(crate) use serve::Serve;
+pub(crate) use start::Start;
+pub(crate) use stop::{StopBrokers, StopControllers};
+pub(crate) use storage::Storage;
+
+/// What `ps` shows of a server, and so what the stop scripts know it by: its class, or its subcommand.
+pub(crate) const BROKER: [&str; 2] = ["kafka.Kafka", "server-start"];
+pub(crate) const CONTROLLER: [&str; 2] = ["org.apache.zookeeper.server.quorum.QuorumPeerMain", "zookeeper-start"];

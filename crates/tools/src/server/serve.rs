@@ -9,13 +9,15 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::try_join_all;
 use kampa_broker::{Broker, Options};
-use kampa_config::{LoadError, Overrides, Properties, Settings};
+use kampa_config::{LoadError, Origin, Overrides, Properties, Settings};
 use kampa_host::OsHost;
 use kampa_storage::OsDisk;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::{Builder, Runtime};
+use tracing::level_filters::LevelFilter;
 
-use super::{logging, trial_cluster};
+use super::logging::{self, Destinations};
+use super::trial_cluster;
 use crate::{BlockingTool, Call, Result, files, stop_signal};
 
 /// Run a broker.
@@ -39,9 +41,20 @@ pub(crate) struct Serve {
 
 impl BlockingTool for Serve {
     fn run(self, _: &Call) -> Result {
-        logging::init()?;
-        let nodes =
-            self.properties()?.into_iter().map(|properties| self.load(properties)).collect::<Result<Vec<_>, _>>()?;
+        logging::init(LevelFilter::INFO, Destinations { standard_error: true, file: None })?;
+        self.serve()
+    }
+}
+
+impl Serve {
+    pub(super) fn from_file(file: PathBuf, overrides: Vec<String>) -> Self {
+        Self { file: Some(file), overrides, nodes: None, threads: None }
+    }
+
+    /// Runs until a signal or a failure. The log has been set up.
+    pub(super) fn serve(self) -> Result {
+        let mut files = self.properties()?;
+        let nodes = files.iter_mut().map(|properties| self.load(properties)).collect::<Result<Vec<_>, _>>()?;
         let mut options = Options::default();
         // The other half is for connections.
         options.storage.open_files = (raise_open_file_limit() / 2).min(1 << 16) / nodes.len();
@@ -55,16 +68,15 @@ impl BlockingTool for Serve {
                 started = try_join_all(nodes.into_iter().map(start)) => started?,
                 () = stop.clone() => return Ok(()),
             };
+            brokers.iter().flat_map(Broker::addresses).for_each(|address| tracing::info!("listening on {address}"));
             // A broker whose output has been closed still serves.
-            let _ = io::stdout().write_all(greeting(&brokers).as_bytes());
+            let _ = io::stdout().write_all(greeting(&brokers, &files[0]).as_bytes());
             try_join_all(brokers.into_iter().map(|broker| broker.run_until(stop.clone()))).await?;
             tracing::info!("stopped cleanly");
             Ok(())
         })
     }
-}
 
-impl Serve {
     /// Those of each node to run, without the overrides.
     fn properties(&self) -> Result<Vec<Properties>> {
         Ok(match (&self.file, self.nodes) {
@@ -77,11 +89,11 @@ impl Serve {
         })
     }
 
-    fn load(&self, mut properties: Properties) -> Result<Settings, LoadError> {
+    fn load(&self, properties: &mut Properties) -> Result<Settings, LoadError> {
         self.overrides.iter().try_for_each(|assignment| properties.set_override(assignment))?;
         let (settings, warnings) = match properties.is_zookeepers() {
-            true => Settings::load_zookeeper(&properties, |myid| std::fs::read_to_string(myid))?,
-            false => Settings::load(&properties)?,
+            true => Settings::load_zookeeper(properties, |myid| std::fs::read_to_string(myid))?,
+            false => Settings::load(properties)?,
         };
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         Ok(settings)
@@ -104,15 +116,19 @@ fn raise_open_file_limit() -> usize {
     getrlimit(Resource::Nofile).current.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)
 }
 
-fn greeting(brokers: &[Broker]) -> String {
+fn greeting(brokers: &[Broker], properties: &Properties) -> String {
     let config = brokers[0].config();
     let mut text = format!("Kampa {} is ready.\n", env!("CARGO_PKG_VERSION"));
+    let key = if properties.is_zookeepers() { "clientPortAddress" } else { "listeners" };
+    let cure = match properties.origin(key) {
+        Some(line @ Origin::File { .. }) if brokers.len() == 1 => format!("change `{key}` at {line}"),
+        _ => format!("set `{key}`"),
+    };
     for address in brokers.iter().flat_map(Broker::addresses) {
         let reach = match address.ip() {
-            ip if ip.is_loopback() && !config.broker.is_broker => " (this machine only)",
-            ip if ip.is_loopback() => " (this machine only; set `listeners` to open it)",
-            ip if ip.is_unspecified() => " (every interface)",
-            _ => "",
+            ip if ip.is_loopback() => format!(" (this machine only; {cure} to open it)"),
+            ip if ip.is_unspecified() => " (every interface)".to_owned(),
+            _ => String::new(),
         };
         let _ = writeln!(text, "  Address  {address}{reach}");
     }
