@@ -16,4 +16,9 @@ impl Backoff {
         self.last = (self.last * 2).clamp(FIRST, LONGEST);
         self.last
     }
+
+    /// Whether the fault has outlasted a new topic or a change of leader, and so deserves a warning.
+    pub(crate) fn has_persisted(&self) -> bool {
+        self.last == LONGEST
+    }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -17,6 +17,8 @@ use crate::backoff::Backoff;
 use crate::peer::{Peer, usual_versions};
 use crate::routes::{self, Routes};
 use crate::{Address, ClientError, Endpoint, Target};
+
+const BETWEEN_WARNINGS: Duration = Duration::from_secs(5);
 
 /// How a [`Client`] finds its cluster, and how long it waits.
 #[derive(Clone, Debug)]
@@ -54,12 +56,19 @@ struct Shared {
     config: ClientConfig,
     routes: Mutex<Routes>,
     idle: Mutex<BTreeMap<Address, Vec<Peer>>>,
+    warned_at: Mutex<Option<Instant>>,
 }
 
 impl Client {
     /// A client that connects when it is first used.
     pub fn new(host: Arc<dyn Host>, config: ClientConfig) -> Self {
-        Self(Arc::new(Shared { host, config, routes: Mutex::default(), idle: Mutex::default() }))
+        Self(Arc::new(Shared {
+            host,
+            config,
+            routes: Mutex::default(),
+            idle: Mutex::default(),
+            warned_at: Mutex::default(),
+        }))
     }
 
     /// What the client runs on.
@@ -166,6 +175,32 @@ impl Client {
     /// Makes the next call to `target` look it up again.
     pub fn forget(&self, target: &Target) {
         self.0.routes.lock().forget(target);
+    }
+
+    /// Checks that some broker can be reached at the address that it advertises.
+    pub async fn check_reachable(&self) -> Result<(), ClientError> {
+        self.retrying(|| self.reach_any_broker()).await.map(|peer| self.release(peer))
+    }
+
+    /// Logs a fault that is being waited out, unless one has been logged lately.
+    pub(crate) fn warn(&self, error: &ClientError) {
+        let (now, mut warned_at) = (self.0.host.now(), self.0.warned_at.lock());
+        if warned_at.is_none_or(|at| now >= at + BETWEEN_WARNINGS) {
+            *warned_at = Some(now);
+            tracing::warn!("{error}. Trying again");
+        }
+    }
+
+    /// Pauses after a fault that may pass, and hands back any other.
+    pub(crate) async fn wait_out(&self, error: ClientError, backoff: &mut Backoff) -> Result<(), ClientError> {
+        if !error.is_retriable() {
+            return Err(error);
+        }
+        if backoff.has_persisted() {
+            self.warn(&error);
+        }
+        self.0.host.sleep(backoff.next()).await;
+        Ok(())
     }
 
     // Boxed, as is `find_coordinator`, because a call looks up its target by another call.

@@ -1,8 +1,9 @@
 //! One connection, on which responses come in the order of their requests.
 
-use std::io;
+use std::io::{self, IoSlice};
 
 use kampa_host::Host;
+use kampa_protocol::batch::RecordBatch;
 use kampa_protocol::frame::{self, FrameError, ResponseFrame};
 use kampa_protocol::{DecodeError, Encoder, Request, Str};
 use tokio::io::AsyncWriteExt;
@@ -66,6 +67,26 @@ impl Connection {
     /// Sends what has been queued. If the future is dropped midway, so must the connection be.
     pub async fn flush(&mut self) -> Result<(), CallError> {
         self.stream.write_all(self.queued.bytes()).await?;
+        self.queued.clear();
+        Ok(())
+    }
+
+    /// Like [`flush`](Self::flush), with `batches` in the places of the detached records, and not copied.
+    pub(crate) async fn flush_with(&mut self, batches: &[RecordBatch]) -> Result<(), CallError> {
+        let headers: Vec<_> = batches.iter().map(|batch| batch.header.to_bytes()).collect();
+        let (mut slices, mut from) = (Vec::new(), 0);
+        for ((gap, header), batch) in self.queued.gaps().iter().zip(&headers).zip(batches) {
+            slices.extend([&self.queued.bytes()[from..gap.at], header, &batch.body].map(IoSlice::new));
+            from = gap.at;
+        }
+        slices.push(IoSlice::new(&self.queued.bytes()[from..]));
+        let mut unsent = &mut slices[..];
+        while !unsent.is_empty() {
+            match self.stream.write_vectored(unsent).await? {
+                0 => return Err(io::Error::from(io::ErrorKind::WriteZero).into()),
+                sent => IoSlice::advance_slices(&mut unsent, sent),
+            }
+        }
         self.queued.clear();
         Ok(())
     }

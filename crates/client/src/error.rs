@@ -3,9 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
-use kampa_protocol::{ApiKey, BrokerId, ErrorCode, Str};
+use kampa_protocol::batch::BatchError;
+use kampa_protocol::{ApiKey, BrokerId, ErrorCode, Offset, Str};
 
-use crate::{Address, CallError};
+use crate::{Address, CallError, TopicPartition};
 
 /// An address, and how the client came by it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,6 +42,10 @@ pub enum ClientError {
     NoSuchBroker { id: BrokerId },
     #[error("the cluster has no live broker; start one")]
     NoBrokers,
+    #[error("cannot read {partition} at offset {offset}: {cause}")]
+    Unreadable { partition: TopicPartition, offset: Offset, cause: BatchError },
+    #[error("{partition} has no committed offset that it still holds; set auto.offset.reset to earliest or latest")]
+    NoPosition { partition: TopicPartition },
     #[error("cannot {action}: {code}{}", .message.iter().map(|text| format!(" ({text})")).collect::<String>())]
     Refused { action: String, code: ErrorCode, message: Option<Str> },
 }
@@ -63,7 +68,7 @@ impl ClientError {
     pub fn is_retriable(&self) -> bool {
         match self {
             Self::Refused { code, .. } => code.is_retriable(),
-            Self::Unsupported { .. } => false,
+            Self::Unsupported { .. } | Self::Unreadable { .. } | Self::NoPosition { .. } => false,
             _ => true,
         }
     }

@@ -1,6 +1,7 @@
 //! A client of Kafka's protocol, for Kampa and for Apache Kafka from 0.11 on.
 //!
 //! - A [`Client`] finds a cluster's brokers, and sends any request to the right one.
+//! - A [`Producer`](producer::Producer) and a [`Consumer`](consumer::Consumer) move records through one.
 //! - A bare [`Connection`] negotiates nothing and never times out. Nodes call each other through it.
 //!
 //! ```no_run
@@ -19,11 +20,13 @@ mod address;
 mod backoff;
 mod client;
 mod connection;
+pub mod consumer;
 mod error;
 mod frames;
 mod offsets;
 mod partition;
 mod peer;
+pub mod producer;
 mod routes;
 
 pub use address::Address;

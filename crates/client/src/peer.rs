@@ -68,9 +68,25 @@ impl Peer {
         request: &R,
         timeout: Duration,
     ) -> Result<R::Response, ClientError> {
-        match host.timeout_at(host.now() + timeout, self.connection.call(version, request)).await {
+        let outcome = host.timeout_at(host.now() + timeout, self.connection.call(version, request)).await;
+        self.check(R::KEY, timeout, outcome)
+    }
+
+    /// Puts this peer's name to the failure of a step that had `timeout` to finish.
+    pub(crate) fn check<T>(
+        &self,
+        api: ApiKey,
+        timeout: Duration,
+        outcome: Option<Result<T, CallError>>,
+    ) -> Result<T, ClientError> {
+        match outcome {
             Some(outcome) => outcome.map_err(|cause| ClientError::Lost { endpoint: self.endpoint.clone(), cause }),
-            None => Err(ClientError::TimedOut { endpoint: self.endpoint.clone(), api: R::KEY, timeout }),
+            None => Err(ClientError::TimedOut { endpoint: self.endpoint.clone(), api, timeout }),
         }
     }
+}
+
+/// A duration as requests carry it.
+pub(crate) fn millis(duration: Duration) -> i32 {
+    duration.as_millis().try_into().unwrap_or(i32::MAX)
 }

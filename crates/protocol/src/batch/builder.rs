@@ -32,6 +32,13 @@ impl BatchBuilder {
         Self { header, level: None, records: Vec::new() }
     }
 
+    /// Makes room for `bytes` of records, so that the batch is not moved as it grows.
+    #[must_use]
+    pub fn capacity(mut self, bytes: usize) -> Self {
+        self.records.reserve(bytes);
+        self
+    }
+
     /// Compresses the records with `codec`.
     #[must_use]
     pub fn compression(mut self, codec: Compression) -> Self {
