@@ -44,7 +44,7 @@ mod config;
 mod member_id;
 mod offsets;
 mod placement;
-mod record;
+pub mod record;
 mod service;
 mod shard;
 mod timers;

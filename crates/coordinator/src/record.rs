@@ -7,19 +7,19 @@ use bytes::Bytes;
 use kampa_protocol::codec::{Problem, STRING_LEN_MAX};
 use kampa_protocol::{DecodeError, Encoder, Message, Str, Uuid, messages};
 
-/// The type of the very first offset records. Their keys and values read like those of [`OFFSET_COMMIT`].
+/// The type of the very first offset records. Their keys and values read like those of `OFFSET_COMMIT`.
 const LEGACY_OFFSET_COMMIT: i16 = 0;
 const OFFSET_COMMIT: i16 = 1;
 const GROUP_METADATA: i16 = 2;
 
 messages! {
-    pub(crate) struct OffsetCommitKey(versions 0..=0) {
+    pub struct OffsetCommitKey(versions 0..=0) {
         group: Str,
         topic: Str,
         partition: i32,
     }
 
-    pub(crate) struct OffsetCommitValue(versions 0..=4, flexible 4..) {
+    pub struct OffsetCommitValue(versions 0..=4, flexible 4..) {
         offset: i64,
         leader_epoch: i32 [3..] = -1,
         metadata: Str,
@@ -28,11 +28,11 @@ messages! {
         topic_id: Uuid [4.., tag 0],
     }
 
-    pub(crate) struct GroupMetadataKey(versions 0..=0) {
+    pub struct GroupMetadataKey(versions 0..=0) {
         group: Str,
     }
 
-    pub(crate) struct GroupMetadataValue(versions 0..=4, flexible 4..) {
+    pub struct GroupMetadataValue(versions 0..=4, flexible 4..) {
         protocol_type: Str,
         generation: i32,
         protocol: Option<Str>,
@@ -41,7 +41,7 @@ messages! {
         members: Vec<MemberMetadata>,
     }
 
-    pub(crate) struct MemberMetadata {
+    pub struct MemberMetadata {
         member_id: Str,
         group_instance_id: Option<Str> [3..],
         client_id: Str,
@@ -60,8 +60,10 @@ pub(crate) fn fits(text: &str) -> bool {
 
 /// A key with its value, or with `None` for a tombstone.
 #[derive(Debug)]
-pub(crate) enum Record {
+pub enum Record {
+    /// A group's place in one partition.
     Offset(OffsetCommitKey, Option<OffsetCommitValue>),
+    /// A classic group's generation and members.
     Group(GroupMetadataKey, Option<GroupMetadataValue>),
 }
 
@@ -76,7 +78,7 @@ impl Record {
     }
 
     /// Reads a record into memory of its own, or gives `None` if its type is unknown.
-    pub(crate) fn decode(key: &[u8], value: Option<&[u8]>) -> Result<Option<Self>, DecodeError> {
+    pub fn decode(key: &[u8], value: Option<&[u8]>) -> Result<Option<Self>, DecodeError> {
         let (record_type, key) = split_prefix(key)?;
         Ok(match record_type {
             LEGACY_OFFSET_COMMIT | OFFSET_COMMIT => Some(Self::Offset(Message::decode(&key, 0)?, decode_value(value)?)),

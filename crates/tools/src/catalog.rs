@@ -21,5 +21,18 @@ pub(crate) const TOOLS: &[Entry] = &[
     Entry::of::<server::Storage>("storage").scripts(&["kafka-storage"]).classes(&["kafka.tools.StorageTool"]),
     Entry::of::<installation::Completions>("completions"),
     // Records.
+    Entry::of::<records::ConsoleProducer>("console-producer")
+        .scripts(&["kafka-console-producer"])
+        .classes(&["org.apache.kafka.tools.ConsoleProducer", "kafka.tools.ConsoleProducer"]),
+    Entry::of::<records::ConsoleConsumer>("console-consumer")
+        .scripts(&["kafka-console-consumer"])
+        .classes(&["org.apache.kafka.tools.consumer.ConsoleConsumer", "kafka.tools.ConsoleConsumer"]),
+    Entry::of::<records::SimpleConsumerShell>("simple-consumer-shell")
+        .scripts(&["kafka-simple-consumer-shell"])
+        .classes(&["kafka.tools.SimpleConsumerShell"])
+        .zookeeper_era(),
+    Entry::of::<records::ConnectStandalone>("connect-standalone")
+        .scripts(&["connect-standalone"])
+        .classes(&["org.apache.kafka.connect.cli.ConnectStandalone"]),
     // Administration.
 ];

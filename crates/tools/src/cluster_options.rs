@@ -1,8 +1,12 @@
 //! The options that say where a cluster is, and with that which era's wording a tool uses.
 
-use kampa_client::Address;
-use kampa_config::{Endpoint, Properties, parse_zookeeper_connect};
+use std::sync::Arc;
 
+use kampa_client::{Address, Client, ClientConfig};
+use kampa_config::{Endpoint, Properties, parse_zookeeper_connect};
+use kampa_host::Host;
+
+use crate::records::Settings;
 use crate::{Call, Result, misuse};
 
 /// Where `kampa serve` listens.
@@ -40,6 +44,19 @@ impl ClusterOptions {
             Self { broker_list: Some(_), .. } => Era::BrokerList,
             _ => Era::Modern,
         }
+    }
+
+    /// A client of this cluster, with the settings that every kind of client has.
+    pub(crate) fn client(&self, call: &Call, host: Arc<dyn Host>, properties: &Properties) -> Result<Client> {
+        let (usual, settings) = (ClientConfig::new(self.addresses(call, properties)?), Settings(properties.clone()));
+        settings.choice("security.protocol", &[("PLAINTEXT", ())])?;
+        let config = ClientConfig {
+            client_id: settings.text("client.id").map_or(usual.client_id, Into::into),
+            connect_timeout: settings.millis("socket.connection.setup.timeout.ms")?.unwrap_or(usual.connect_timeout),
+            request_timeout: settings.millis("request.timeout.ms")?.unwrap_or(usual.request_timeout),
+            ..usual
+        };
+        Ok(Client::new(host, config))
     }
 
     /// The servers to try first: those of the command line, or else those of the client's `properties`.

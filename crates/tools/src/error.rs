@@ -18,6 +18,8 @@ pub(crate) enum Error {
     Reported,
     /// Whoever read the output has seen enough, as `head` does. That is no failure.
     ClosedPipe,
+    /// A signal, by its number, stopped a tool that had to tidy up first.
+    Signalled(u8),
     /// The parser has something to show: a mistake, or the help or version that was asked for.
     Parser(clap::Error),
 }
@@ -38,6 +40,7 @@ impl Error {
             Self::Failed(causes) => causes.lines().for_each(|cause| warn!("error: {cause}")),
             Self::Reported => {}
             Self::ClosedPipe => return ExitCode::SUCCESS,
+            Self::Signalled(number) => return ExitCode::from(128 + number),
             Self::Parser(message) => {
                 let _ = message.print();
                 return if message.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS };

@@ -13,6 +13,7 @@ mod error;
 mod files;
 mod installation;
 mod output;
+mod records;
 mod server;
 mod tool;
 

@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use clap::{ArgMatches, Args, Command};
+use futures_util::FutureExt;
 use kampa_host::{Host, OsHost};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -80,11 +81,16 @@ impl Entry {
 
 /// Resolves on SIGTERM or Ctrl-C. From this call on, neither ends the process by itself.
 pub(crate) fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    Ok(interruption()?.map(drop))
+}
+
+/// Like [`stop_signal`], and yields the signal's number.
+pub(crate) fn interruption() -> io::Result<impl Future<Output = u8>> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     Ok(async move {
         tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+            _ = terminate.recv() => SignalKind::terminate().as_raw_value() as u8,
+            _ = interrupt.recv() => SignalKind::interrupt().as_raw_value() as u8,
         }
     })
 }

@@ -17,6 +17,9 @@ const EXECUTABLE: u32 = 0o777;
 type StockFile = (&'static str, &'static str);
 
 const IN_BOTH_LAYOUTS: &[StockFile] = &[
+    ("connect-file-sink.properties", include_str!("../../stock/connect-file-sink.properties")),
+    ("connect-file-source.properties", include_str!("../../stock/connect-file-source.properties")),
+    ("connect-standalone.properties", include_str!("../../stock/connect-standalone.properties")),
     ("consumer.properties", include_str!("../../stock/consumer.properties")),
     ("log4j.properties", include_str!("../../stock/log4j.properties")),
     ("producer.properties", include_str!("../../stock/producer.properties")),

@@ -10,7 +10,7 @@ mod storage;
 mod trial_cluster;
 
 pub(crate) use serve::Serve;
-pub(crate) use start::Start;
+pub(crate) use start::{Start, hands_over};
 pub(crate) use stop::{StopBrokers, StopControllers};
 pub(crate) use storage::Storage;
 

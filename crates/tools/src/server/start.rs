@@ -35,17 +35,12 @@ pub(crate) struct Start {
 
 impl BlockingTool for Start {
     fn run(self, _: &Call) -> Result {
-        let named = std::env::var_os("LOG_DIR").filter(|dir| !dir.is_empty()).map(PathBuf::from);
-        let log_dir = named.unwrap_or_else(|| installation::home().unwrap_or_default().join("logs"));
         let settings = log4j::find()?;
-        let (level, file) = (log4j::level(&settings)?, log4j::file(&settings, &log_dir)?);
+        let (level, file) = (log4j::level(&settings)?, log4j::file(&settings, &log_dir())?);
         file.create().map_err(|error| cannot_log(&file.path, error))?;
 
-        if self.daemon && std::env::var_os(DETACHED).is_none() {
-            return detach(&log_dir);
-        }
-        if self.daemon {
-            rustix::process::setsid()?;
+        if self.daemon && hands_over("kafkaServer.out")? {
+            return Ok(());
         }
         logging::init(level, Destinations { standard_error: !self.daemon, file: Some(file) })?;
         let Err(Error::Failed(causes)) = Serve::from_file(self.file, self.overrides).serve() else { return Ok(()) };
@@ -59,10 +54,26 @@ impl BlockingTool for Start {
     }
 }
 
+fn log_dir() -> PathBuf {
+    let named = std::env::var_os("LOG_DIR").filter(|dir| !dir.is_empty()).map(PathBuf::from);
+    named.unwrap_or_else(|| installation::home().unwrap_or_default().join("logs"))
+}
+
+/// For `-daemon`: true once a copy of this process runs in the background, and false in that copy.
+pub(crate) fn hands_over(output_name: &str) -> Result<bool> {
+    let is_original = std::env::var_os(DETACHED).is_none();
+    if is_original {
+        detach(&log_dir(), output_name)?;
+    } else {
+        rustix::process::setsid()?;
+    }
+    Ok(is_original)
+}
+
 /// Runs this command line again in the background, and stays just long enough to pass on a failure to start.
-fn detach(log_dir: &Path) -> Result {
+fn detach(log_dir: &Path, output_name: &str) -> Result {
     // The child's last words go here, a panic's among them.
-    let path = log_dir.join("kafkaServer.out");
+    let path = log_dir.join(output_name);
     let open = || File::options().append(true).create(true).open(&path);
     let out = fs::create_dir_all(log_dir).and_then(|()| open()).map_err(|error| cannot_log(&path, error))?;
     let earlier = out.metadata()?.len() as usize;

@@ -1,0 +1,81 @@
+//! Runs a source: one thread polls and converts, while the worker's sends.
+
+use std::time::Duration;
+
+use kampa_client::producer::{Message, Producer};
+use serde_json::Value;
+use tokio::sync::mpsc;
+
+use crate::{ConnectorError, Error, Source, SourceConfig, SourceRecords, Worker};
+
+/// How soon a source that had nothing is asked again.
+const IDLE_PAUSE: Duration = Duration::from_millis(50);
+
+/// How long the records on their way get to arrive after a stop. Those that do not are sent again by the next run.
+const LAST_CHANCE: Duration = Duration::from_secs(5);
+
+type Polled = Result<(SourceRecords, Value), ConnectorError>;
+
+impl Worker {
+    /// Runs `source` until it fails or `stop` resolves, and stores its place at the end.
+    pub async fn run_source(
+        &self,
+        config: SourceConfig,
+        mut source: impl Source,
+        stop: impl Future<Output = ()>,
+    ) -> Result<(), Error> {
+        let host = self.client.host();
+        self.offsets.lock().get(&config.name).map_or(Ok(()), |offset| source.resume(offset))?;
+        let (sender, mut polls) = mpsc::channel(2);
+        let records = SourceRecords::new(config.converters);
+        host.spawn_blocking(Box::new(move || keep_polling(source, records, &sender)));
+        let mut producer = Producer::new(self.client.clone(), config.producer.clone());
+        // The place after the records that have been handed to the producer, until it is stored.
+        let mut sent = None;
+        let sending = async {
+            let mut due = host.now() + self.flush_interval;
+            loop {
+                let next = polls.recv();
+                let polled = if sent.is_some() { host.timeout_at(due, next).await } else { Some(next.await) };
+                if let Some(polled) = polled {
+                    let (records, offset) = polled.unwrap_or_else(|| Err("the source panicked".into()))?;
+                    for [key, value] in records.iter() {
+                        producer.send(&config.topic, Message { key, value, ..Message::default() }).await?;
+                    }
+                    sent = Some(offset);
+                }
+                if host.now() >= due {
+                    self.store(&config.name, &producer, sent.clone()).await?;
+                    (sent, due) = (None, host.now() + self.flush_interval);
+                }
+            }
+        };
+        let outcome: Result<(), Error> = tokio::select! {
+            outcome = sending => outcome,
+            () = stop => Ok(()),
+        };
+        let stored = host.timeout_at(host.now() + LAST_CHANCE, self.store(&config.name, &producer, sent)).await;
+        outcome.and(stored.unwrap_or(Ok(())))
+    }
+
+    async fn store(&self, name: &str, producer: &Producer, offset: Option<Value>) -> Result<(), Error> {
+        producer.flush().await?;
+        let Some(offset) = offset else { return Ok(()) };
+        let (offsets, name) = (self.offsets.clone(), name.to_owned());
+        self.client.host().blocking(move || offsets.lock().put(name, offset)).await
+    }
+}
+
+fn keep_polling(mut source: impl Source, mut records: SourceRecords, sender: &mpsc::Sender<Polled>) {
+    while !sender.is_closed() {
+        if let Err(error) = source.poll(&mut records) {
+            return drop(sender.blocking_send(Err(error)));
+        } else if records.is_empty() {
+            #[expect(clippy::disallowed_methods, reason = "a source lives in real time, on a thread of its own")]
+            std::thread::sleep(IDLE_PAUSE);
+        } else {
+            let next = records.next();
+            let _ = sender.blocking_send(Ok((std::mem::replace(&mut records, next), source.offset())));
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! What connectors are run with.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use kampa_client::Client;
+use kampa_client::consumer::{ConsumerConfig, GroupConfig, Subscription};
+use kampa_client::producer::ProducerConfig;
+use parking_lot::Mutex;
+
+use crate::offset_store::OffsetStore;
+use crate::{Converters, Error};
+
+/// Runs any number of connectors against one cluster, with [`run_source`](Self::run_source) and
+/// [`run_sink`](Self::run_sink).
+pub struct Worker {
+    pub(crate) client: Client,
+    pub(crate) offsets: Arc<Mutex<OffsetStore>>,
+    pub(crate) flush_interval: Duration,
+}
+
+impl Worker {
+    /// A worker that stores its connectors' places every `flush_interval`: sources' in `offset_file`, which it locks,
+    /// and sinks' in their groups.
+    pub fn new(client: Client, offset_file: &Path, flush_interval: Duration) -> Result<Self, Error> {
+        Ok(Self { client, offsets: Arc::new(Mutex::new(OffsetStore::open(offset_file)?)), flush_interval })
+    }
+}
+
+/// Where a source's records go, and how.
+pub struct SourceConfig {
+    /// The connector's name, under which its place is stored.
+    pub name: String,
+    /// The topic.
+    pub topic: String,
+    /// How its data is written there.
+    pub converters: Converters,
+    /// How it is sent.
+    pub producer: ProducerConfig,
+}
+
+/// Where a sink's records come from, and how.
+pub struct SinkConfig {
+    /// The group that holds its place. Only the worker commits for it.
+    pub group: GroupConfig,
+    /// The topics.
+    pub topics: Subscription,
+    /// How its data is read from them.
+    pub converters: Converters,
+    /// How it is fetched.
+    pub consumer: ConsumerConfig,
+    /// Whether a record that cannot be converted is passed over, with a warning.
+    pub skips_bad_records: bool,
+}
