@@ -17,6 +17,7 @@
 //! ```
 
 mod address;
+pub mod admin;
 mod backoff;
 mod client;
 mod connection;

@@ -10,7 +10,7 @@ use kampa_protocol::messages::offset_commit::{
     OffsetCommitRequest, OffsetCommitRequestPartition, OffsetCommitRequestTopic, OffsetCommitResponse,
 };
 use kampa_protocol::messages::offset_fetch::{OffsetFetchRequest, OffsetFetchRequestTopic};
-use kampa_protocol::{BrokerId, ErrorCode, Offset, Str, Timestamp};
+use kampa_protocol::{BrokerId, ErrorCode, LeaderEpoch, Offset, Str, Timestamp};
 
 use crate::{Client, ClientError, Target, TopicPartition, by_topic};
 
@@ -103,6 +103,16 @@ impl Client {
         group: &Str,
         partitions: Option<&BTreeSet<TopicPartition>>,
     ) -> Result<Offsets, ClientError> {
+        let found = self.committed_with_epochs(group, partitions).await?;
+        Ok(found.into_iter().map(|(partition, (offset, _))| (partition, offset)).collect())
+    }
+
+    /// Like [`committed`](Self::committed), with the leader epoch of the record before each offset.
+    pub async fn committed_with_epochs(
+        &self,
+        group: &Str,
+        partitions: Option<&BTreeSet<TopicPartition>>,
+    ) -> Result<BTreeMap<TopicPartition, (Offset, Option<LeaderEpoch>)>, ClientError> {
         let topics = partitions.map(|partitions| {
             by_topic(partitions.iter().map(|partition| (partition, partition.index)), |name, partition_indexes| {
                 OffsetFetchRequestTopic { name, partition_indexes, ..Default::default() }
@@ -113,12 +123,13 @@ impl Client {
         let response = self.call_settled(&coordinator, &request, |response| response.error_code).await?;
         let refused = |code| ClientError::refused(format!("read the offsets of group {group}"), code);
         response.error_code.into_result().map_err(refused)?;
-        let mut found = Offsets::new();
+        let mut found = BTreeMap::new();
         for topic in response.topics {
             for answer in topic.partitions {
                 answer.error_code.into_result().map_err(refused)?;
                 let partition = TopicPartition::new(topic.name.clone(), answer.partition_index);
-                found.extend(Offset::from_wire(answer.committed_offset).map(|offset| (partition, offset)));
+                let epoch = LeaderEpoch::from_wire(answer.committed_leader_epoch);
+                found.extend(Offset::from_wire(answer.committed_offset).map(|offset| (partition, (offset, epoch))));
             }
         }
         Ok(found)

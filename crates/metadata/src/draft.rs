@@ -119,6 +119,7 @@ impl Draft {
         for broker in have_cached.into_iter().filter_map(|id| image.broker(id)) {
             self.record(Record::Broker(Broker { cached_until: Some(image.version()), ..Broker::clone(broker) }));
         }
+        self.complete_deletions();
     }
 
     /// The shared settings on which the running brokers' files differ.

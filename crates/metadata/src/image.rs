@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use imbl::ordmap::DiffItem;
-use imbl::{OrdMap, Vector};
+use imbl::{OrdMap, OrdSet, Vector};
 use kampa_config::{Config, Overrides, Settings};
 use kampa_protocol::{BrokerId, LeaderEpoch, PartitionId, ProducerId, Str, Uuid};
 
@@ -30,6 +30,7 @@ pub struct ClusterImage {
     topics: OrdMap<Uuid, Arc<Topic>>,
     ids_by_name: OrdMap<Str, Uuid>,
     ids_by_collision_key: OrdMap<Str, Uuid>,
+    marked_for_deletion: OrdSet<Uuid>,
     /// The latest deletions, oldest first.
     deleted: Vector<Uuid>,
     next_producer_id: ProducerId,
@@ -263,6 +264,15 @@ impl ClusterImage {
         self.deleted.iter().copied()
     }
 
+    /// Whether a topic will be deleted once `delete.topic.enable` is on. Until then it works as any other.
+    pub fn is_marked_for_deletion(&self, topic: Uuid) -> bool {
+        self.marked_for_deletion.contains(&topic)
+    }
+
+    pub(crate) fn marked_for_deletion(&self) -> &OrdSet<Uuid> {
+        &self.marked_for_deletion
+    }
+
     /// The topic of this id.
     pub fn topic_by_id(&self, id: Uuid) -> Option<&Arc<Topic>> {
         self.topics.get(&id)
@@ -345,7 +355,10 @@ impl ClusterImage {
                     None => partitions.push(state.clone()),
                 }
             }
+            Record::DeletionMark { topic, marked: true } => drop(self.marked_for_deletion.insert(*topic)),
+            Record::DeletionMark { topic, marked: false } => drop(self.marked_for_deletion.remove(topic)),
             Record::RemoveTopic { id } => {
+                self.marked_for_deletion.remove(id);
                 self.deleted.push_back(*id);
                 if self.deleted.len() > DELETIONS_REMEMBERED {
                     self.deleted.pop_front();
@@ -381,6 +394,7 @@ impl ClusterImage {
             let partitions = topic.indexed_partitions();
             records.extend(partitions.map(|(index, state)| Record::partition(topic.id, index, state.clone())));
         }
+        records.extend(self.marked_for_deletion.iter().map(|&topic| Record::DeletionMark { topic, marked: true }));
         records
     }
 }

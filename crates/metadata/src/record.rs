@@ -29,6 +29,8 @@ pub enum Record {
     TopicConfigs { topic: Uuid, configs: Overrides },
     /// A partition's replicas and leader.
     Partition { id: PartitionId, state: PartitionState },
+    /// Whether a topic waits for `delete.topic.enable`.
+    DeletionMark { topic: Uuid, marked: bool },
     /// A topic has been deleted.
     RemoveTopic { id: Uuid },
     /// Every producer id below `next` has been given to a broker.
@@ -64,6 +66,7 @@ const REMOVE_BROKER: i16 = 8;
 const BROKER_IDS: i16 = 9;
 const CHROOT: i16 = 10;
 const AGREED_CONFIGS: i16 = 11;
+const DELETION_MARK: i16 = 12;
 
 messages! {
     struct Header(versions 0..=0) { kind: i16, version: i16 }
@@ -102,6 +105,8 @@ messages! {
     struct StoredConfig { name: Str, value: Str }
 
     struct StoredTopic(versions 0..=0, flexible 0..) { id: Uuid, name: Str }
+
+    struct StoredMark(versions 0..=0, flexible 0..) { topic: Uuid, marked: bool }
 
     struct StoredPartition(versions 0..=0, flexible 0..) {
         topic: Uuid,
@@ -176,6 +181,9 @@ impl Record {
                 };
                 put(encoder, PARTITION, stored);
             }
+            &Self::DeletionMark { topic, marked } => {
+                put(encoder, DELETION_MARK, StoredMark { topic, marked, unknown_tags })
+            }
             &Self::RemoveTopic { id } => put(encoder, REMOVE_TOPIC, StoredId { id, unknown_tags }),
             Self::ProducerIds { next } => put(encoder, PRODUCER_IDS, StoredProducerIds { next: next.0, unknown_tags }),
             Self::BrokerIds { next } => put(encoder, BROKER_IDS, StoredBrokerId { id: next.0, unknown_tags }),
@@ -219,6 +227,10 @@ impl Record {
                     unclean_epoch: LeaderEpoch::from_wire(stored.unclean_epoch),
                 };
                 Self::partition(stored.topic, stored.index, state)
+            }
+            DELETION_MARK => {
+                let StoredMark { topic, marked, .. } = Message::decode_next(bytes, version)?;
+                Self::DeletionMark { topic, marked }
             }
             REMOVE_TOPIC => Self::RemoveTopic { id: StoredId::decode_next(bytes, version)?.id },
             PRODUCER_IDS => {

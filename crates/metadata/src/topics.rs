@@ -109,6 +109,20 @@ impl Draft {
         self.record(Record::RemoveTopic { id: topic.id });
     }
 
+    /// Sets whether a topic that the image has is to be deleted as soon as `delete.topic.enable` allows.
+    pub fn mark_for_deletion(&mut self, topic: &Topic, marked: bool) {
+        self.record(Record::DeletionMark { topic: topic.id, marked });
+        self.complete_deletions();
+    }
+
+    pub(crate) fn complete_deletions(&mut self) {
+        if self.config.broker.delete_topic_enable {
+            for id in self.image().marked_for_deletion().clone() {
+                self.record(Record::RemoveTopic { id });
+            }
+        }
+    }
+
     /// Replaces the settings of a topic that the image has.
     pub fn set_topic_configs(&mut self, topic: &Topic, configs: Overrides) -> Result<(), ValueTooLong> {
         ValueTooLong::check(&configs)?;

@@ -35,4 +35,47 @@ pub(crate) const TOOLS: &[Entry] = &[
         .scripts(&["connect-standalone"])
         .classes(&["org.apache.kafka.connect.cli.ConnectStandalone"]),
     // Administration.
+    Entry::of::<admin::Topics>("topics")
+        .scripts(&["kafka-topics"])
+        .classes(&["org.apache.kafka.tools.TopicCommand", "kafka.admin.TopicCommand"]),
+    Entry::of::<admin::ConsumerGroups>("consumer-groups")
+        .scripts(&["kafka-consumer-groups"])
+        .classes(&["org.apache.kafka.tools.consumer.group.ConsumerGroupCommand", "kafka.admin.ConsumerGroupCommand"]),
+    Entry::of::<admin::Configs>("configs")
+        .scripts(&["kafka-configs"])
+        .classes(&["org.apache.kafka.tools.ConfigCommand", "kafka.admin.ConfigCommand"]),
+    Entry::of::<admin::GetOffsets>("get-offsets")
+        .scripts(&["kafka-get-offsets"])
+        .classes(&["org.apache.kafka.tools.GetOffsetShell", "kafka.tools.GetOffsetShell"]),
+    Entry::of::<admin::Groups>("groups").scripts(&["kafka-groups"]).classes(&["org.apache.kafka.tools.GroupsCommand"]),
+    Entry::of::<admin::DeleteRecords>("delete-records")
+        .scripts(&["kafka-delete-records"])
+        .classes(&["org.apache.kafka.tools.DeleteRecordsCommand", "kafka.admin.DeleteRecordsCommand"]),
+    Entry::of::<admin::LogDirs>("log-dirs")
+        .scripts(&["kafka-log-dirs"])
+        .classes(&["org.apache.kafka.tools.LogDirsCommand", "kafka.admin.LogDirsCommand"]),
+    Entry::of::<admin::LeaderElection>("leader-election")
+        .scripts(&["kafka-leader-election"])
+        .classes(&["org.apache.kafka.tools.LeaderElectionCommand", "kafka.admin.LeaderElectionCommand"]),
+    Entry::of::<admin::Reassign>("reassign-partitions").scripts(&["kafka-reassign-partitions"]).classes(&[
+        "org.apache.kafka.tools.reassign.ReassignPartitionsCommand",
+        "kafka.admin.ReassignPartitionsCommand",
+    ]),
+    Entry::of::<admin::MetadataQuorum>("metadata-quorum")
+        .scripts(&["kafka-metadata-quorum"])
+        .classes(&["org.apache.kafka.tools.MetadataQuorumCommand"]),
+    Entry::of::<admin::Cluster>("cluster")
+        .scripts(&["kafka-cluster"])
+        .classes(&["org.apache.kafka.tools.ClusterTool", "kafka.tools.ClusterTool"]),
+    Entry::of::<admin::Features>("features")
+        .scripts(&["kafka-features"])
+        .classes(&["org.apache.kafka.tools.FeatureCommand"]),
+    Entry::of::<admin::ApiVersions>("broker-api-versions")
+        .scripts(&["kafka-broker-api-versions"])
+        .classes(&["org.apache.kafka.tools.BrokerApiVersionsCommand", "kafka.admin.BrokerApiVersionsCommand"]),
+    Entry::of::<admin::ZooKeeperShell>("zookeeper-shell")
+        .scripts(&["zookeeper-shell", "zkCli"])
+        .classes(&["org.apache.zookeeper.ZooKeeperMain"])
+        .zookeeper_era(),
+    Entry::of::<admin::UpdateOffsets>("update-offsets").classes(&["kafka.tools.UpdateOffsetsInZK"]),
 ];

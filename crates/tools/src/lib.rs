@@ -6,6 +6,7 @@
 //! Scripts parse what these tools print, so standard output is Kafka's. A tool's logic is written once, and its `Era`
 //! chooses only the wording.
 
+mod admin;
 mod catalog;
 mod cluster_options;
 mod dispatch;

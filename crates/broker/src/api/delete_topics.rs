@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use kampa_metadata::{Draft, Topic};
 use kampa_protocol::messages::delete_topics::{
-    DeletableTopicResult, DeleteTopicState, DeleteTopicsRequest, DeleteTopicsResponse,
+    DeletableTopicResult, DeleteTopicState, DeleteTopicsRequest, DeleteTopicsResponse, Deletion,
 };
 use kampa_protocol::{ErrorCode, Str, Uuid};
 use kampa_replication::PartitionError;
@@ -14,18 +14,30 @@ pub(super) async fn handle(call: &Call<'_>, request: DeleteTopicsRequest) -> Del
     let mut wanted: Vec<_> = request.topic_names.into_iter().map(named).chain(request.topics).collect();
     let repeated = keep_first(&mut wanted, |topic| (topic.name.clone(), topic.topic_id));
     let enabled = call.node.view().config.broker.delete_topic_enable;
+    let deletion = match Deletion::from_wire(request.deletion) {
+        Some(Deletion::Mark) if enabled => Some(Deletion::Plain),
+        asked => asked,
+    };
     let admit = |topic: &DeleteTopicState| {
-        if !enabled {
+        let deletion =
+            deletion.ok_or_else(|| Refusal::invalid_request("This build knows no such kind of deletion."))?;
+        if deletion == Deletion::Plain && !enabled {
             let code = if call.version() < 3 { ErrorCode::INVALID_REQUEST } else { ErrorCode::TOPIC_DELETION_DISABLED };
             Err(Refusal::new(code, "Topic deletion is disabled; set delete.topic.enable=true."))
         } else if repeated.contains(&(topic.name.clone(), topic.topic_id)) {
             Err(Refusal::invalid_request("Duplicate topic."))
         } else {
-            Ok(topic.clone())
+            Ok((topic.clone(), deletion))
         }
     };
     let outcomes = call.decide_each(wanted.iter().map(admit).collect(), false, delete).await;
-    outcomes.iter().flatten().for_each(|topic| tracing::info!("deleted topic {}", topic.name));
+    for Topic { name, .. } in outcomes.iter().flatten().map(Arc::as_ref) {
+        match deletion {
+            Some(Deletion::Mark) => tracing::info!("topic {name} will be deleted once delete.topic.enable is true"),
+            Some(Deletion::Unmark) => tracing::info!("topic {name} is not marked for deletion any more"),
+            _ => tracing::info!("deleted topic {name}"),
+        }
+    }
     let result = |(wanted, outcome): (DeleteTopicState, Result<Arc<Topic>, Refusal>)| {
         let (error_code, error_message) = Refusal::fields(&outcome);
         let (name, topic_id) =
@@ -35,7 +47,7 @@ pub(super) async fn handle(call: &Call<'_>, request: DeleteTopicsRequest) -> Del
     DeleteTopicsResponse { responses: wanted.into_iter().zip(outcomes).map(result).collect(), ..Default::default() }
 }
 
-fn delete(draft: &mut Draft, wanted: DeleteTopicState) -> Result<Arc<Topic>, Refusal> {
+fn delete(draft: &mut Draft, (wanted, deletion): (DeleteTopicState, Deletion)) -> Result<Arc<Topic>, Refusal> {
     let topic = match (wanted.name, wanted.topic_id) {
         (Some(name), Uuid::ZERO) => draft.topic(&name)?,
         (None, Uuid::ZERO) | (Some(_), _) => {
@@ -43,6 +55,9 @@ fn delete(draft: &mut Draft, wanted: DeleteTopicState) -> Result<Arc<Topic>, Ref
         }
         (None, id) => draft.image().topic_by_id(id).cloned().ok_or(PartitionError::UnknownTopicId)?,
     };
-    draft.delete_topic(&topic);
+    match deletion {
+        Deletion::Plain | Deletion::Force => draft.delete_topic(&topic),
+        Deletion::Mark | Deletion::Unmark => draft.mark_for_deletion(&topic, deletion == Deletion::Mark),
+    }
     Ok(topic)
 }

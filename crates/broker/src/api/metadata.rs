@@ -50,6 +50,7 @@ pub(super) async fn handle(call: &Call<'_>, request: MetadataRequest) -> Metadat
         cluster_id: cluster::cluster_id(&view),
         controller_id: call.controller_id(&view),
         topics,
+        chroot: view.image.chroot().filter(|_| call.peer.is_at_controller).cloned().unwrap_or_default(),
         cluster_authorized_operations: operations::if_asked(
             request.include_cluster_authorized_operations,
             operations::ON_CLUSTER,
@@ -100,6 +101,7 @@ fn describe(view: &View, topic: &Topic, topic_authorized_operations: i32) -> Met
         name: Some(topic.name.clone()),
         topic_id: topic.id,
         is_internal: is_internal(&topic.name),
+        is_marked_for_deletion: view.image.is_marked_for_deletion(topic.id),
         partitions: topic.indexed_partitions().map(partition).collect(),
         topic_authorized_operations,
         ..Default::default()

@@ -29,6 +29,8 @@ messages! {
         topics: Vec<MetadataResponseTopic>,
         cluster_authorized_operations: i32 [8..=10] = i32::MIN,
         error_code: ErrorCode [13..],
+        // Kampa's own, from a controller's listener: the path in the brokers' `zookeeper.connect`.
+        chroot: Str [9.., tag 10000],
     }
 
     pub struct MetadataResponseBroker {
@@ -45,6 +47,8 @@ messages! {
         is_internal: bool [1..],
         partitions: Vec<MetadataResponsePartition>,
         topic_authorized_operations: i32 [8..] = i32::MIN,
+        // Kampa's own.
+        is_marked_for_deletion: bool [9.., tag 10000],
     }
 
     pub struct MetadataResponsePartition {

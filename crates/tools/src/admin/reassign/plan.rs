@@ -1,0 +1,106 @@
+//! A reassignment file.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use kampa_client::admin::Cluster;
+use kampa_client::{Client, TopicPartition};
+use kampa_protocol::{BrokerId, Str};
+use serde_json::{Value, json};
+
+use crate::admin::{json_file, numbers};
+use crate::{Result, failure, warn};
+
+/// Stands for whichever folder the broker chooses.
+const ANY: &str = "any";
+
+/// Where some partitions are to be.
+#[derive(Default)]
+pub(super) struct Plan {
+    replicas: BTreeMap<TopicPartition, Vec<BrokerId>>,
+    /// Of the replicas whose folder is named.
+    folders: BTreeMap<(TopicPartition, BrokerId), Str>,
+}
+
+#[derive(serde::Deserialize)]
+struct Entry {
+    replicas: Vec<i32>,
+    #[serde(default)]
+    log_dirs: Vec<Str>,
+}
+
+impl Plan {
+    pub(super) fn new(replicas: BTreeMap<TopicPartition, Vec<BrokerId>>) -> Self {
+        Self { replicas, folders: BTreeMap::new() }
+    }
+
+    pub(super) fn read(path: &Path) -> Result<Self> {
+        let mut plan = Self::default();
+        for (partition, Entry { replicas, log_dirs }) in json_file::read_partitions(path, r#","replicas":[1,2]"#)? {
+            if replicas.is_empty() || BTreeSet::from_iter(&replicas).len() < replicas.len() {
+                return Err(failure!(
+                    "{}: {partition} has replicas {replicas:?}; list brokers, each once",
+                    path.display()
+                ));
+            }
+            let replicas = Vec::from_iter(replicas.into_iter().map(BrokerId));
+            let named = replicas.iter().zip(log_dirs).filter(|(_, folder)| folder != ANY);
+            plan.folders.extend(named.map(|(&broker, folder)| ((partition.clone(), broker), folder)));
+            plan.replicas.insert(partition, replicas);
+        }
+        Ok(plan)
+    }
+
+    /// Where the partitions of `plan` are now.
+    pub(super) async fn current(client: &Client, cluster: &Cluster, plan: &Self) -> Result<Self> {
+        let mut current = Self::default();
+        for partition in plan.replicas.keys() {
+            let state =
+                cluster.partition(partition).ok_or_else(|| failure!("Unable to find partition: {partition}"))?;
+            current.replicas.insert(partition.clone(), state.replicas.clone());
+        }
+        for broker in BTreeSet::from_iter(current.brokers().filter(|id| cluster.brokers.contains_key(id))) {
+            for dir in client.log_dirs(broker).await? {
+                for topic in &dir.topics {
+                    let held =
+                        topic.partitions.iter().map(|it| TopicPartition::new(topic.name.clone(), it.partition_index));
+                    current.folders.extend(held.map(|partition| ((partition, broker), dir.log_dir.clone())));
+                }
+            }
+        }
+        Ok(current)
+    }
+
+    pub(super) fn targets(&self) -> impl ExactSizeIterator<Item = (&TopicPartition, &[BrokerId])> {
+        self.replicas.iter().map(|(partition, replicas)| (partition, &replicas[..]))
+    }
+
+    pub(super) fn topics(&self) -> Vec<Str> {
+        BTreeSet::from_iter(self.replicas.keys().map(|partition| partition.topic.clone())).into_iter().collect()
+    }
+
+    /// With repeats.
+    pub(super) fn brokers(&self) -> impl Iterator<Item = BrokerId> {
+        self.replicas.values().flatten().copied()
+    }
+
+    /// A file saved for a rollback names folders, so that cannot be an error.
+    pub(super) fn warn_of_folders(&self, current: &Self) {
+        if self.folders.iter().any(|(replica, folder)| current.folders.get(replica) != Some(folder)) {
+            warn!("warning: log_dirs is passed over, and each broker chooses a new replica's folder itself");
+        }
+    }
+
+    pub(super) fn to_json(&self, with_folders: bool) -> Value {
+        let entry = |(partition, replicas): (&TopicPartition, &[BrokerId])| {
+            let mut entry =
+                json!({"topic": partition.topic, "partition": partition.index, "replicas": numbers(replicas)});
+            if with_folders {
+                let folder = |&broker| self.folders.get(&(partition.clone(), broker)).map_or(ANY, Str::as_str);
+                entry["log_dirs"] = replicas.iter().map(folder).collect();
+            }
+            entry
+        };
+        json!({"version": 1, "partitions": Value::from_iter(self.targets().map(entry))})
+    }
+}
