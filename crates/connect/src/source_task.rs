@@ -35,8 +35,12 @@ impl Worker {
         let sending = async {
             let mut due = host.now() + self.flush_interval;
             loop {
-                let next = polls.recv();
-                let polled = if sent.is_some() { host.timeout_at(due, next).await } else { Some(next.await) };
+                let polled = tokio::select! {
+                    biased;
+                    polled = polls.recv() => Some(polled),
+                    error = producer.failure() => return Err(error.into()),
+                    () = host.sleep_until(due), if sent.is_some() => None,
+                };
                 if let Some(polled) = polled {
                     let (records, offset) = polled.unwrap_or_else(|| Err("the source panicked".into()))?;
                     for [key, value] in records.iter() {

@@ -21,4 +21,4 @@ pub use broker::{Broker, three_nodes};
 pub use driver::{Driver, NULL};
 pub use member::{Change, Member};
 pub use program::{Output, Program};
-pub use tool::{Release, Tool};
+pub use tool::{Release, Tool, kafka_connect_standalone};

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
 use kampa_harness::soon;
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::NamedTempFile;
 
 /// A running program. Dropping it kills the process.
@@ -33,9 +34,19 @@ impl Program {
         command.stdin(Stdio::piped()).stdout(writer(&stdout)).stderr(writer(&stderr));
         let process = command.spawn().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
         let program = Self { command_line: format!("{command:?}"), process, stdout, stderr };
-        let mut stdin = program.process.stdin.as_ref().expect("the input is a pipe");
-        stdin.write_all(input.as_bytes()).expect("the program reads its input");
+        program.feed(input.as_bytes());
         program
+    }
+
+    /// Gives it more input.
+    pub fn feed(&self, input: &[u8]) {
+        let mut stdin = self.process.stdin.as_ref().expect("the input is a pipe");
+        stdin.write_all(input).expect("the program reads its input");
+    }
+
+    /// Sends it a signal.
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.process), signal).expect("the program is running");
     }
 
     /// What it has printed so far.

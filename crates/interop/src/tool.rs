@@ -1,8 +1,11 @@
 //! Apache Kafka's releases and their command-line tools.
 
+use std::process::Command;
+
 use kampa_harness::Kafka;
 
 use crate::Program;
+use crate::install::installed;
 
 /// A release of Apache Kafka.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,4 +75,13 @@ impl Release {
             _ => panic!("no class is known for {tool:?} in {self:?}"),
         }
     }
+}
+
+/// A command that runs Kafka 2.1's standalone Connect worker. Maven has no file connectors for 4.4's.
+pub fn kafka_connect_standalone() -> Command {
+    let copy = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies";
+    let connectors = installed("connect", &format!("mvn -q -B {copy} -DoutputDirectory=libs"));
+    let mut command = Release::V2_1.install().class("org.apache.kafka.connect.cli.ConnectStandalone");
+    command.env("CLASSPATH", connectors.join("libs/*"));
+    command
 }

@@ -34,6 +34,24 @@ pub(crate) const TOOLS: &[Entry] = &[
     Entry::of::<records::ConnectStandalone>("connect-standalone")
         .scripts(&["connect-standalone"])
         .classes(&["org.apache.kafka.connect.cli.ConnectStandalone"]),
+    Entry::of::<records::ProducerPerf>("producer-perf-test")
+        .scripts(&["kafka-producer-perf-test"])
+        .classes(&["org.apache.kafka.tools.ProducerPerformance"]),
+    Entry::of::<records::ConsumerPerf>("consumer-perf-test")
+        .scripts(&["kafka-consumer-perf-test"])
+        .classes(&["org.apache.kafka.tools.ConsumerPerformance", "kafka.tools.ConsumerPerformance"]),
+    Entry::of::<records::EndToEndLatency>("e2e-latency")
+        .scripts(&["kafka-e2e-latency"])
+        .classes(&["org.apache.kafka.tools.EndToEndLatency", "kafka.tools.EndToEndLatency"]),
+    Entry::of::<records::VerifiableProducer>("verifiable-producer")
+        .scripts(&["kafka-verifiable-producer"])
+        .classes(&["org.apache.kafka.tools.VerifiableProducer"]),
+    Entry::of::<records::VerifiableConsumer>("verifiable-consumer")
+        .scripts(&["kafka-verifiable-consumer"])
+        .classes(&["org.apache.kafka.tools.VerifiableConsumer"]),
+    Entry::of::<records::DumpLog>("dump-log")
+        .scripts(&["kafka-dump-log"])
+        .classes(&["org.apache.kafka.tools.DumpLogSegments", "kafka.tools.DumpLogSegments"]),
     // Administration.
     Entry::of::<admin::Topics>("topics")
         .scripts(&["kafka-topics"])

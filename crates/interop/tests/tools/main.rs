@@ -2,3 +2,4 @@
 
 mod dispatch;
 mod fixture;
+mod records;

@@ -127,6 +127,8 @@ fn plan(worker: &Settings, connector: &Settings) -> Result<(String, Plan)> {
         "FileStreamSink" => {
             let mut settings = client_settings("consumer", worker, connector)?;
             settings.default_to("auto.offset.reset", "earliest")?;
+            // A worker that starts after a crash waits this long for its predecessor's partitions.
+            settings.default_to("session.timeout.ms", 10_000)?;
             let group = settings.group(settings.text("group.id").unwrap_or(&format!("connect-{name}")))?;
             let topics = match connector.text("topics.regex") {
                 Some(pattern) => connector

@@ -1,0 +1,240 @@
+//! `kafka-producer-perf-test`.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use fastrand::Rng;
+use kampa_client::producer::{Delivery, Message, Producer};
+use kampa_host::Host;
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use super::pace::Pace;
+use super::{ClientOptions, MEGABYTE, letters, per_second};
+use crate::files::read_text;
+use crate::records::attend;
+use crate::{Call, ClusterOptions, Result, Tool, failure, misuse, say};
+
+/// Payloads are cut from this many random letters, which is more than a codec's window sees of a batch.
+const LETTERS: usize = 2 << 20;
+
+/// Measure how fast records can be written, and how long each takes
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("payload").required(true))]
+pub(crate) struct ProducerPerf {
+    #[command(flatten)]
+    cluster: ClusterOptions,
+    /// Where the records go
+    #[arg(long)]
+    topic: String,
+    /// How many to send
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u64).range(1..))]
+    num_records: u64,
+    /// Records a second, or -1 for no limit
+    #[arg(long, value_name = "RATE", value_parser = Pace::parse)]
+    throughput: Pace,
+    /// Send this many random letters in each record
+    #[arg(long, value_name = "BYTES", group = "payload", value_parser = clap::value_parser!(u32).range(..1 << 30))]
+    record_size: Option<u32>,
+    /// Send lines of this file, chosen at random
+    #[arg(long, value_name = "FILE", group = "payload")]
+    payload_file: Option<PathBuf>,
+    /// Send 0, 1, 2 and so on
+    #[arg(long, group = "payload")]
+    payload_monotonic: bool,
+    /// What separates the file's payloads, if not line breaks
+    #[arg(long, value_name = "REGEX", default_value = r"\r?\n", hide_default_value = true)]
+    payload_delimiter: regex::Regex,
+    /// How keys are chosen
+    #[arg(long, value_name = "HOW", default_value = "none", requires_ifs = [("range", "record_key_range"), ("random", "record_key_range")])]
+    key_distribution: Keys,
+    /// How many different keys there are
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u64).range(1..))]
+    record_key_range: Option<u64>,
+    /// What the random choices start from
+    #[arg(long, value_name = "NUMBER", default_value_t = 0)]
+    random_seed: i64,
+    /// Also report on the records after this many
+    #[arg(long, value_name = "COUNT", default_value_t = 0)]
+    warmup_records: u64,
+    /// How often to report progress
+    #[arg(long, value_name = "MS", default_value_t = 5000, value_parser = clap::value_parser!(i64).range(1..))]
+    reporting_interval: i64,
+    #[command(flatten)]
+    client: ClientOptions,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Keys {
+    None,
+    Range,
+    Random,
+}
+
+/// Each record's value follows from its number, so nothing has to be remembered of those on their way.
+enum Payloads {
+    Letters { pool: Vec<u8>, size: usize },
+    Choice { choices: Vec<String>, seed: u64 },
+    Numbers,
+}
+
+impl Payloads {
+    fn get(&self, number: u64) -> Cow<'_, [u8]> {
+        match self {
+            Self::Letters { pool, size } => pool[(number as usize).wrapping_mul(*size) % LETTERS..][..*size].into(),
+            Self::Choice { choices, seed } => {
+                choices[Rng::with_seed(seed ^ number).usize(..choices.len())].as_bytes().into()
+            }
+            Self::Numbers => number.to_string().into_bytes().into(),
+        }
+    }
+}
+
+/// The records delivered in some stretch of time.
+#[derive(Default)]
+struct Tally {
+    since: i64,
+    records: u64,
+    bytes: u64,
+    total_latency: u64,
+    /// How many records took each number of milliseconds.
+    latencies: Vec<u64>,
+}
+
+impl Tally {
+    fn since(since: i64) -> Self {
+        Self { since, ..Self::default() }
+    }
+
+    fn add(&mut self, latency: usize, bytes: usize) {
+        self.latencies.resize(self.latencies.len().max(latency + 1), 0);
+        self.latencies[latency] += 1;
+        self.records += 1;
+        self.bytes += bytes as u64;
+        self.total_latency += latency as u64;
+    }
+
+    /// The rates and latencies, with the given numbers of decimals.
+    fn figures(&self, now: i64, rate_decimals: usize, decimals: usize) -> String {
+        let [records, megabytes] =
+            [self.records as f64, self.bytes as f64 / MEGABYTE].map(|amount| per_second(amount, now - self.since));
+        let (mean, max) = (self.total_latency as f64 / self.records as f64, (self.latencies.len() - 1) as f64);
+        format!(
+            "{records:.rate_decimals$} records/sec ({megabytes:.2} MB/sec), {mean:.decimals$} ms avg latency, \
+             {max:.decimals$} ms max latency"
+        )
+    }
+
+    fn summarize(&self, now: i64, what: &str) -> Result {
+        let [p50, p95, p99, p999] = [500, 950, 990, 999].map(|permille| {
+            let mut below = 0;
+            let is_past = |count: &u64| {
+                below += count;
+                below > self.records * permille / 1000
+            };
+            self.latencies.iter().position(is_past).unwrap_or_default()
+        });
+        let figures = self.figures(now, 6, 2);
+        say!("{} {what} sent, {figures}, {p50} ms 50th, {p95} ms 95th, {p99} ms 99th, {p999} ms 99.9th.", self.records)
+    }
+}
+
+/// For each millisecond in which something was sent, the first record's number and the time.
+type SendTimes = RefCell<Vec<(u64, i64)>>;
+
+impl Tool for ProducerPerf {
+    async fn run(self, call: &Call, host: Arc<dyn Host>) -> Result {
+        if self.warmup_records >= self.num_records {
+            return Err(misuse!("--warmup-records must be less than --num-records"));
+        }
+        let (payloads, settings) = (self.payloads()?, self.client.settings("perf-producer-client")?);
+        let (config, client) = (settings.producer()?, self.cluster.client(call, host.clone(), &settings.0)?);
+        attend(&client).await?;
+        if self.warmup_records > 0 {
+            let count = self.warmup_records;
+            say!("Warmup first {count} records. Steady state results will print after the complete test summary.")?;
+        }
+        let (mut producer, times) = (Producer::new(client, config), SendTimes::default());
+        let deliveries = producer.deliveries();
+        tokio::try_join!(
+            self.report(&*host, deliveries, &payloads, &times),
+            self.send(&*host, producer, &payloads, &times)
+        )?;
+        Ok(())
+    }
+}
+
+impl ProducerPerf {
+    fn payloads(&self) -> Result<Payloads> {
+        let seed = self.random_seed.cast_unsigned();
+        if let Some(size) = self.record_size.map(|size| size as usize) {
+            return Ok(Payloads::Letters { pool: letters(&mut Rng::with_seed(seed), LETTERS + size), size });
+        }
+        let Some(path) = &self.payload_file else { return Ok(Payloads::Numbers) };
+        let text = read_text(path)?;
+        let choices: Vec<_> =
+            self.payload_delimiter.split(&text).filter(|one| !one.is_empty()).map(Into::into).collect();
+        if choices.is_empty() {
+            return Err(failure!("{path:?} is empty; put a payload on each line"));
+        }
+        say!("Reading payloads from: {}", std::path::absolute(path)?.display())?;
+        say!("Number of records read: {}", choices.len())?;
+        Ok(Payloads::Choice { choices, seed })
+    }
+
+    async fn send(&self, host: &dyn Host, mut producer: Producer, payloads: &Payloads, times: &SendTimes) -> Result {
+        let (start, mut random) = (host.now(), Rng::with_seed(self.random_seed.cast_unsigned()));
+        let keys = self.record_key_range.unwrap_or(1);
+        for number in 0..self.num_records {
+            self.throughput.wait(host, start, number).await;
+            let now = host.unix_millis();
+            if times.borrow().last().is_none_or(|&(_, last)| last != now) {
+                times.borrow_mut().push((number, now));
+            }
+            let key = match self.key_distribution {
+                Keys::None => None,
+                Keys::Range => Some((number % keys).to_string()),
+                Keys::Random => Some(random.u64(..keys).to_string()),
+            };
+            let (key, value) = (key.as_deref().map(str::as_bytes), payloads.get(number));
+            producer.send(&self.topic, Message { key, ..Message::of(&value) }).await?;
+        }
+        Ok(producer.flush().await?)
+    }
+
+    async fn report(
+        &self,
+        host: &dyn Host,
+        mut deliveries: UnboundedReceiver<Delivery>,
+        payloads: &Payloads,
+        times: &SendTimes,
+    ) -> Result {
+        let mut now = host.unix_millis();
+        let (mut all, mut window, mut steady) = (Tally::since(now), Tally::since(now), None);
+        while all.records < self.num_records
+            && let Some(delivery) = deliveries.recv().await
+        {
+            now = host.unix_millis();
+            let times = times.borrow();
+            for number in delivery.numbers {
+                let (_, sent_at) = times[times.partition_point(|&(first, _)| first <= number) - 1];
+                let (latency, bytes) = ((now - sent_at).try_into().unwrap_or(0), payloads.get(number).len());
+                all.add(latency, bytes);
+                window.add(latency, bytes);
+                if self.warmup_records > 0 && number >= self.warmup_records {
+                    steady.get_or_insert_with(|| Tally::since(sent_at)).add(latency, bytes);
+                }
+            }
+            if now - window.since >= self.reporting_interval {
+                if steady.as_ref().is_some_and(|steady| steady.records <= window.records) {
+                    say!("In steady state.")?;
+                }
+                say!("{} records sent, {}.", window.records, window.figures(now, 1, 1))?;
+                window = Tally::since(now);
+            }
+        }
+        all.summarize(now, "records")?;
+        steady.map_or(Ok(()), |steady| steady.summarize(now, "steady state records"))
+    }
+}
