@@ -98,13 +98,15 @@ fn spread(
         return Err(PlacementError::NoActiveBroker);
     }
     let absent: Vec<_> = image.brokers().filter(|broker| !broker.is_active()).map(|broker| broker.id).collect();
-    let place = |turn: usize| {
-        // Each round starts the followers one step further on, so that a leader's load falls on all the others.
-        let mut chosen = ring.extend(vec![ring.active[turn % active]], replicas, turn / active);
+    let place = |index: usize| {
+        // Each round starts the followers one step further on, so that a leader's load falls on all the others. Rounds
+        // count from the first partition, since only a whole round with one step is even.
+        let (turn, step) = (turn + index, turn / active + index / active);
+        let mut chosen = ring.extend(vec![ring.active[turn % active]], replicas, step);
         chosen.extend((turn..).take(replicas - chosen.len()).map(|place| absent[place % absent.len()]));
         chosen
     };
-    Ok((turn..turn + partitions).map(place).collect())
+    Ok((0..partitions).map(place).collect())
 }
 
 /// The active brokers, in an order that alternates between racks.

@@ -94,6 +94,26 @@ fn the_log_and_a_snapshot_both_rebuild_the_image() {
 }
 
 #[test]
+fn a_mark_for_deletion_survives_a_snapshot_and_takes_effect_when_deletion_is_allowed() {
+    let allow = |draft: &mut Draft, value: &str| {
+        draft.set_broker_configs(None, Overrides::from([("delete.topic.enable".into(), value.into())])).unwrap();
+    };
+    let mut draft = cluster_of(1);
+    allow(&mut draft, "false");
+    for name in ["marked", "spared"] {
+        create(&mut draft, name, spread(1, 1)).unwrap();
+        draft.mark_for_deletion(&draft.topic(name).unwrap(), true);
+    }
+    draft.mark_for_deletion(&draft.topic("spared").unwrap(), false);
+    let mut rebuilt = ClusterImage::default();
+    rebuilt.replay(0, &Record::decode_all(Record::encode_all(&draft.image().to_records())).unwrap());
+    assert!(rebuilt.is_marked_for_deletion(rebuilt.topic_id("marked").unwrap()));
+
+    allow(&mut draft, "true");
+    assert_eq!(Vec::from_iter(draft.image().topics().map(|topic| topic.name.as_str())), ["spared"]);
+}
+
+#[test]
 fn a_partition_record_without_tagged_fields_is_read() {
     let (header, one_broker) = ([0, 5, 0, 0], [2, 0, 0, 0, 1]);
     let bytes = [&header[..], &[0; 20], &one_broker, &one_broker, &[0, 0, 0, 1], &[0; 4], &[0]].concat();

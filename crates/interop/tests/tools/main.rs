@@ -1,5 +1,7 @@
 //! Kampa's command-line tools, beside Kafka's.
 
+mod admin;
 mod dispatch;
 mod fixture;
 mod records;
+mod guides;

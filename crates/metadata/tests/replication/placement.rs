@@ -10,7 +10,7 @@ fn join(draft: &mut Draft, id: i32, rack: Option<&str>) {
 
 fn create(draft: &mut Draft, name: &str, partitions: i32, replicas: i16) -> Vec<PartitionState> {
     let layout = Layout::Spread { partitions, replicas };
-    let topic = NewTopic { name: name.into(), id: Uuid(1), layout, configs: overrides(&[]) };
+    let topic = NewTopic { name: name.into(), id: Uuid(name.len() as u128), layout, configs: overrides(&[]) };
     draft.create_topic(topic).expect("there are enough brokers").partitions.clone()
 }
 
@@ -22,6 +22,17 @@ fn every_pair_of_leader_and_follower_occurs_equally_often() {
     pairs.sort();
     pairs.dedup();
     assert_eq!(pairs.len(), 12);
+}
+
+#[test]
+fn each_topic_is_spread_evenly_whichever_broker_leads_its_first_partition() {
+    let mut draft = empty();
+    (1..=3).for_each(|id| join(&mut draft, id, None));
+    for name in ["a", "bb", "ccc", "dddd"] {
+        let mut replicas = Vec::from_iter(create(&mut draft, name, 3, 2).into_iter().flat_map(|state| state.replicas));
+        replicas.sort();
+        assert_eq!(replicas, ids(&[1, 1, 2, 2, 3, 3]), "{name}");
+    }
 }
 
 #[test]

@@ -22,7 +22,7 @@ use self::reset::Reset;
 use self::scope::Scope;
 use super::table::Table;
 use super::{AdminOptions, joined, on_standard_output, say_json};
-use crate::{Call, Era, Error, Result, Tool, misuse, say};
+use crate::{Call, Era, Error, Result, Tool, misuse, say, warn};
 
 const STATES: [&str; 7] =
     ["Assigning", "CompletingRebalance", "Dead", "Empty", "PreparingRebalance", "Reconciling", "Stable"];
@@ -122,10 +122,11 @@ impl ConsumerGroups {
     /// Reports a failure after which the other groups are still seen to.
     fn complain(&self, outcome: &mut Result, mistake: &str) -> Result {
         *outcome = Err(Error::Reported);
-        match self.json || self.reset.export {
-            true => Ok(crate::warn!("error: {mistake}")),
-            false => say!("{}{mistake}", self.error_prefix()),
+        if self.json || self.reset.export {
+            warn!("error: {mistake}");
+            return Ok(());
         }
+        say!("{}{mistake}", self.error_prefix())
     }
 
     /// The groups that the options name, or else all.

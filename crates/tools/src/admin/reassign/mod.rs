@@ -75,7 +75,7 @@ pub(crate) struct Reassign {
     json: bool,
     #[command(flatten)]
     cluster: AdminOptions,
-    // It limits moves between a broker's own folders, which Kampa does not make.
+    // It bounds the wait for a move between a broker's own folders, which Kampa does not make.
     #[arg(long, hide = true)]
     timeout: Option<u32>,
 }

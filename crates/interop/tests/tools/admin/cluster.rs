@@ -1,0 +1,52 @@
+use kampa_harness::Cluster;
+use kampa_interop::{Broker, Release};
+
+use super::{Shell, file};
+use crate::fixture::{compare, kampa, ours, theirs};
+
+#[test]
+fn a_cluster_is_described_as_by_kafka() {
+    let mut cluster = Cluster::with_controllers(kampa(), 1, 2, "").started();
+    cluster[1].stop();
+    let (shell, controller) = (Shell::at(&cluster[0]), cluster.controllers[0].controller_address());
+    let tool = |arguments: &str| format!("org.apache.kafka.tools.ClusterTool {arguments} -b {}", shell.address);
+    compare(&tool("cluster-id")).succeeded();
+    assert!(compare(&tool("list-endpoints --include-fenced-brokers")).succeeded().contains(" fenced"));
+    compare(&format!("org.apache.kafka.tools.ClusterTool list-endpoints -C {controller}")).succeeded();
+    assert_eq!(ours(&tool("unregister --id 2")).succeeded(), "Broker 2 is no longer registered.\n");
+    compare(&tool("unregister --id 2")).failed_with("");
+
+    shell.compare("BrokerApiVersionsCommand").succeeded();
+    shell.compare("MetadataQuorumCommand describe --status").succeeded();
+    shell.compare("MetadataQuorumCommand describe --replication").succeeded();
+    shell.compare("MetadataQuorumCommand remove-controller -i 7 -d a2FtcGEtdGVzdC1jbHVzdA").failed_with("7");
+    assert_eq!(shell.json("MetadataQuorumCommand describe --status")["leader_id"], 101);
+    let add = format!(
+        "MetadataQuorumCommand --command-config {} add-controller",
+        cluster.controllers[0].properties().display()
+    );
+    shell.compare(&format!("{add} --dry-run")).succeeded();
+    shell.ours(&add).failed_with("votes already");
+}
+
+#[test]
+fn the_tools_work_against_apache_kafka() {
+    let kafka = Broker::start_kafka();
+    let shell = Shell::at(&kafka);
+    kafka.create_topic("a", 2, &[]);
+    shell.compare("FeatureCommand describe").succeeded();
+    shell.compare("TopicCommand --describe").succeeded();
+    let groups = "consumer.group.ConsumerGroupCommand --group g";
+    shell.ours(&format!("{groups} --reset-offsets --topic a --to-latest --execute")).succeeded();
+    shell.compare(&format!("{groups} --describe")).succeeded();
+    shell.ours("ConfigCommand --alter --broker 1 --add-config log.retention.ms=6000000").succeeded();
+    shell.ours("MetadataQuorumCommand describe --status").succeeded();
+    shell.ours("TopicCommand --delete --topic a").succeeded();
+
+    let storage = "kafka.tools.StorageTool";
+    compare(&format!("{storage} info -c {}", kafka.properties().display())).succeeded();
+    let moved = std::fs::read_to_string(kafka.properties()).unwrap().replace("/data\n", "/nowhere\n");
+    compare(&format!("{storage} info -c {}", file(&kafka, "moved.properties", &moved))).failed_with("does not exist");
+    let format = format!("{storage} format -t a2FtcGEtdGVzdC1jbHVzdA -c {}", kafka.properties().display());
+    ours(&format).same_as(&theirs(Release::V4_4, &format)).failed_with("already formatted");
+}

@@ -1,0 +1,126 @@
+//! `--zookeeper`, on twin clusters: Kampa, and Kafka 0.11 with a real ZooKeeper.
+
+use std::net::TcpStream;
+
+use kampa_harness::{Cluster, Port, soon};
+use kampa_interop::{Program, Release};
+
+use super::{file, roughened, sorted};
+use crate::fixture::{Ran, kampa, ours, start_kafka, start_kampa, theirs};
+
+const TOPICS: &str = "kafka.admin.TopicCommand --zookeeper {zk}";
+const CONFIGS: &str = "kafka.admin.ConfigCommand --zookeeper {zk} --entity-type topics";
+
+struct Twins {
+    kampa: Cluster,
+    zookeeper: Port,
+    broker: Port,
+    _processes: [Program; 2],
+}
+
+impl Twins {
+    #[expect(clippy::disallowed_methods, reason = "real processes listen on real ports")]
+    fn start() -> Self {
+        let kampa = Cluster::with_zookeeper(kampa(), 1, 1, "", "").started();
+        let (zookeeper, broker, folder) = (Port::reserve(), Port::reserve(), kampa[0].folder().display().to_string());
+        let start = |class: &str, port: &Port, settings: String| {
+            let program = start_kafka(Release::V0_11, &format!("{class} {}", file(&kampa[0], class, &settings)), "");
+            soon(class, || TcpStream::connect(("127.0.0.1", port.number())).ok());
+            program
+        };
+        let (coordinating, serving) = (zookeeper.number(), broker.number());
+        let zoo = format!("dataDir={folder}/zookeeper\nclientPortAddress=127.0.0.1\nclientPort={coordinating}");
+        let server = format!(
+            "broker.id=1\nlog.dirs={folder}/kafka\nlisteners=PLAINTEXT://127.0.0.1:{serving}\n\
+             zookeeper.connect=127.0.0.1:{coordinating}\nzookeeper.session.timeout.ms=40000\n\
+             zookeeper.connection.timeout.ms=40000\nlog.cleaner.enable=false"
+        );
+        let _processes = [
+            start("org.apache.zookeeper.server.ZooKeeperServerMain", &zookeeper, zoo),
+            start("kafka.Kafka", &broker, server),
+        ];
+        let twins = Self { kampa, zookeeper, broker, _processes };
+        twins.await_node("/brokers/ids/1");
+        twins
+    }
+
+    fn await_node(&self, path: &str) {
+        let stat = format!("org.apache.zookeeper.ZooKeeperMain -server {{zk}} stat {path}");
+        soon(path, || self.theirs(&stat).stderr.contains("dataLength").then_some(()));
+    }
+
+    fn ours(&self, line: &str) -> Ran {
+        let line =
+            line.replace("{zk}", &self.kampa.controllers[0].address()).replace("{broker}", &self.kampa[0].address());
+        sorted(ours(&line).masking(r"127\.0\.0\.1:\d+"))
+    }
+
+    fn theirs(&self, line: &str) -> Ran {
+        let [zookeeper, broker] = [&self.zookeeper, &self.broker].map(|port| format!("127.0.0.1:{}", port.number()));
+        let line = line.replace("{zk}", &zookeeper).replace("{broker}", &broker);
+        sorted(theirs(Release::V0_11, &line).masking(r"127\.0\.0\.1:\d+"))
+    }
+
+    #[track_caller]
+    fn compare(&self, line: &str) -> Ran {
+        self.ours(line).same_as(&self.theirs(line))
+    }
+}
+
+#[test]
+fn the_tools_say_what_those_of_0_11_do() {
+    let twins = Twins::start();
+    let create = format!("{TOPICS} --create --topic a --partitions 1 --replication-factor");
+    twins.compare(&format!("{create} 2")).failed_with("larger than available brokers");
+    twins.compare(&format!("{create} 1")).succeeded();
+    twins.compare(&format!("{TOPICS} --alter --topic a --partitions 2")).succeeded();
+    twins.compare(&format!("{CONFIGS} --alter --entity-name a --add-config flush.ms=5")).succeeded();
+    twins.compare(&format!("{CONFIGS} --describe")).succeeded();
+    twins.await_node("/brokers/topics/a/partitions/1/state");
+    twins.compare(&format!("{TOPICS} --describe")).succeeded();
+    twins.compare("kafka.tools.GetOffsetShell --broker-list {broker} --topic a --time -1").succeeded();
+
+    let update = |zookeeper: String| {
+        let properties =
+            file(&twins.kampa[0], "consumer.properties", &format!("group.id=g\nzookeeper.connect={zookeeper}"));
+        format!("kafka.tools.UpdateOffsetsInZK latest {properties} a")
+    };
+    let updated = twins.ours(&update(twins.kampa.controllers[0].address()));
+    updated.same_as(&twins.theirs(&update(format!("127.0.0.1:{}", twins.zookeeper.number())))).succeeded();
+    twins.compare("kafka.admin.ConsumerGroupCommand --zookeeper {zk} --list").succeeded();
+    for path in ["/config/topics/a", "/consumers/g/offsets/a/1", "/brokers/topics/a/partitions/0/state"] {
+        // ZooKeeper's shell greets from another thread, at any moment.
+        let is_data = |line: &&str| !line.is_empty() && !line.to_lowercase().starts_with("watche");
+        let data = |ran: Ran| Vec::from_iter(ran.succeeded().lines().filter(is_data)).join("\n");
+        let get = format!("org.apache.zookeeper.ZooKeeperMain -server {{zk}} get {path}");
+        assert_eq!(data(twins.ours(&get)), data(twins.theirs(&get)));
+    }
+    twins.compare(&format!("{TOPICS} --delete --topic b")).failed_with("does not exist on ZK path");
+    twins.compare(&format!("{TOPICS} --delete --topic a")).succeeded();
+}
+
+#[test]
+fn the_shell_shows_the_tree_under_its_chroot_and_removes_only_what_has_a_meaning() {
+    let cluster = Cluster::with_zookeeper(kampa(), 1, 1, "/apps/kafka", "offsets.topic.num.partitions=1").started();
+    let address = cluster.controllers[0].address();
+    let at = format!("--zookeeper {address}/apps/kafka");
+    ours(&format!("kafka.admin.TopicCommand {at} --create --topic a --partitions 2")).succeeded();
+    let properties = roughened(&format!("group.id=g\nzookeeper.connect={address}/apps/kafka"));
+    ours(&format!("kafka.tools.UpdateOffsetsInZK earliest {} a", file(&cluster[0], "g.properties", &properties)))
+        .succeeded();
+
+    let shell = |root: &str, typed: &str| {
+        let ran = Ran::of(start_kampa(&format!("zookeeper-shell {address}{root}"), typed));
+        Ran { stdout: ran.stdout.split_once("path:null\n").unwrap().1.into(), ..ran }
+    };
+    assert_eq!(
+        shell("", "ls /\r\nls /apps/\n\nls /apps/kafka/brokers/ids\nquit\nls /").succeeded(),
+        "[apps]\n[kafka]\n[1]\n"
+    );
+    let typed = "delete /consumers/g/offsets/a/0\nls -R /consumers/g/offsets\nrmr /consumers/g\nls /consumers";
+    let said = "/consumers/g/offsets\n/consumers/g/offsets/a\n/consumers/g/offsets/a/1\n[]\n";
+    assert_eq!(shell("/apps/kafka", typed).succeeded(), said);
+    shell("", "ls /brokers").failed_with("Node does not exist: /brokers");
+    shell("/apps/kafka", "rmr /brokers").failed_with("cannot be removed");
+    shell("/apps/kafka", "set /controller 1").failed_with("The commands are");
+}
