@@ -10,7 +10,7 @@ use futures_util::stream::FuturesUnordered;
 use kampa_host::{BoxFuture, Host};
 use kampa_protocol::messages::find_coordinator::FindCoordinatorRequest;
 use kampa_protocol::messages::metadata::{MetadataRequest, MetadataRequestTopic, MetadataResponse};
-use kampa_protocol::{BrokerId, ErrorCode, Request, Str};
+use kampa_protocol::{ApiKey, BrokerId, ErrorCode, Request, Str};
 use parking_lot::Mutex;
 
 use crate::backoff::Backoff;
@@ -252,8 +252,8 @@ impl Client {
     ) -> Result<R::Response, ClientError> {
         let exchange = async {
             let mut peer = self.reach(target).await?;
-            if peer.endpoint.broker.is_none() && peer.version::<R>(&versions).is_err() {
-                // The bootstrap server may be a controller, which serves only some of the APIs.
+            if peer.endpoint.broker.is_none() && R::KEY != ApiKey::METADATA && peer.version::<R>(&versions).is_err() {
+                // The bootstrap server may be a controller, which serves only some APIs. Metadata leads to the rest.
                 self.release(peer);
                 peer = self.reach_any_broker().await?;
             }

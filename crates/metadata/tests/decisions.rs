@@ -95,11 +95,13 @@ fn the_log_and_a_snapshot_both_rebuild_the_image() {
 
 #[test]
 fn a_mark_for_deletion_survives_a_snapshot_and_takes_effect_when_deletion_is_allowed() {
-    let allow = |draft: &mut Draft, value: &str| {
-        draft.set_broker_configs(None, Overrides::from([("delete.topic.enable".into(), value.into())])).unwrap();
+    let restart_allowing = |draft: &mut Draft, value: &str| {
+        let settings = Overrides::from([("delete.topic.enable".into(), value.into())]);
+        draft.fence_broker(BrokerId(1));
+        draft.register_broker(BrokerId(1), Registration { settings, ..Default::default() }, |_| true).unwrap();
     };
     let mut draft = cluster_of(1);
-    allow(&mut draft, "false");
+    restart_allowing(&mut draft, "false");
     for name in ["marked", "spared"] {
         create(&mut draft, name, spread(1, 1)).unwrap();
         draft.mark_for_deletion(&draft.topic(name).unwrap(), true);
@@ -109,7 +111,7 @@ fn a_mark_for_deletion_survives_a_snapshot_and_takes_effect_when_deletion_is_all
     rebuilt.replay(0, &Record::decode_all(Record::encode_all(&draft.image().to_records())).unwrap());
     assert!(rebuilt.is_marked_for_deletion(rebuilt.topic_id("marked").unwrap()));
 
-    allow(&mut draft, "true");
+    restart_allowing(&mut draft, "true");
     assert_eq!(Vec::from_iter(draft.image().topics().map(|topic| topic.name.as_str())), ["spared"]);
 }
 

@@ -3,5 +3,5 @@
 mod admin;
 mod dispatch;
 mod fixture;
-mod records;
 mod guides;
+mod records;

@@ -1,32 +1,45 @@
-use kampa_harness::Cluster;
+use kampa_harness::{Cluster, soon};
 use kampa_interop::{Broker, Release};
 
 use super::{Shell, file};
-use crate::fixture::{compare, kampa, ours, theirs};
+use crate::fixture::{compare, kampa, ours, subcommand, theirs};
 
 #[test]
 fn a_cluster_is_described_as_by_kafka() {
     let mut cluster = Cluster::with_controllers(kampa(), 1, 2, "").started();
-    cluster[1].stop();
     let (shell, controller) = (Shell::at(&cluster[0]), cluster.controllers[0].controller_address());
+    shell.stop_broker(&mut cluster[1], 2);
     let tool = |arguments: &str| format!("org.apache.kafka.tools.ClusterTool {arguments} -b {}", shell.address);
     compare(&tool("cluster-id")).succeeded();
     assert!(compare(&tool("list-endpoints --include-fenced-brokers")).succeeded().contains(" fenced"));
     compare(&format!("org.apache.kafka.tools.ClusterTool list-endpoints -C {controller}")).succeeded();
     assert_eq!(ours(&tool("unregister --id 2")).succeeded(), "Broker 2 is no longer registered.\n");
-    compare(&tool("unregister --id 2")).failed_with("");
+    compare(&tool("unregister --id 2")).failed_with("error: ");
 
     shell.compare("BrokerApiVersionsCommand").succeeded();
     shell.compare("MetadataQuorumCommand describe --status").succeeded();
     shell.compare("MetadataQuorumCommand describe --replication").succeeded();
     shell.compare("MetadataQuorumCommand remove-controller -i 7 -d a2FtcGEtdGVzdC1jbHVzdA").failed_with("7");
     assert_eq!(shell.json("MetadataQuorumCommand describe --status")["leader_id"], 101);
-    let add = format!(
-        "MetadataQuorumCommand --command-config {} add-controller",
-        cluster.controllers[0].properties().display()
-    );
+}
+
+#[test]
+fn a_controller_is_added_as_by_kafka() {
+    let mut cluster = Cluster::kampa(kampa(), 1, "").started();
+    let (shell, first) = (Shell::at(&cluster[0]), cluster[0].controller_address());
+    let newcomer = cluster.add_broker();
+    newcomer.configure(&format!(
+        "process.roles=controller\nlisteners=CONTROLLER://{}\n\
+         controller.quorum.voters=\ncontroller.quorum.bootstrap.servers={first}",
+        newcomer.controller_address()
+    ));
+    newcomer.launch();
+    soon("the controller to follow", || newcomer.log().contains("is ready").then_some(()));
+    let add = format!("MetadataQuorumCommand --command-config {} add-controller", newcomer.properties().display());
     shell.compare(&format!("{add} --dry-run")).succeeded();
+    assert!(shell.ours(&add).succeeded().starts_with("Added controller 2"));
     shell.ours(&add).failed_with("votes already");
+    assert_eq!(shell.json("MetadataQuorumCommand describe --replication")[1]["status"], "Follower");
 }
 
 #[test]
@@ -34,7 +47,13 @@ fn the_tools_work_against_apache_kafka() {
     let kafka = Broker::start_kafka();
     let shell = Shell::at(&kafka);
     kafka.create_topic("a", 2, &[]);
-    shell.compare("FeatureCommand describe").succeeded();
+    // The epoch is an offset in a log that Kafka appends to twice a second.
+    let [features, kafkas] =
+        [Shell::ours, Shell::theirs].map(|run| run(&shell, "FeatureCommand describe").masking(r"Epoch: \d+"));
+    features.same_as(&kafkas).succeeded();
+    let at_controller = format!("--bootstrap-controller {}", kafka.controller_address());
+    subcommand(&format!("metadata-quorum {at_controller} describe --status")).succeeded();
+    subcommand(&format!("topics {at_controller} --list")).failed_with("Metadata");
     shell.compare("TopicCommand --describe").succeeded();
     let groups = "consumer.group.ConsumerGroupCommand --group g";
     shell.ours(&format!("{groups} --reset-offsets --topic a --to-latest --execute")).succeeded();

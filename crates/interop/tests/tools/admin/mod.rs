@@ -9,7 +9,7 @@ mod zookeeper;
 
 use std::fs;
 
-use kampa_harness::{Server, output_of};
+use kampa_harness::{Server, output_of, soon};
 use kampa_interop::{Program, Release};
 use serde_json::Value;
 
@@ -60,6 +60,14 @@ impl Shell {
         self.ours(&format!("TopicCommand --create --topic {topic} --partitions {partitions}")).succeeded();
         let producer = format!("console-producer --broker-list {} --topic {topic}", self.address);
         start_kampa(&producer, &"record\n".repeat(partitions * records)).finish();
+    }
+
+    /// Stops a broker, and waits until the cluster has noticed.
+    fn stop_broker(&self, broker: &mut Server, id: i32) {
+        broker.stop();
+        let live = || self.json("ClusterTool list-endpoints");
+        let is_listed = || live().as_array().unwrap().iter().any(|broker| broker["id"] == id);
+        soon("the broker to be fenced", || (!is_listed()).then_some(()));
     }
 
     /// Starts a consumer, which reads until it is dropped.

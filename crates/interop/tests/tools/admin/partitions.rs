@@ -59,7 +59,7 @@ fn partitions_are_moved_and_their_leaders_elected_as_by_kafka() {
     assert!(shell.ours(&format!("{stall} --cancel")).succeeded().contains("Successfully cancelled"));
     assert_eq!(shell.json("ConfigCommand --describe --topic a")[0]["configs"], json!({}));
 
-    cluster[1].stop();
+    shell.stop_broker(&mut cluster[1], 2);
     shell.ours(&format!("{grow} --execute")).failed_with("Unknown broker id 2");
     assert!(shell.compare("TopicCommand --describe --under-replicated-partitions").succeeded().contains("Isr: 1\t"));
 }

@@ -9,10 +9,16 @@ from terminal import B0, ZK, expect, has, listening, same, soon
 
 def use_stock_clients(t, home):
     """Runs the clients from their stock files, and checks that nothing has warned."""
-    same(t.run(f"{home}/bin/kafka-topics.sh --create --topic events --bootstrap-server {B0}"), "Created topic events.\n")
-    producer = f"{home}/bin/kafka-console-producer.sh --topic events --producer.config {home}/config/producer.properties"
+    same(
+        t.run(f"{home}/bin/kafka-topics.sh --create --topic events --bootstrap-server {B0}"), "Created topic events.\n"
+    )
+    producer = (
+        f"{home}/bin/kafka-console-producer.sh --topic events --producer.config {home}/config/producer.properties"
+    )
     same(t.run(f"{producer} --bootstrap-server {B0}", "one\n", both=True), "")
-    consumer = f"{home}/bin/kafka-console-consumer.sh --topic events --consumer.config {home}/config/consumer.properties"
+    consumer = (
+        f"{home}/bin/kafka-console-consumer.sh --topic events --consumer.config {home}/config/consumer.properties"
+    )
     said = t.run(f"{consumer} --bootstrap-server {B0} --from-beginning --max-messages 1", both=True)
     same(said, "one\nProcessed a total of 1 messages\n")
     same(t.lines(f"{t.kampa} consumer-groups --list"), ["test-consumer-group"])

@@ -17,22 +17,50 @@ def quickstart(t):
     same(t.consume("notes", 2), ["hello", "中文"])
     same(t.describe("notes"), [(0, [0], {0})])
 
-    worker = t.config("worker.properties", {
-        "bootstrap.servers": B0, "offset.storage.file.filename": "connect.offsets", "offset.flush.interval.ms": 1000,
-        "rest.host.name": "localhost",
-        **{f"{side}.converter": "org.apache.kafka.connect.json.JsonConverter" for side in ("key", "value", "internal.key", "internal.value")},
-        **{f"internal.{side}.converter.schemas.enable": "false" for side in ("key", "value")}}, "connect-standalone.properties")
-    source = t.config("source.properties", {"name": "local-file-source", "connector.class": "FileStreamSource",
-                                            "tasks.max": 1, "file": "test.txt", "topic": "connect-test"})
-    sink = t.config("sink.properties", {"name": "local-file-sink", "connector.class": "FileStreamSink",
-                                        "tasks.max": 1, "file": "test.sink.txt", "topics": "connect-test"})
+    worker = t.config(
+        "worker.properties",
+        {
+            "bootstrap.servers": B0,
+            "offset.storage.file.filename": "connect.offsets",
+            "offset.flush.interval.ms": 1000,
+            "rest.host.name": "localhost",
+            **{
+                f"{side}.converter": "org.apache.kafka.connect.json.JsonConverter"
+                for side in ("key", "value", "internal.key", "internal.value")
+            },
+            **{f"internal.{side}.converter.schemas.enable": "false" for side in ("key", "value")},
+        },
+        "connect-standalone.properties",
+    )
+    source = t.config(
+        "source.properties",
+        {
+            "name": "local-file-source",
+            "connector.class": "FileStreamSource",
+            "tasks.max": 1,
+            "file": "test.txt",
+            "topic": "connect-test",
+        },
+    )
+    sink = t.config(
+        "sink.properties",
+        {
+            "name": "local-file-sink",
+            "connector.class": "FileStreamSink",
+            "tasks.max": 1,
+            "file": "test.sink.txt",
+            "topics": "connect-test",
+        },
+    )
     connect = t.start(f"connect-standalone.sh {worker} {source} {sink}")
     for added, whole in (("foo\nbar\n", "foo\nbar\n"), ("中文\n", "foo\nbar\n中文\n")):
         with open(t.dir / "test.txt", "a", encoding="utf-8") as file:
             file.write(added)
         soon(lambda whole=whole: same((t.dir / "test.sink.txt").read_text("utf-8"), whole))
-    same(t.consume("connect-test", 3),
-         ['{"schema":{"type":"string","optional":false},"payload":"%s"}' % word for word in ("foo", "bar", "中文")])
+    same(
+        t.consume("connect-test", 3),
+        ['{"schema":{"type":"string","optional":false},"payload":"' + word + '"}' for word in ("foo", "bar", "中文")],
+    )
     connect.terminate()
 
     t.broker(1, 9093), t.broker(2, 9094)
@@ -40,11 +68,24 @@ def quickstart(t):
     soon(lambda: same({leader for leader, _, isr in t.describe("copied") if isr == {0, 1, 2}}, {0, 1, 2}))
     t.produce("copied", "第一个消息\nsecond\n", "--request-required-acks -1")
     same(sorted(t.consume("copied", 2)), ["second", "第一个消息"])
-    soon(lambda: has(t.run("kafka-topics.sh --describe --bootstrap-server localhost:9093 --topic __consumer_offsets"),
-                     "ReplicationFactor: 3"))
-    soon(lambda: same(t.run("kafka-topics.sh --describe --bootstrap-server localhost:9093 --under-replicated-partitions"), ""))
+    soon(
+        lambda: has(
+            t.run("kafka-topics.sh --describe --bootstrap-server localhost:9093 --topic __consumer_offsets"),
+            "ReplicationFactor: 3",
+        )
+    )
+    soon(
+        lambda: same(
+            t.run("kafka-topics.sh --describe --bootstrap-server localhost:9093 --under-replicated-partitions"), ""
+        )
+    )
     first.kill()
-    soon(lambda: same([(leader in isr, len(replicas), isr) for leader, replicas, isr in t.describe("copied")], [(True, 3, {1, 2})] * 3))
+    soon(
+        lambda: same(
+            [(leader in isr, len(replicas), isr) for leader, replicas, isr in t.describe("copied")],
+            [(True, 3, {1, 2})] * 3,
+        )
+    )
     # Kafka gives nothing here, since its only copy of the groups' offsets was on broker 0.
     same(sorted(t.consume("copied", 2, at="--bootstrap-server localhost:9093")), ["second", "第一个消息"])
     t.broker(0, 9092)
@@ -63,17 +104,25 @@ def operations(t):
 
     groups = f"kafka-consumer-groups.sh --bootstrap-server {B0}"
     reset = "--group billing --topic orders --execute --reset-offsets --to-offset"
-    consumer = t.start(f"kafka-console-consumer.sh --bootstrap-server {B0} --topic orders --from-beginning --group billing"
-                       " --consumer-property client.id=till")
+    consumer = t.start(
+        f"kafka-console-consumer.sh --bootstrap-server {B0} --topic orders --from-beginning --group billing"
+        " --consumer-property client.id=till"
+    )
 
     def describe(row):
         expect(re.search(row, said := t.run(f"{groups} --group billing --describe", both=True)), said)
 
-    soon(lambda: describe(r"TOPIC +PARTITION +CURRENT-OFFSET +LOG-END-OFFSET +LAG +CONSUMER-ID +HOST +CLIENT-ID\s+"
-                          r"(billing +)?orders +0 +20 +20 +0 +till-\S+ +/\S+ +till"))
+    soon(
+        lambda: describe(
+            r"TOPIC +PARTITION +CURRENT-OFFSET +LOG-END-OFFSET +LAG +CONSUMER-ID +HOST +CLIENT-ID\s+"
+            r"(billing +)?orders +0 +20 +20 +0 +till-\S+ +/\S+ +till"
+        )
+    )
     same(t.lines(f"{groups} --list"), ["billing"])
-    has(t.run(f"{groups} {reset} 5", both=True),
-        "Assignments can only be reset if the group 'billing' is inactive, but the current state is Stable")
+    has(
+        t.run(f"{groups} {reset} 5", both=True),
+        "Assignments can only be reset if the group 'billing' is inactive, but the current state is Stable",
+    )
     has(t.run(f"{groups} --delete --group billing", both=True), "could not be deleted")
     consumer.terminate(), consumer.wait()
     t.run(f"{groups} {reset} 5")
@@ -110,8 +159,14 @@ def lifecycle(t):
     for n in (1, 2, 3):
         (t.dir / f"zk-{n}").mkdir()
         (t.dir / f"zk-{n}/myid").write_text(f"{n}\n")
-        settings = {"dataDir": t.dir / f"zk-{n}", "clientPort": 2180 + n, "clientPortAddress": "127.0.0.1",
-                    "tickTime": 2000, "initLimit": 10, "syncLimit": 5} | servers
+        settings = {
+            "dataDir": t.dir / f"zk-{n}",
+            "clientPort": 2180 + n,
+            "clientPortAddress": "127.0.0.1",
+            "tickTime": 2000,
+            "initLimit": 10,
+            "syncLimit": 5,
+        } | servers
         coordinators.append(t.start("zookeeper-server-start.sh " + t.config(f"zk-{n}.properties", settings), 2180 + n))
     address = "localhost:2181,localhost:2182,localhost:2183/kafka"
     at, settings = f"--zookeeper {address}", {"zookeeper.connect": address, "delete.topic.enable": "false"}
@@ -120,7 +175,11 @@ def lifecycle(t):
     soon(lambda: same(sorted(leader for leader, _, _ in t.describe("test", at)), [1, 2, 3]))
 
     sent = [f"{key}:{n}" for n in range(30) for key in "abcdef"]
-    t.produce("test", "\n".join(sent) + "\n", "--property parse.key=true --property key.separator=: --request-required-acks -1")
+    t.produce(
+        "test",
+        "\n".join(sent) + "\n",
+        "--property parse.key=true --property key.separator=: --request-required-acks -1",
+    )
     got = t.consume("test", len(sent), "--from-beginning --property print.key=true --property key.separator=:", at)
     same(sorted(got, key=lambda line: line[0]), sorted(sent, key=lambda line: line[0]))
     keys = t.consume("test", 90, "--partition 2 --offset 0 --property print.key=true")  # Where Java's hash puts them.
@@ -138,12 +197,18 @@ def lifecycle(t):
     after = [replicas for _, replicas, _ in t.describe("test", at)]
     same((after[:3], sorted(after[3])), (before, [1, 2, 3]))
 
-    has(t.run(f"kafka-topics.sh --delete {at} --topic test"),
-        "Topic test is marked for deletion.\nNote: This will have no impact if delete.topic.enable is not set to true.")
+    has(
+        t.run(f"kafka-topics.sh --delete {at} --topic test"),
+        "Topic test is marked for deletion.\nNote: This will have no impact if delete.topic.enable is not set to true.",
+    )
     # As 0.10 does. The data stays until the topic's node is removed.
     has(t.lines(f"kafka-topics.sh --list {at}"), "test - marked for deletion")
     same(len(t.consume("test", len(sent))), len(sent))
-    t.run("zkCli.sh", "".join(f"rmr /kafka/{node}/test\n" for node in ("admin/delete_topics", "config/topics", "brokers/topics")), both=True)
+    t.run(
+        "zkCli.sh",
+        "".join(f"rmr /kafka/{node}/test\n" for node in ("admin/delete_topics", "config/topics", "brokers/topics")),
+        both=True,
+    )
     soon(lambda: same(t.lines(f"kafka-topics.sh --list {at}"), ["__consumer_offsets"]))
 
 
@@ -164,8 +229,12 @@ def placement(t):
         table = t.describe(topic)
         same(Counter(id for _, replicas, _ in table for id in replicas), Counter({1: copies, 2: copies, 3: copies}))
         for id in (1, 2, 3):
-            soon(lambda id=id, topic=topic, table=table: same({path.name for path in (t.dir / f"kafka-logs-{id}").glob(f"{topic}-*")},
-                              {f"{topic}-{n}" for n, (_, replicas, _) in enumerate(table) if id in replicas}))
+            soon(
+                lambda id=id, topic=topic, table=table: same(
+                    {path.name for path in (t.dir / f"kafka-logs-{id}").glob(f"{topic}-*")},
+                    {f"{topic}-{n}" for n, (_, replicas, _) in enumerate(table) if id in replicas},
+                )
+            )
 
 
 def offsets(t):
@@ -174,33 +243,53 @@ def offsets(t):
     t.broker(0, 9092)
     t.create("earth")
     t.produce("earth", "The first record\n")
-    t.produce("earth", '00000,{"name":"Steve", "title":"Captain"}\n', "--property parse.key=true --property key.separator=,")
+    t.produce(
+        "earth", '00000,{"name":"Steve", "title":"Captain"}\n', "--property parse.key=true --property key.separator=,"
+    )
     both = ["The first record", '{"name":"Steve", "title":"Captain"}']
-    same(t.consume("earth", 2, "--from-beginning --property print.key=true --property key.separator=,", ZK),
-         ["null," + both[0], "00000," + both[1]])
+    same(
+        t.consume("earth", 2, "--from-beginning --property print.key=true --property key.separator=,", ZK),
+        ["null," + both[0], "00000," + both[1]],
+    )
     for when, offset in ((-1, 2), (-2, 0)):
-        same(t.lines(f"kafka-run-class.sh kafka.tools.GetOffsetShell --broker-list {B0} --topic earth --time {when}"), [f"earth:0:{offset}"])
-    same(t.lines(f"kafka-simple-consumer-shell.sh --broker-list {B0} --topic earth --partition 0 --print-offsets --offset 1"
-                 " --clientId test --property print.key=true --max-messages 1"), ["next offset = 2", "00000\t" + both[1]])
+        same(
+            t.lines(f"kafka-run-class.sh kafka.tools.GetOffsetShell --broker-list {B0} --topic earth --time {when}"),
+            [f"earth:0:{offset}"],
+        )
+    same(
+        t.lines(
+            f"kafka-simple-consumer-shell.sh --broker-list {B0} --topic earth --partition 0 --print-offsets --offset 1"
+            " --clientId test --property print.key=true --max-messages 1"
+        ),
+        ["next offset = 2", "00000\t" + both[1]],
+    )
 
-    group = "--consumer.config " + t.config("consumer.properties", {"group.id": "Avengers", "zookeeper.connect": "localhost:2181"})
+    group = "--consumer.config " + t.config(
+        "consumer.properties", {"group.id": "Avengers", "zookeeper.connect": "localhost:2181"}
+    )
     same(t.consume("earth", 2, f"--from-beginning {group}", ZK), both)
     said = t.shell("get /consumers/Avengers/offsets/earth/0")
     expect(re.search(r"(^|\s)2\n", said), f"no offset 2 in {said!r}")
     has(said, "dataLength = 1"), has(said, "numChildren = 0")
     same(t.run(f"kafka-console-consumer.sh {ZK} --topic earth {group} --timeout-ms 2000"), "")
-    same(t.lines("kafka-run-class.sh kafka.tools.UpdateOffsetsInZK earliest consumer.properties earth"),
-         ["updating partition 0 with new offset: 0", "updated the offset for 1 partitions"])
+    same(
+        t.lines("kafka-run-class.sh kafka.tools.UpdateOffsetsInZK earliest consumer.properties earth"),
+        ["updating partition 0 with new offset: 0", "updated the offset for 1 partitions"],
+    )
     same(t.consume("earth", 2, group, ZK), both)
-    has(t.run(f"kafka-console-consumer.sh {ZK} --topic earth --from-beginning {group}", both=True),
-        "Found previous offset information for this group Avengers. Please use --delete-consumer-offsets to delete previous offsets metadata")
+    has(
+        t.run(f"kafka-console-consumer.sh {ZK} --topic earth --from-beginning {group}", both=True),
+        "Found previous offset information for this group Avengers. Please use --delete-consumer-offsets to delete previous offsets metadata",
+    )
     same(t.consume("earth", 2, f"--delete-consumer-offsets --from-beginning {group}", ZK), both)
 
     t.config("new.properties", {"group.id": "Shield"})
     same(t.consume("earth", 2, "--new-consumer --from-beginning --consumer.config new.properties"), both)
     t.config("internal.properties", {"exclude.internal.topics": "false"})
-    has(t.run(f"kafka-console-consumer.sh {ZK} --topic __consumer_offsets --from-beginning --consumer.config internal.properties"
-              " --timeout-ms 3000 --formatter 'kafka.coordinator.GroupMetadataManager$OffsetsMessageFormatter'"),
-        "[Shield,earth,0]::[OffsetMetadata[2,NO_METADATA],CommitTime ")
-
-
+    has(
+        t.run(
+            f"kafka-console-consumer.sh {ZK} --topic __consumer_offsets --from-beginning --consumer.config internal.properties"
+            " --timeout-ms 3000 --formatter 'kafka.coordinator.GroupMetadataManager$OffsetsMessageFormatter'"
+        ),
+        "[Shield,earth,0]::[OffsetMetadata[2,NO_METADATA],CommitTime ",
+    )

@@ -9,12 +9,22 @@ import time
 
 ZK, B0 = "--zookeeper localhost:2181", "localhost:9092"
 BROKER = {  # A whole server.properties of the period.
-    "num.network.threads": 3, "num.io.threads": 8, "socket.send.buffer.bytes": 102400,
-    "socket.receive.buffer.bytes": 102400, "socket.request.max.bytes": 104857600, "num.partitions": 1,
-    "num.recovery.threads.per.data.dir": 1, "offsets.topic.replication.factor": 1,
-    "transaction.state.log.replication.factor": 1, "transaction.state.log.min.isr": 1, "log.retention.hours": 168,
-    "log.segment.bytes": 1073741824, "log.retention.check.interval.ms": 300000, "delete.topic.enable": "true",
-    "zookeeper.connect": "localhost:2181", "zookeeper.connection.timeout.ms": 6000,
+    "num.network.threads": 3,
+    "num.io.threads": 8,
+    "socket.send.buffer.bytes": 102400,
+    "socket.receive.buffer.bytes": 102400,
+    "socket.request.max.bytes": 104857600,
+    "num.partitions": 1,
+    "num.recovery.threads.per.data.dir": 1,
+    "offsets.topic.replication.factor": 1,
+    "transaction.state.log.replication.factor": 1,
+    "transaction.state.log.min.isr": 1,
+    "log.retention.hours": 168,
+    "log.segment.bytes": 1073741824,
+    "log.retention.check.interval.ms": 300000,
+    "delete.topic.enable": "true",
+    "zookeeper.connect": "localhost:2181",
+    "zookeeper.connection.timeout.ms": 6000,
     "group.initial.rebalance.delay.ms": 0,
 }
 
@@ -58,8 +68,16 @@ class Terminal:
 
     def run(self, command, typed="", both=False):
         """Standard output of a command that must succeed; with `both`, all that it printed, whatever its status."""
-        done = subprocess.run(["bash", "-c", f"exec {command}"], input=typed, cwd=self.dir, env=self.env, timeout=60, check=False,
-                              capture_output=True, encoding="utf-8")
+        done = subprocess.run(
+            ["bash", "-c", f"exec {command}"],
+            input=typed,
+            cwd=self.dir,
+            env=self.env,
+            timeout=60,
+            check=False,
+            capture_output=True,
+            encoding="utf-8",
+        )
         print(f"$ {command}\n{done.stdout}{done.stderr}", flush=True)
         expect(both or done.returncode == 0, f"`{command}` exited {done.returncode}: {done.stdout}{done.stderr}")
         return done.stdout + done.stderr * both
@@ -69,8 +87,16 @@ class Terminal:
 
     def start(self, command, port=None):
         with open(self.dir / f"{len(self.started)}.out", "w") as out:
-            self.started.append(subprocess.Popen(["bash", "-c", f"exec {command}"], cwd=self.dir, env=self.env,
-                                                 stdin=subprocess.DEVNULL, stdout=out, stderr=out))
+            self.started.append(
+                subprocess.Popen(
+                    ["bash", "-c", f"exec {command}"],
+                    cwd=self.dir,
+                    env=self.env,
+                    stdin=subprocess.DEVNULL,
+                    stdout=out,
+                    stderr=out,
+                )
+            )
         if port:
             soon(lambda: expect(listening(port), f"`{command}` does not listen on {port}"))
         return self.started[-1]
@@ -84,12 +110,20 @@ class Terminal:
 
     def zookeeper(self):
         settings = {"dataDir": self.dir / "zookeeper", "clientPort": 2181, "clientPortAddress": "127.0.0.1"}
-        return self.start("zookeeper-server-start.sh " + self.config("zk.properties", settings, "zookeeper.properties"), 2181)
+        return self.start(
+            "zookeeper-server-start.sh " + self.config("zk.properties", settings, "zookeeper.properties"), 2181
+        )
 
     def broker(self, id, port, changes=None):
-        settings = {"broker.id": id, "listeners": f"PLAINTEXT://localhost:{port}", "log.dirs": self.dir / f"kafka-logs-{id}"}
+        settings = {
+            "broker.id": id,
+            "listeners": f"PLAINTEXT://localhost:{port}",
+            "log.dirs": self.dir / f"kafka-logs-{id}",
+        }
         settings = BROKER | settings | (changes or {})
-        process = self.start("kafka-server-start.sh " + self.config(f"server-{id}.properties", settings, "server.properties"), port)
+        process = self.start(
+            "kafka-server-start.sh " + self.config(f"server-{id}.properties", settings, "server.properties"), port
+        )
         soon(lambda: has(self.shell(f"get /brokers/ids/{id}", settings["zookeeper.connect"]), str(port)))
         return process
 
@@ -97,7 +131,9 @@ class Terminal:
         return self.run(f"zookeeper-shell.sh {address}", typed + "\n", both=True)
 
     def create(self, topic, partitions=1, replicas=1, at=ZK):
-        said = self.run(f"kafka-topics.sh --create {at} --replication-factor {replicas} --partitions {partitions} --topic {topic}")
+        said = self.run(
+            f"kafka-topics.sh --create {at} --replication-factor {replicas} --partitions {partitions} --topic {topic}"
+        )
         has(said, f'Created topic "{topic}".')
 
     def describe(self, topic, at=ZK):
@@ -115,5 +151,3 @@ class Terminal:
 
     def consume(self, topic, count, more="--from-beginning", at=f"--bootstrap-server {B0}"):
         return self.lines(f"kafka-console-consumer.sh {at} --topic {topic} {more} --max-messages {count}")
-
-
