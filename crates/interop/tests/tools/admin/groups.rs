@@ -44,7 +44,7 @@ fn offsets_are_reset_in_every_way() {
     let (server, shell) = one_node();
     shell.fill("a", 2, 5);
     let reset = format!("{GROUPS} --reset-offsets --group g");
-    let plan = file(&server, "plan.csv", &roughened("a, 0, 1\n\"a\",1,77"));
+    let plan = file(&server, "plan.csv", &roughened("a, 0, 1,\r,,\n\"a\";1;77"));
     for (arguments, wanted) in [
         ("--topic a --to-current", [5, 5]),
         ("--topic a --to-earliest", [0, 0]),
@@ -70,7 +70,7 @@ fn offsets_are_reset_in_every_way() {
 
     shell.compare_failure(&format!("{reset} --topic a:9 --to-earliest --execute"));
     shell
-        .ours(&format!("{reset} --from-file {} --execute", file(&server, "bad.csv", "a,0,1\na;1;1")))
+        .ours(&format!("{reset} --from-file {} --execute", file(&server, "bad.csv", "a,0,1\na,one,1")))
         .failed_with("bad.csv:2");
     shell.ours(&format!("{reset} --topic a --to-datetime yesterday")).failed_with("2025-01-31T12:00:00.000");
 

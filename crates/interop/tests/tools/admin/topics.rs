@@ -1,9 +1,9 @@
 use std::process::Command;
 
-use kampa_harness::Port;
+use kampa_harness::{Cluster, Port};
 use serde_json::json;
 
-use super::one_node;
+use super::{Shell, one_node};
 use crate::fixture::{kampa, ours, subcommand};
 
 #[test]
@@ -52,6 +52,17 @@ fn an_address_that_cannot_be_reached_is_named_and_one_of_several_is_enough() {
     let unused = format!("127.0.0.1:{}", unused.number());
     subcommand(&format!("topics --list --bootstrap-server {unused}")).failed_with(&unused);
     subcommand(&format!("topics --list --bootstrap-server '{unused}, {}'", server.address())).succeeded();
+}
+
+#[test]
+fn topics_are_described_while_there_is_no_controller() {
+    let mut cluster = Cluster::with_controllers(kampa(), 1, 1, "").started();
+    let shell = Shell::at(&cluster[0]);
+    shell.fill("a", 1, 0);
+    cluster.controllers[0].kill();
+    let described = shell.ours("TopicCommand --describe");
+    assert!(described.stderr.contains("no controller"), "{described:?}");
+    assert!(described.succeeded().contains("Leader: 1"));
 }
 
 #[test]

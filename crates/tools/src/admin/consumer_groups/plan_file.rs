@@ -8,13 +8,18 @@ use kampa_protocol::{Offset, Str};
 
 use crate::{Result, failure, files};
 
+/// Spreadsheets save with any of these.
+const SEPARATORS: [char; 3] = [',', ';', '\t'];
+
 /// Offsets by group. Those under `None` are for whichever group is reset.
 pub(super) struct PlanFile(BTreeMap<Option<Str>, Offsets>);
 
 impl PlanFile {
     pub(super) fn read(path: &Path) -> Result<Self> {
         let mut plan = BTreeMap::<_, Offsets>::new();
-        for (number, line) in (1..).zip(files::read_text(path)?.lines()).filter(|(_, line)| !line.trim().is_empty()) {
+        let text = files::read_text(path)?.replace("\r\n", "\n");
+        let lines = text.split(['\r', '\n']).map(|line| line.trim().trim_end_matches(SEPARATORS));
+        for (number, line) in (1..).zip(lines).filter(|(_, line)| !line.is_empty()) {
             let (group, partition, offset) = parse(line).ok_or_else(|| {
                 failure!("{}:{number}: {line:?} is not [GROUP,]TOPIC,PARTITION,OFFSET", path.display())
             })?;
@@ -33,9 +38,9 @@ pub(super) fn line(group: Option<&Str>, partition: &TopicPartition, offset: Offs
     format!("{group}{},{},{offset}\n", quoted(&partition.topic), partition.index)
 }
 
-/// Only a group's name may hold a comma, so a line is read from its end.
+/// Only a group's name may hold a separator, so a line is read from its end.
 fn parse(line: &str) -> Option<(Option<Str>, TopicPartition, Offset)> {
-    let mut fields = line.rsplitn(4, ',').map(unquoted);
+    let mut fields = line.rsplitn(4, SEPARATORS).map(unquoted);
     let (offset, index, topic) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?, fields.next()?);
     Some((fields.next(), TopicPartition::new(topic, index), Offset(offset)))
 }

@@ -8,7 +8,7 @@ use kampa_protocol::{BrokerId, Str, Uuid};
 use serde_json::{Value, json};
 
 use crate::admin::{joined, numbers, say_json};
-use crate::{Era, Result, say};
+use crate::{Era, Result, say, warn};
 
 #[derive(clap::Args)]
 #[group(conflicts_with_all = ["list", "create", "alter", "delete"])]
@@ -68,10 +68,7 @@ pub(super) async fn look_up(client: &Client, mut cluster: Cluster, filters: &Fil
     let resources = Vec::from_iter(cluster.topics.keys().cloned().map(Resource::Topic));
     let (mut settings, moves, ()) = tokio::try_join!(
         client.describe_configs(&resources, false),
-        // Only the active controller knows, and the rest is worth seeing most when there is none.
-        async {
-            Ok(if era == Era::ZooKeeper { BTreeMap::new() } else { client.reassignments().await.unwrap_or_default() })
-        },
+        async { Ok(if era == Era::ZooKeeper { BTreeMap::new() } else { moves(client).await }) },
         client.look_up_eligible_replicas(&mut cluster.topics),
     )?;
     let mut topics = Vec::new();
@@ -102,6 +99,15 @@ pub(super) async fn look_up(client: &Client, mut cluster: Cluster, filters: &Fil
         topics.extend(is_shown.then_some(Described { name, topic, partition_count, replication_factor, overrides }));
     }
     Ok(Description { topics, moves, has_headings: !filters.picks_partitions(), era })
+}
+
+/// Only the active controller knows of these, and the rest is worth seeing most when there is none.
+async fn moves(client: &Client) -> BTreeMap<TopicPartition, Reassignment> {
+    let deadline = client.host().now() + client.config().connect_timeout;
+    client.host().timeout_at(deadline, client.reassignments()).await.and_then(Result::ok).unwrap_or_else(|| {
+        warn!("warning: no controller has told of reassignments, so none is shown");
+        BTreeMap::new()
+    })
 }
 
 impl Description {
