@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use kampa_client::producer::{Message, Producer};
 use serde_json::Value;
 use tokio::sync::mpsc;
@@ -26,40 +27,50 @@ impl Worker {
     ) -> Result<(), Error> {
         let host = self.client.host();
         self.offsets.lock().get(&config.name).map_or(Ok(()), |offset| source.resume(offset))?;
-        let (sender, mut polls) = mpsc::channel(2);
+        let (sender, polls) = mpsc::channel(2);
         let records = SourceRecords::new(config.converters);
         host.spawn_blocking(Box::new(move || keep_polling(source, records, &sender)));
+        let stop = stop.shared();
+        tokio::select! {
+            outcome = self.send_polls(&config, polls, stop.clone()) => outcome,
+            () = stop.then(|()| host.sleep(LAST_CHANCE)) => Ok(()),
+        }
+    }
+
+    /// Stops only between polls, so that the place stored last covers all that was sent.
+    async fn send_polls(
+        &self,
+        config: &SourceConfig,
+        mut polls: mpsc::Receiver<Polled>,
+        stop: impl Future<Output = ()>,
+    ) -> Result<(), Error> {
+        let (host, mut stop) = (self.client.host(), std::pin::pin!(stop));
         let mut producer = Producer::new(self.client.clone(), config.producer.clone());
         // The place after the records that have been handed to the producer, until it is stored.
-        let mut sent = None;
-        let sending = async {
-            let mut due = host.now() + self.flush_interval;
-            loop {
-                let polled = tokio::select! {
-                    biased;
-                    polled = polls.recv() => Some(polled),
-                    error = producer.failure() => return Err(error.into()),
-                    () = host.sleep_until(due), if sent.is_some() => None,
-                };
-                if let Some(polled) = polled {
-                    let (records, offset) = polled.unwrap_or_else(|| Err("the source panicked".into()))?;
+        let (mut sent, mut due) = (None, host.now() + self.flush_interval);
+        let outcome = loop {
+            let polled = tokio::select! {
+                biased;
+                () = &mut stop => break Ok(()),
+                error = producer.failure() => return Err(error.into()),
+                () = host.sleep_until(due), if sent.is_some() => None,
+                polled = polls.recv() => Some(polled.unwrap_or_else(|| Err("the source panicked".into()))),
+            };
+            match polled {
+                Some(Ok((records, offset))) => {
                     for [key, value] in records.iter() {
                         producer.send(&config.topic, Message { key, value, ..Message::default() }).await?;
                     }
                     sent = Some(offset);
                 }
-                if host.now() >= due {
-                    self.store(&config.name, &producer, sent.clone()).await?;
-                    (sent, due) = (None, host.now() + self.flush_interval);
+                Some(Err(error)) => break Err(error.into()),
+                None => {
+                    self.store(&config.name, &producer, sent.take()).await?;
+                    due = host.now() + self.flush_interval;
                 }
             }
         };
-        let outcome: Result<(), Error> = tokio::select! {
-            outcome = sending => outcome,
-            () = stop => Ok(()),
-        };
-        let stored = host.timeout_at(host.now() + LAST_CHANCE, self.store(&config.name, &producer, sent)).await;
-        outcome.and(stored.unwrap_or(Ok(())))
+        outcome.and(self.store(&config.name, &producer, sent).await)
     }
 
     async fn store(&self, name: &str, producer: &Producer, offset: Option<Value>) -> Result<(), Error> {
