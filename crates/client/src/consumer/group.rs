@@ -57,7 +57,9 @@ impl Life {
         let client = &self.member.client;
         match &self.subscription {
             Subscription::Matching(wanted) => {
-                Ok(counts(&client.metadata_once(None, false).await?).into_keys().filter(|name| wanted(name)).collect())
+                let mut all = client.metadata_once(None, false).await?;
+                all.topics.retain(|topic| !(topic.is_internal && self.fetcher.config.hide_internal));
+                Ok(counts(&all).into_keys().filter(|name| wanted(name)).collect())
             }
             Subscription::Topics(names) => {
                 let found = client.metadata_once(Some(names), self.fetcher.config.create_topics).await?.topics;

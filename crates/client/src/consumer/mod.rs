@@ -53,6 +53,8 @@ pub struct ConsumerConfig {
     pub isolation: Isolation,
     /// Whether brokers may create a topic that is asked for.
     pub create_topics: bool,
+    /// Whether [`Subscription::Matching`] passes over the brokers' own topics.
+    pub hide_internal: bool,
     /// How much a broker waits for before it answers.
     pub min_bytes: i32,
     /// How long it waits for that.
@@ -69,6 +71,7 @@ impl Default for ConsumerConfig {
             reset: Some(Position::Latest),
             isolation: Isolation::ReadUncommitted,
             create_topics: true,
+            hide_internal: true,
             min_bytes: 1,
             max_wait: Duration::from_millis(500),
             max_bytes: 50 << 20,

@@ -4,4 +4,5 @@ mod admin;
 mod dispatch;
 mod fixture;
 mod guides;
+mod old_kafka;
 mod records;

@@ -55,7 +55,7 @@ fn on_standard_output(prefix: &str, outcome: Result) -> Result {
 }
 
 /// Matches whole topic names, as Kafka's `--topic` does: commas separate alternatives, and spaces and quotes are idle.
-fn topic_pattern(text: &str) -> Result<Regex> {
+pub(crate) fn topic_pattern(text: &str) -> Result<Regex> {
     let pattern = text.replace(',', "|").replace(' ', "");
     Regex::new(&format!("^(?:{})$", pattern.trim_matches(['"', '\''])))
         .map_err(|_| failure!("{text} is an invalid regex."))

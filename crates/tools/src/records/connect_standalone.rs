@@ -131,9 +131,9 @@ fn plan(worker: &Settings, connector: &Settings) -> Result<(String, Plan)> {
             settings.default_to("session.timeout.ms", 10_000)?;
             let group = settings.group(settings.text("group.id").unwrap_or(&format!("connect-{name}")))?;
             let topics = match connector.text("topics.regex") {
-                Some(pattern) => connector
-                    .refuse("topics", "keep either it or topics.regex")
-                    .and(matching(pattern, true, &settings))?,
+                Some(pattern) => {
+                    connector.refuse("topics", "keep either it or topics.regex").and(matching(pattern, true))?
+                }
                 None => {
                     let list = connector.required("topics", "list the topics to read, or set topics.regex")?;
                     Subscription::Topics(

@@ -5,14 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kampa_client::consumer::{Consumer, ConsumerConfig, Subscription};
-use kampa_client::{Client, ClientError, Position, Target, TopicPartition};
+use kampa_client::{Client, Position, TopicPartition};
 use kampa_host::Host;
-use kampa_protocol::messages::delete_groups::{DeleteGroupsRequest, DeleteGroupsResponse};
 use kampa_protocol::{ErrorCode, Offset, Str};
-use regex::Regex;
 
 use super::printer::{Ending, PrintOptions, Printer, check_partition};
 use super::settings::Settings;
+use crate::admin::topic_pattern;
 use crate::files::client_properties;
 use crate::{Call, ClusterOptions, Era, Error, Result, Tool, misuse, warn};
 
@@ -158,8 +157,8 @@ impl ConsoleConsumer {
                 Subscription::Topics(list.split(',').map(|name| name.trim().into()).collect())
             }
             (Some(topic), ..) => Subscription::Topics(vec![topic.into()]),
-            (_, Some(pattern), _) => matching(pattern, true, settings)?,
-            (.., pattern) => matching(pattern.as_deref().unwrap_or_default(), false, settings)?,
+            (_, Some(pattern), _) => matching(pattern, true)?,
+            (.., pattern) => matching(pattern.as_deref().unwrap_or_default(), false)?,
         };
         let random = format!("console-consumer-{}", client.host().random() % 100_000);
         let group = settings.group(settings.text("group.id").unwrap_or(&random))?;
@@ -173,15 +172,10 @@ impl ConsoleConsumer {
     }
 }
 
-/// The topics that match `pattern`, or with `wanted` false, those that do not. A comma is as good as `|`.
-pub(super) fn matching(pattern: &str, wanted: bool, settings: &Settings) -> Result<Subscription> {
-    let has_counts = pattern.contains('{');
-    let alternatives = if has_counts { pattern.to_owned() } else { pattern.replace(',', "|").replace(' ', "") };
-    let regex = Regex::new(&format!("^(?:{alternatives})$"))
-        .map_err(|_| misuse!("{pattern:?} is no regular expression; write one such as 'orders-.*'"))?;
-    let hides_internal = settings.flag("exclude.internal.topics")?.unwrap_or(true);
-    let is_hidden = move |name: &str| hides_internal && matches!(name, "__consumer_offsets" | "__transaction_state");
-    Ok(Subscription::Matching(Box::new(move |name| regex.is_match(name) == wanted && !is_hidden(name))))
+/// The topics that match `pattern`, or with `wanted` false, those that do not.
+pub(super) fn matching(pattern: &str, wanted: bool) -> Result<Subscription> {
+    let regex = topic_pattern(pattern)?;
+    Ok(Subscription::Matching(Box::new(move |name| regex.is_match(name) == wanted)))
 }
 
 async fn refuse_old_offsets(client: &Client, group: &Str) -> Result {
@@ -196,10 +190,8 @@ async fn refuse_old_offsets(client: &Client, group: &Str) -> Result {
 }
 
 async fn delete_offsets(client: &Client, group: &Str) -> Result {
-    let request = DeleteGroupsRequest { groups_names: vec![group.clone()], ..Default::default() };
-    let code = |response: &DeleteGroupsResponse| response.results.first().map_or(ErrorCode::NONE, |one| one.error_code);
-    match code(&client.call_settled(&Target::Coordinator(group.clone()), &request, code).await?) {
-        ErrorCode::NONE | ErrorCode::GROUP_ID_NOT_FOUND => Ok(()),
-        code => Err(ClientError::refused(format!("delete the offsets of group {group}"), code).into()),
+    match client.delete_group(group).await {
+        Err(error) if error.code() != Some(ErrorCode::GROUP_ID_NOT_FOUND) => Err(error.into()),
+        _ => Ok(()),
     }
 }

@@ -110,6 +110,7 @@ impl Settings {
             reset: self.choice("auto.offset.reset", &resets)?.unwrap_or(usual.reset),
             isolation: self.choice("isolation.level", &levels)?.unwrap_or(usual.isolation),
             create_topics: self.flag("allow.auto.create.topics")?.unwrap_or(usual.create_topics),
+            hide_internal: self.flag("exclude.internal.topics")?.unwrap_or(usual.hide_internal),
             min_bytes: self.number("fetch.min.bytes")?.unwrap_or(usual.min_bytes),
             max_wait: self.millis("fetch.max.wait.ms")?.unwrap_or(usual.max_wait),
             max_bytes: self.number("fetch.max.bytes")?.unwrap_or(usual.max_bytes),

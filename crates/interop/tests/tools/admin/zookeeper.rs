@@ -1,47 +1,23 @@
 //! `--zookeeper`, on twin clusters: Kampa, and Kafka 0.11 with a real ZooKeeper.
 
-use std::net::TcpStream;
-
-use kampa_harness::{Cluster, Port, soon};
-use kampa_interop::{Program, Release};
+use kampa_harness::{Cluster, soon};
+use kampa_interop::Release;
 
 use super::{file, roughened, sorted};
-use crate::fixture::{Ran, kampa, ours, start_kafka, start_kampa, theirs};
+use crate::fixture::{Ran, kampa, ours, start_kampa, theirs};
+use crate::old_kafka::OldKafka;
 
 const TOPICS: &str = "kafka.admin.TopicCommand --zookeeper {zk}";
 const CONFIGS: &str = "kafka.admin.ConfigCommand --zookeeper {zk} --entity-type topics";
 
 struct Twins {
     kampa: Cluster,
-    zookeeper: Port,
-    broker: Port,
-    _processes: [Program; 2],
+    kafka: OldKafka,
 }
 
 impl Twins {
-    #[expect(clippy::disallowed_methods, reason = "real processes listen on real ports")]
     fn start() -> Self {
-        let kampa = Cluster::with_zookeeper(kampa(), 1, 1, "", "").started();
-        let (zookeeper, broker, folder) = (Port::reserve(), Port::reserve(), kampa[0].folder().display().to_string());
-        let start = |class: &str, port: &Port, settings: String| {
-            let program = start_kafka(Release::V0_11, &format!("{class} {}", file(&kampa[0], class, &settings)), "");
-            soon(class, || TcpStream::connect(("127.0.0.1", port.number())).ok());
-            program
-        };
-        let (coordinating, serving) = (zookeeper.number(), broker.number());
-        let zoo = format!("dataDir={folder}/zookeeper\nclientPortAddress=127.0.0.1\nclientPort={coordinating}");
-        let server = format!(
-            "broker.id=1\nlog.dirs={folder}/kafka\nlisteners=PLAINTEXT://127.0.0.1:{serving}\n\
-             zookeeper.connect=127.0.0.1:{coordinating}\nzookeeper.session.timeout.ms=40000\n\
-             zookeeper.connection.timeout.ms=40000\nlog.cleaner.enable=false"
-        );
-        let _processes = [
-            start("org.apache.zookeeper.server.ZooKeeperServerMain", &zookeeper, zoo),
-            start("kafka.Kafka", &broker, server),
-        ];
-        let twins = Self { kampa, zookeeper, broker, _processes };
-        twins.await_node("/brokers/ids/1");
-        twins
+        Self { kampa: Cluster::with_zookeeper(kampa(), 1, 1, "", "").started(), kafka: OldKafka::start() }
     }
 
     fn await_node(&self, path: &str) {
@@ -56,8 +32,7 @@ impl Twins {
     }
 
     fn theirs(&self, line: &str) -> Ran {
-        let [zookeeper, broker] = [&self.zookeeper, &self.broker].map(|port| format!("127.0.0.1:{}", port.number()));
-        let line = line.replace("{zk}", &zookeeper).replace("{broker}", &broker);
+        let line = line.replace("{zk}", &self.kafka.zookeeper).replace("{broker}", &self.kafka.broker);
         sorted(theirs(Release::V0_11, &line).masking(r"127\.0\.0\.1:\d+"))
     }
 
@@ -86,7 +61,7 @@ fn the_tools_say_what_those_of_0_11_do() {
         format!("kafka.tools.UpdateOffsetsInZK latest {properties} a")
     };
     let updated = twins.ours(&update(twins.kampa.controllers[0].address()));
-    updated.same_as(&twins.theirs(&update(format!("127.0.0.1:{}", twins.zookeeper.number())))).succeeded();
+    updated.same_as(&twins.theirs(&update(twins.kafka.zookeeper.clone()))).succeeded();
     twins.compare("kafka.admin.ConsumerGroupCommand --zookeeper {zk} --list").succeeded();
     for path in ["/config/topics/a", "/consumers/g/offsets/a/1", "/brokers/topics/a/partitions/0/state"] {
         // ZooKeeper's shell greets from another thread, at any moment.

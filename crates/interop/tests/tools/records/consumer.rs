@@ -34,7 +34,7 @@ fn mistakes_get_their_cause() {
     let cases = [
         ("--topic t --partition 1", "partition 1 does not exist"),
         ("--topic 'a b'", "INVALID_TOPIC"),
-        ("--include '('", "no regular expression"),
+        ("--include '('", "( is an invalid regex"),
         ("--topic t --formatter my.Formatter", "runs no Java"),
         ("--topic t --group a --consumer-property group.id=b", "keep one"),
         ("--topic t --consumer-property auto.offset.reset=none", "no committed offset"),

@@ -4,8 +4,8 @@ mod connect;
 mod consumer;
 mod dump_log;
 mod load;
-mod old_kafka;
 mod producer;
+mod simple_shell;
 
 use kampa_harness::soon;
 use kampa_interop::{Broker, Program};

@@ -101,7 +101,7 @@ impl Tool for ConsumerPerf {
         let random = format!("perf-consumer-{}", host.random() % 100_000);
         let (config, group) = (settings.consumer()?, settings.group(self.group.as_ref().unwrap_or(&random))?);
         let topics = match &self.include {
-            Some(pattern) => matching(pattern, true, &settings)?,
+            Some(pattern) => matching(pattern, true)?,
             None => Subscription::Topics(self.topic.iter().map(Into::into).collect()),
         };
         let client = self.cluster.client(call, host.clone(), &settings.0)?;

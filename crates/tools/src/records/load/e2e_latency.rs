@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use kampa_client::admin::{NewTopic, Placement};
 use kampa_client::consumer::{Consumer, Event};
 use kampa_client::producer::{Message, Producer};
-use kampa_client::{Client, ClientError, Isolation, Offsets, Position, Target, TopicPartition};
+use kampa_client::{Client, Isolation, Offsets, Position, TopicPartition};
 use kampa_host::Host;
+use kampa_protocol::Str;
 use kampa_protocol::batch::{Header, Scratch};
-use kampa_protocol::messages::create_topics::{CreatableTopic, CreateTopicsRequest, CreateTopicsResponse};
-use kampa_protocol::{ErrorCode, Str};
 
 use super::{ClientOptions, letters};
 use crate::records::attend;
@@ -118,13 +118,8 @@ async fn ends(client: &Client, topic: &Str) -> Result<Offsets> {
     let count = metadata.topics.first().map_or(0, |found| found.partitions.len());
     if count == 0 {
         say!("Topic \"{topic}\" does not exist. Will create topic with 1 partition(s) and replication factor = 1")?;
-        let wanted =
-            CreatableTopic { name: topic.clone(), num_partitions: 1, replication_factor: 1, ..Default::default() };
-        let request = CreateTopicsRequest { topics: vec![wanted], timeout_ms: 30_000, ..Default::default() };
-        let code =
-            |response: &CreateTopicsResponse| response.topics.first().map_or(ErrorCode::NONE, |one| one.error_code);
-        let response = client.call_settled(&Target::Controller, &request, code).await?;
-        code(&response).into_result().map_err(|code| ClientError::refused(format!("create topic {topic}"), code))?;
+        let placement = Placement::Spread { partitions: Some(1), replicas: Some(1) };
+        client.create_topic(NewTopic { name: topic.clone(), placement, configs: Default::default() }).await?;
     }
     let partitions = (0..).take(count.max(1)).map(|index| TopicPartition::new(topic.clone(), index)).collect();
     Ok(client.offsets_at(&partitions, Position::Latest, Isolation::ReadUncommitted).await?)
