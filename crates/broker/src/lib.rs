@@ -41,6 +41,7 @@ mod topic_settings;
 mod validator;
 mod view;
 
+pub use data_dirs::CLUSTER_ID_FILE;
 pub use error::BrokerError;
 pub use inspector::Inspector;
 pub use server::{Broker, Options};

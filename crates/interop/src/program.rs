@@ -2,9 +2,10 @@
 
 use std::fs;
 use std::io::Write;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 
 use kampa_harness::soon;
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::NamedTempFile;
 
 /// A running program. Dropping it kills the process.
@@ -33,9 +34,19 @@ impl Program {
         command.stdin(Stdio::piped()).stdout(writer(&stdout)).stderr(writer(&stderr));
         let process = command.spawn().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
         let program = Self { command_line: format!("{command:?}"), process, stdout, stderr };
-        let mut stdin = program.process.stdin.as_ref().expect("the input is a pipe");
-        stdin.write_all(input.as_bytes()).expect("the program reads its input");
+        program.feed(input.as_bytes());
         program
+    }
+
+    /// Gives it more input.
+    pub fn feed(&self, input: &[u8]) {
+        let mut stdin = self.process.stdin.as_ref().expect("the input is a pipe");
+        stdin.write_all(input).expect("the program reads its input");
+    }
+
+    /// Sends it a signal.
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.process), signal).expect("the program is running");
     }
 
     /// What it has printed so far.
@@ -52,21 +63,22 @@ impl Program {
     /// Closes its input, and waits until it has succeeded.
     #[track_caller]
     pub fn finish(mut self) -> Output {
-        assert!(self.succeeds(), "the program failed");
+        assert!(self.wait().success(), "the program failed");
         self.output()
     }
 
     /// Closes its input, and waits until it has failed.
     #[track_caller]
     pub fn fail(mut self) -> Output {
-        assert!(!self.succeeds(), "the program should have failed");
+        assert!(!self.wait().success(), "the program should have failed");
         self.output()
     }
 
+    /// Closes its input, and waits for its end.
     #[track_caller]
-    fn succeeds(&mut self) -> bool {
+    pub fn wait(&mut self) -> ExitStatus {
         self.process.stdin = None;
-        soon("the program to end", || self.process.try_wait().expect("the process is our child")).success()
+        soon("the program to end", || self.process.try_wait().expect("the process is our child"))
     }
 }
 

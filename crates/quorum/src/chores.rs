@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use kampa_metadata::Draft;
+use kampa_protocol::Uuid;
 
 use crate::link::Whereabouts;
+use crate::quorum::random_id;
 use crate::voter::Voter;
 
 const TICK: Duration = Duration::from_millis(50);
@@ -17,10 +19,10 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
 
 impl Voter {
     /// Does the active controller's chores, whenever this voter is that.
-    pub(crate) async fn preside(&self, has_peers: bool) {
+    pub(crate) async fn preside(&self, has_peers: bool, proposed_id: Option<Uuid>) {
         let mut whereabouts = self.directions.whereabouts.subscribe();
         while whereabouts.wait_for(|now| *now == Whereabouts::Here).await.is_ok() {
-            let id = crate::quorum::random_id(&*self.host);
+            let id = proposed_id.unwrap_or_else(|| random_id(&*self.host));
             if self.change(move |draft| draft.form_cluster(id)).await.is_err() {
                 self.host.sleep(TICK).await;
             } else if has_peers {

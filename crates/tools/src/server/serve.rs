@@ -1,6 +1,5 @@
 //! `kampa serve`.
 
-use std::error::Error;
 use std::fmt::Write as _;
 use std::io::{self, Write as _};
 use std::num::NonZero;
@@ -10,14 +9,16 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::try_join_all;
 use kampa_broker::{Broker, Options};
-use kampa_config::{LoadError, Overrides, Properties, Settings};
+use kampa_config::{LoadError, Origin, Overrides, Properties, Settings};
 use kampa_host::OsHost;
 use kampa_storage::OsDisk;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::{Builder, Runtime};
-use tokio::signal::unix::{SignalKind, signal};
+use tracing::level_filters::LevelFilter;
 
-use crate::{logging, trial_cluster};
+use super::logging::{self, Destinations};
+use super::trial_cluster;
+use crate::{BlockingTool, Call, Result, files, stop_signal};
 
 /// Run a broker.
 ///
@@ -38,25 +39,38 @@ pub(crate) struct Serve {
     threads: Option<u16>,
 }
 
+impl BlockingTool for Serve {
+    fn run(self, _: &Call) -> Result {
+        logging::init(LevelFilter::INFO, Destinations { standard_error: true, file: None })?;
+        self.serve()
+    }
+}
+
 impl Serve {
-    pub(crate) fn run(self) -> Result<(), Box<dyn Error>> {
-        logging::init()?;
-        let nodes =
-            self.properties()?.into_iter().map(|properties| self.load(properties)).collect::<Result<Vec<_>, _>>()?;
+    pub(super) fn from_file(file: PathBuf, overrides: Vec<String>) -> Self {
+        Self { file: Some(file), overrides, nodes: None, threads: None }
+    }
+
+    /// Runs until a signal or a failure. The log has been set up.
+    pub(super) fn serve(self) -> Result {
+        let mut files = self.properties()?;
+        let nodes = files.iter_mut().map(|properties| self.load(properties)).collect::<Result<Vec<_>, _>>()?;
         let mut options = Options::default();
         // The other half is for connections.
         options.storage.open_files = (raise_open_file_limit() / 2).min(1 << 16) / nodes.len();
 
         runtime(self.threads)?.block_on(async {
-            let (host, stop) = (Arc::new(OsHost::new()?), stop_signal()?.shared());
+            let (host, stop) =
+                (Arc::new(OsHost::new()?), stop_signal()?.inspect(|()| tracing::info!("stopping")).shared());
             let start = |settings| Broker::start(host.clone(), Arc::new(OsDisk), settings, options.clone());
             // A node may wait for its quorum for ever, and leaving off there is as safe as a crash.
             let brokers = tokio::select! {
                 started = try_join_all(nodes.into_iter().map(start)) => started?,
                 () = stop.clone() => return Ok(()),
             };
+            brokers.iter().flat_map(Broker::addresses).for_each(|address| tracing::info!("listening on {address}"));
             // A broker whose output has been closed still serves.
-            let _ = io::stdout().write_all(greeting(&brokers).as_bytes());
+            let _ = io::stdout().write_all(greeting(&brokers, &files[0]).as_bytes());
             try_join_all(brokers.into_iter().map(|broker| broker.run_until(stop.clone()))).await?;
             tracing::info!("stopped cleanly");
             Ok(())
@@ -64,14 +78,9 @@ impl Serve {
     }
 
     /// Those of each node to run, without the overrides.
-    fn properties(&self) -> Result<Vec<Properties>, Box<dyn Error>> {
+    fn properties(&self) -> Result<Vec<Properties>> {
         Ok(match (&self.file, self.nodes) {
-            (Some(path), _) => {
-                let text = std::fs::read_to_string(path).map_err(|error| {
-                    format!("cannot read {path:?}: {error}; give a properties file, saved as UTF-8")
-                })?;
-                vec![Properties::parse(&text, &path.to_string_lossy())?]
-            }
+            (Some(path), _) => vec![files::read_properties(path)?],
             (None, Some(nodes)) => {
                 let of_node = |node| Properties::parse(&trial_cluster::properties(node, nodes), "--nodes");
                 (1..=nodes).map(of_node).collect::<Result<_, _>>()?
@@ -80,11 +89,11 @@ impl Serve {
         })
     }
 
-    fn load(&self, mut properties: Properties) -> Result<Settings, LoadError> {
+    fn load(&self, properties: &mut Properties) -> Result<Settings, LoadError> {
         self.overrides.iter().try_for_each(|assignment| properties.set_override(assignment))?;
         let (settings, warnings) = match properties.is_zookeepers() {
-            true => Settings::load_zookeeper(&properties, |myid| std::fs::read_to_string(myid))?,
-            false => Settings::load(&properties)?,
+            true => Settings::load_zookeeper(properties, |myid| std::fs::read_to_string(myid))?,
+            false => Settings::load(properties)?,
         };
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         Ok(settings)
@@ -107,27 +116,19 @@ fn raise_open_file_limit() -> usize {
     getrlimit(Resource::Nofile).current.and_then(|limit| limit.try_into().ok()).unwrap_or(usize::MAX)
 }
 
-/// Resolves on SIGTERM or Ctrl-C, even one that comes while the broker is starting.
-fn stop_signal() -> io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-        tracing::info!("stopping");
-    })
-}
-
-fn greeting(brokers: &[Broker]) -> String {
+fn greeting(brokers: &[Broker], properties: &Properties) -> String {
     let config = brokers[0].config();
     let mut text = format!("Kampa {} is ready.\n", env!("CARGO_PKG_VERSION"));
+    let key = if properties.is_zookeepers() { "clientPortAddress" } else { "listeners" };
+    let cure = match properties.origin(key) {
+        Some(line @ Origin::File { .. }) if brokers.len() == 1 => format!("change `{key}` at {line}"),
+        _ => format!("set `{key}`"),
+    };
     for address in brokers.iter().flat_map(Broker::addresses) {
         let reach = match address.ip() {
-            ip if ip.is_loopback() && !config.broker.is_broker => " (this machine only)",
-            ip if ip.is_loopback() => " (this machine only; set `listeners` to open it)",
-            ip if ip.is_unspecified() => " (every interface)",
-            _ => "",
+            ip if ip.is_loopback() => format!(" (this machine only; {cure} to open it)"),
+            ip if ip.is_unspecified() => " (every interface)".to_owned(),
+            _ => String::new(),
         };
         let _ = writeln!(text, "  Address  {address}{reach}");
     }
