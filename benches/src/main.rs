@@ -6,6 +6,7 @@ mod figures;
 mod race;
 mod report;
 mod system;
+mod tools;
 
 use std::process::Command;
 

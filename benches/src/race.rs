@@ -9,6 +9,7 @@ use kampa_harness::{Client, Cluster, Kafka, Signal, output_of, soon};
 
 use crate::figures::Figures;
 use crate::system::{cpu_seconds, entries, evict, mebibytes, seconds_of};
+use crate::tools;
 
 /// The loads that need nothing but a topic.
 const PLAIN_LOADS: [&str; 7] = ["bulk", "chatty", "steady", "wide", "lz4", "zstd", "ping"];
@@ -19,11 +20,14 @@ const OTHER_LOADS: [&str; 3] = ["catch-up", "sustained", "java"];
 /// An event that has brokers of its own, and the size of its cluster.
 type Event = (&'static str, usize, fn(&mut Heat<'_>));
 
-const EVENTS: [Event; 7] = [
+const EVENTS: [Event; 8] = [
     ("start", 1, |heat| heat.start()),
     ("recover", 1, |heat| heat.recover()),
     ("spread", 1, |heat| heat.spread()),
     ("slow-disk", 1, |heat| heat.slow_disk()),
+    ("tools", 1, |heat| {
+        tools::measure(heat.contender, &heat.race.kafka, &heat.cluster().started()[0], &mut heat.figures)
+    }),
     ("failover", 3, |heat| heat.failover()),
     ("idle", 3, |heat| heat.idle()),
     (ENDURANCE, 3, |heat| heat.endurance()),

@@ -65,6 +65,13 @@ const AS_SHIPPED: &[(&str, &str, bool, Option<f64>)] = &[
     ("java/rate", "`kafka-producer-perf-test`, 1 KiB records a second", true, None),
 ];
 
+const TOOLS: &[(&str, &str, bool, Option<f64>)] = &[
+    ("call/seconds", "`kafka-topics --list`, s", false, Some(30.0)),
+    ("produce/seconds", "console producer, 1 GB of 100 B lines, s", false, Some(2.0)),
+    ("consume/seconds", "console consumer, the same, s", false, Some(2.0)),
+    ("connect/seconds", "Connect, the same from file to file, s", false, Some(2.0)),
+];
+
 pub(crate) fn tables(kampa: &Figures, kafka: &Figures) -> String {
     let loads = |rows: &[Row], ours: &str, theirs: &str| -> String {
         let row = |&(load, measure, gate): &Row| {
@@ -74,14 +81,22 @@ pub(crate) fn tables(kampa: &Figures, kafka: &Figures) -> String {
         };
         rows.iter().filter_map(row).collect()
     };
-    let others = AS_SHIPPED.iter().filter_map(|&(name, label, more_is_better, gate)| {
-        Some(line(label, kampa.get(name).zip(kafka.get(name))?, more_is_better, gate))
+    let plain = |rows: &[(&str, &str, bool, Option<f64>)]| -> String {
+        let row = |&(name, label, more_is_better, gate): &_| {
+            Some(line(label, kampa.get(name).zip(kafka.get(name))?, more_is_better, gate))
+        };
+        rows.iter().filter_map(row).collect()
+    };
+    let beside_kcat = ["produce", "consume"].into_iter().filter_map(|verb| {
+        let pair = kampa.get(&format!("{verb}/seconds")).zip(kampa.get(&format!("{verb}/kcat")))?;
+        Some(line(&format!("console {verb}r beside kcat, both on Kampa, s"), pair, false, Some(1.0)))
     });
     [
         ("Each as shipped, so only Kampa syncs", loads(&syncing(0.8, Some(0.8)), "syncing", "caching")),
         ("Both sync: Kafka with `flush.messages=1`", loads(&syncing(3.0, None), "syncing", "syncing")),
         ("Neither syncs: Kampa with `write.caching=true`", loads(NEITHER_SYNCS, "caching", "caching")),
-        ("Other figures, each as shipped", others.collect()),
+        ("Other figures, each as shipped", plain(AS_SHIPPED)),
+        ("Command-line tools", plain(TOOLS) + &String::from_iter(beside_kcat)),
     ]
     .into_iter()
     .filter(|(_, lines)| !lines.is_empty())

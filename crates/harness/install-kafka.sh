@@ -12,6 +12,7 @@ flock 9
 kafka=org.apache.kafka
 case $version in
   4.*) artifacts=("$kafka:kafka_2.13:$version" "$kafka:kafka-tools:$version" org.slf4j:slf4j-simple:1.7.36) ;;
+  3.9.*) artifacts=("$kafka:connect-"{runtime,file,json}":$version" org.slf4j:slf4j-simple:1.7.36) ;;
   2.1.*) artifacts=("$kafka:kafka_2.11:$version" org.slf4j:slf4j-log4j12:1.7.25) ;;
   0.11.*) artifacts=("$kafka:kafka_2.12:$version" javax.xml.bind:jaxb-api:2.3.1) ;;
   *) echo "install-kafka.sh: no recipe for Kafka $version" >&2; exit 2 ;;

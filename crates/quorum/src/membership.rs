@@ -101,9 +101,12 @@ impl Voter {
             };
             (membership.get_joint_config().len() > 1, BTreeMap::from_iter(membership.nodes().filter_map(moved)))
         };
+        if !is_joint && moved.is_empty() {
+            return;
+        }
         // Any edit of the voters, even an empty one, starts from the new ones alone.
-        let changes = vec![ChangeMembers::SetNodes(moved.clone()), ChangeMembers::AddVoterIds([].into())];
-        if (is_joint || !moved.is_empty()) && self.change_members(changes).await.is_ok() && is_joint {
+        let mended = self.change_members(vec![ChangeMembers::SetNodes(moved), ChangeMembers::AddVoterIds([].into())]);
+        if mended.await.is_ok() && is_joint {
             tracing::info!("finished an interrupted change of voters");
         }
     }
