@@ -5,7 +5,7 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kampa_harness::{Kafka, Server, output_of};
 
@@ -18,6 +18,8 @@ const LINES: u64 = 10_000_000;
 
 /// The last release whose file connectors are published as an artifact.
 const CONNECT_RELEASE: &str = "3.9.1";
+
+const COPY_PATIENCE: Duration = Duration::from_secs(600);
 
 pub(crate) fn measure(contender: &Contender, kafka: &Kafka, broker: &Server, figures: &mut Figures) {
     let (address, input, count) = (broker.address(), broker.folder().join("input"), LINES.to_string());
@@ -72,12 +74,13 @@ fn copy_through_connect(contender: &Contender, broker: &Server, input: &Path) ->
     }
     let (output, size) = (broker.folder().join("output"), |path: &Path| fs::metadata(path).map_or(0, |it| it.len()));
     let mut worker = command.current_dir(broker.folder()).stderr(Stdio::null()).spawn().expect("the worker starts");
-    let seconds = seconds_of(|| {
-        while size(&output) < size(input) {
-            assert!(matches!(worker.try_wait(), Ok(None)), "the worker has ended");
-            sleep(Duration::from_millis(20));
-        }
-    });
+    let started = Instant::now();
+    while size(&output) < size(input) {
+        assert!(matches!(worker.try_wait(), Ok(None)), "the worker has ended");
+        assert!(started.elapsed() < COPY_PATIENCE, "the copy has stalled");
+        sleep(Duration::from_millis(20));
+    }
+    let seconds = started.elapsed().as_secs_f64();
     worker.kill().and_then(|()| worker.wait()).expect("the worker is our child");
     output_of(Command::new("cmp").arg(input).arg(output));
     seconds

@@ -131,7 +131,10 @@ impl Link {
             if host.now() >= complain_at {
                 complain_at = host.now() + COMPLAINT_INTERVAL;
                 let listed = list(self.directions.listed.addresses());
-                tracing::warn!("waiting for a majority of the controllers at {listed} ({trouble})");
+                tracing::warn!(
+                    "waiting for a majority of the controllers at {listed} ({trouble}); \
+                     start them, or what runs in ZooKeeper's place"
+                );
             }
             if self.hint.is_none() || self.attempts.is_multiple_of(2) {
                 host.sleep(RETRY_PAUSE).await;
