@@ -1,0 +1,47 @@
+<!-- Lists what run.sh downloads. Flume and Spark want different versions of the same libraries, so each has a profile. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>kampa.examples</groupId>
+  <artifactId>flume-spark</artifactId>
+  <version>0</version>
+  <packaging>pom</packaging>
+  <profiles>
+    <profile>
+      <id>flume</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.flume</groupId>
+          <artifactId>flume-ng-node</artifactId>
+          <version>1.11.0</version>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.flume.flume-ng-sinks</groupId>
+          <artifactId>flume-ng-kafka-sink</artifactId>
+          <version>1.11.0</version>
+        </dependency>
+        <dependency>
+          <groupId>org.slf4j</groupId>
+          <artifactId>slf4j-simple</artifactId>
+          <version>1.7.36</version>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>spark</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.spark</groupId>
+          <artifactId>spark-sql-kafka-0-10_2.12</artifactId>
+          <version>3.5.3</version>
+          <exclusions>
+            <!-- pyspark brings its own. -->
+            <exclusion>
+              <groupId>org.apache.hadoop</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+          </exclusions>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
+</project>
