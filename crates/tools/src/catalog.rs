@@ -8,10 +8,10 @@ pub(crate) const TOOLS: &[Entry] = &[
     // Servers and installations.
     Entry::of::<server::Serve>("serve"),
     Entry::of::<installation::Init>("init"),
-    Entry::of::<server::Start>(server::BROKER[1]).scripts(&["kafka-server-start"]).classes(&[server::BROKER[0]]),
+    Entry::of::<server::Start>(server::BROKER[1]).scripts(&[server::BROKER[2]]).classes(&[server::BROKER[0]]),
     Entry::of::<server::StopBrokers>("server-stop").scripts(&["kafka-server-stop"]).classes(&["kampa.ServerStop"]),
     Entry::of::<server::Start>(server::CONTROLLER[1])
-        .scripts(&["zookeeper-server-start"])
+        .scripts(&[server::CONTROLLER[2]])
         .classes(&[server::CONTROLLER[0]])
         .zookeeper_era(),
     Entry::of::<server::StopControllers>("zookeeper-stop")
@@ -75,6 +75,10 @@ pub(crate) const TOOLS: &[Entry] = &[
     Entry::of::<admin::LeaderElection>("leader-election")
         .scripts(&["kafka-leader-election"])
         .classes(&["org.apache.kafka.tools.LeaderElectionCommand", "kafka.admin.LeaderElectionCommand"]),
+    Entry::of::<admin::PreferredReplicaElection>("preferred-replica-election")
+        .scripts(&["kafka-preferred-replica-election"])
+        .classes(&["kafka.admin.PreferredReplicaLeaderElectionCommand"])
+        .zookeeper_era(),
     Entry::of::<admin::Reassign>("reassign-partitions").scripts(&["kafka-reassign-partitions"]).classes(&[
         "org.apache.kafka.tools.reassign.ReassignPartitionsCommand",
         "kafka.admin.ReassignPartitionsCommand",

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use kampa_client::{Address, Client, ClientConfig};
+use kampa_client::{Address, Client, ClientConfig, ClientError};
 use kampa_config::{Endpoint, Properties, parse_zookeeper_connect};
 use kampa_host::Host;
 
 use crate::records::Settings;
-use crate::{Call, Result, misuse};
+use crate::{Call, Result, failure, misuse};
 
 /// Where `kampa serve` listens.
 const USUAL_BROKER: &str = "localhost:9092";
@@ -43,6 +43,27 @@ impl ClusterOptions {
             Self { zookeeper: Some(_), .. } => Era::ZooKeeper,
             Self { broker_list: Some(_), .. } => Era::BrokerList,
             _ => Era::Modern,
+        }
+    }
+
+    /// Like [`client`](Self::client), once the cluster is known to be the one at `--zookeeper`'s chroot.
+    ///
+    /// One ZooKeeper served many clusters, so a command line with another chroot was meant for another cluster.
+    pub(crate) async fn connect(&self, call: &Call, host: Arc<dyn Host>, properties: &Properties) -> Result<Client> {
+        let client = self.client(call, host, properties)?;
+        let Some((_, named)) = self.zookeeper.as_deref().and_then(parse_zookeeper_connect) else { return Ok(client) };
+        let metadata = client.metadata(Some(&[])).await.map_err(|error| match error {
+            ClientError::Unreachable { .. } => {
+                failure!("{error}. If the brokers have no zookeeper.connect, use --bootstrap-server {USUAL_BROKER}")
+            }
+            _ => error.into(),
+        })?;
+        match metadata.chroot.as_str() {
+            actual if steps(actual).eq(steps(&named)) => Ok(client),
+            "" => Err(failure!("no broker has joined under chroot {named}; start one, or leave the chroot out")),
+            actual => Err(failure!(
+                "the address has chroot {named}, but the cluster's is {actual}; copy the brokers' zookeeper.connect"
+            )),
         }
     }
 
@@ -82,6 +103,11 @@ pub(crate) fn parse_addresses(list: &str) -> Result<Vec<Address>> {
         endpoint.map(address).ok_or_else(|| misuse!("{item:?} is no address; write HOST:PORT, as in {USUAL_BROKER}"))
     };
     list.trim_matches([',', ' ']).split(',').map(str::trim).map(parse).collect()
+}
+
+/// The names along a path in ZooKeeper's tree.
+pub(crate) fn steps(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').filter(|step| !step.is_empty())
 }
 
 fn address(Endpoint { host, port }: Endpoint) -> Address {

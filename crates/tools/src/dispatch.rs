@@ -88,7 +88,10 @@ fn start(tool: &Entry, call: Call, arguments: &[OsString]) -> Result {
 
 /// Kafka's parser takes `-topic` for `--topic`, and guides rely on it.
 fn with_two_dashes(argument: &OsString, command: &Command) -> OsString {
-    let is_option = |name: &&str| command.get_arguments().any(|option| option.get_long() == Some(name));
+    let is_option = |name: &&str| {
+        let has_alias = |option: &Arg| option.get_all_aliases().is_some_and(|aliases| aliases.contains(name));
+        command.get_arguments().any(|option| option.get_long() == Some(name) || has_alias(option))
+    };
     let name = argument.to_str().and_then(|text| text.strip_prefix('-')).filter(is_option);
     name.map_or_else(|| argument.clone(), |name| format!("--{name}").into())
 }

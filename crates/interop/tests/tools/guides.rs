@@ -30,4 +30,4 @@ macro_rules! guides {
 }
 
 guides!(quickstart, operations, lifecycle, placement, offsets);
-guides!(stock, stock_with_zookeeper, scripts, deletion);
+guides!(stock, stock_with_zookeeper, scripts, stopping, deletion);

@@ -26,7 +26,7 @@ pub(crate) struct ApiVersions {
 
 impl Tool for ApiVersions {
     async fn run(self, call: &Call, host: Arc<dyn Host>) -> Result {
-        report(&self.cluster.connect(call, host)?, self.json).await
+        report(&self.cluster.connect(call, host).await?, self.json).await
     }
 }
 

@@ -45,7 +45,7 @@ enum Action {
 
 impl Tool for Cluster {
     async fn run(self, call: &Call, host: Arc<dyn Host>) -> Result {
-        let client = self.options.connect(call, host)?;
+        let client = self.options.connect(call, host).await?;
         match self.action {
             Action::ClusterId => match client.registry(self.options.names_controllers(), false).await?.cluster_id {
                 id if self.json => say_json(json!({"cluster_id": id})),

@@ -74,7 +74,7 @@ enum Kind {
 
 impl Tool for Configs {
     async fn run(self, call: &Call, host: Arc<dyn Host>) -> Result {
-        let client = self.cluster.connect(call, host)?;
+        let client = self.cluster.connect(call, host).await?;
         let outcome = if self.alter { self.alter(&client).await } else { self.describe(&client).await };
         if self.is_old() { on_standard_output("Error while executing config command ", outcome) } else { outcome }
     }

@@ -28,7 +28,7 @@ impl Tool for DeleteRecords {
     async fn run(self, call: &Call, host: Arc<dyn Host>) -> Result {
         let listed = json_file::read_partitions(&self.offset_json_file, r#","offset":7"#)?;
         let before = listed.into_iter().map(|(partition, Before { offset })| (partition, Offset(offset))).collect();
-        let client = self.cluster.connect(call, host)?;
+        let client = self.cluster.connect(call, host).await?;
         say!("Executing records delete operation")?;
         let outcomes = client.delete_records(&before).await?;
         say!("Records delete operation completed:")?;

@@ -50,7 +50,7 @@ enum Action {
 impl Tool for Features {
     async fn run(self, call: &Call, host: Arc<dyn Host>) -> Result {
         let Action::Describe { json } = self.action;
-        let mut server = api_versions::served(&self.cluster.connect(call, host)?, &Target::Any).await?;
+        let mut server = api_versions::served(&self.cluster.connect(call, host).await?, &Target::Any).await?;
         server.supported_features.sort_by(|a, b| a.name.cmp(&b.name));
         let (epoch, mut rows) = (server.finalized_features_epoch, Vec::new());
         for feature in &server.supported_features {

@@ -58,7 +58,7 @@ impl Tool for GetOffsets {
     async fn run(mut self, call: &Call, host: Arc<dyn Host>) -> Result {
         let selectors = self.selectors()?;
         self.cluster.bootstrap_server = self.cluster.bootstrap_server.or_else(|| self.broker_list.clone());
-        let client = self.cluster.connect(call, host)?;
+        let client = self.cluster.connect(call, host).await?;
         let mut cluster = client.describe_cluster(None).await?;
         cluster.topics.retain(|_, topic| !(self.exclude_internal_topics && topic.is_internal));
         let selected = cluster.partitions().filter(|(it, _)| selectors.iter().any(|selector| selector.matches(it)));

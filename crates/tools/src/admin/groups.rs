@@ -40,7 +40,7 @@ pub(crate) struct Groups {
 impl Tool for Groups {
     async fn run(self, call: &Call, host: Arc<dyn Host>) -> Result {
         let kind = self.group_type.as_deref().or(self.share.then_some("share")).or(self.streams.then_some("streams"));
-        let mut groups = self.cluster.connect(call, host)?.list_groups().await?;
+        let mut groups = self.cluster.connect(call, host).await?.list_groups().await?;
         groups.retain(|_, group| {
             (!self.consumer || is_of_consumers(group))
                 && kind.is_none_or(|kind| kind.eq_ignore_ascii_case(&group.kind))

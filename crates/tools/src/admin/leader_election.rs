@@ -1,4 +1,4 @@
-//! `kafka-leader-election`.
+//! `kafka-leader-election`, and its forerunner `kafka-preferred-replica-election`.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -35,6 +35,16 @@ pub(crate) struct LeaderElection {
     cluster: AdminOptions,
 }
 
+/// Give partitions back to their first replicas.
+#[derive(clap::Args)]
+pub(crate) struct PreferredReplicaElection {
+    /// Only those of a file such as {"partitions":[{"topic":"orders","partition":0}]} [default: all]
+    #[arg(long, value_name = "FILE")]
+    path_to_json_file: Option<PathBuf>,
+    #[command(flatten)]
+    cluster: AdminOptions,
+}
+
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Kind {
     /// The first replica, if it is in sync
@@ -45,6 +55,20 @@ enum Kind {
 
 #[derive(serde::Deserialize)]
 struct NothingMore {}
+
+impl Tool for PreferredReplicaElection {
+    async fn run(self, call: &Call, host: Arc<dyn Host>) -> Result {
+        let election = LeaderElection {
+            election_type: Kind::Preferred,
+            all_topic_partitions: self.path_to_json_file.is_none(),
+            topic: None,
+            partition: None,
+            path_to_json_file: self.path_to_json_file,
+            cluster: self.cluster,
+        };
+        election.run(call, host).await
+    }
+}
 
 impl Tool for LeaderElection {
     async fn run(self, call: &Call, host: Arc<dyn Host>) -> Result {
@@ -60,7 +84,7 @@ impl Tool for LeaderElection {
         };
         let (mut elected, mut needless, mut failed) = (Vec::new(), Vec::new(), Vec::new());
         for (partition, outcome) in
-            self.cluster.connect(call, host)?.elect_leaders(election, partitions.as_ref()).await?
+            self.cluster.connect(call, host).await?.elect_leaders(election, partitions.as_ref()).await?
         {
             match outcome {
                 Ok(()) => elected.push(partition),

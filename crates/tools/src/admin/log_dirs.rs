@@ -32,7 +32,7 @@ pub(crate) struct LogDirs {
 
 impl Tool for LogDirs {
     async fn run(self, call: &Call, host: Arc<dyn Host>) -> Result {
-        let client = self.cluster.connect(call, host)?;
+        let client = self.cluster.connect(call, host).await?;
         let mut brokers = BTreeSet::from_iter(client.brokers().await?.into_keys());
         let unknown = joined(self.broker_list.iter().filter(|id| !brokers.contains(id)), ",");
         if !unknown.is_empty() {

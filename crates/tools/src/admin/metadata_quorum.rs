@@ -68,7 +68,7 @@ struct Describe {
 
 impl Tool for MetadataQuorum {
     async fn run(self, call: &Call, host: Arc<dyn Host>) -> Result {
-        let client = self.cluster.connect(call, host)?;
+        let client = self.cluster.connect(call, host).await?;
         match self.action {
             Action::Describe(describe @ Describe { status: true, .. }) => {
                 let cluster_id = client.registry(self.cluster.names_controllers(), false).await?.cluster_id;

@@ -33,7 +33,7 @@ pub(crate) use get_offsets::GetOffsets;
 pub(crate) use groups::Groups;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use kampa_protocol::BrokerId;
-pub(crate) use leader_election::LeaderElection;
+pub(crate) use leader_election::{LeaderElection, PreferredReplicaElection};
 pub(crate) use log_dirs::LogDirs;
 pub(crate) use metadata_quorum::MetadataQuorum;
 use options::AdminOptions;

@@ -31,8 +31,8 @@ impl AdminOptions {
         self.cluster().era()
     }
 
-    pub(super) fn connect(&self, call: &Call, host: Arc<dyn Host>) -> Result<Client> {
-        self.cluster().client(call, host, &files::client_properties(self.command_config.as_deref(), &[])?)
+    pub(super) async fn connect(&self, call: &Call, host: Arc<dyn Host>) -> Result<Client> {
+        self.cluster().connect(call, host, &files::client_properties(self.command_config.as_deref(), &[])?).await
     }
 
     /// Whether the addresses are those of controllers' listeners.

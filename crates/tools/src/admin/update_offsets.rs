@@ -31,7 +31,7 @@ impl Tool for UpdateOffsets {
         let group = properties.get("group.id").map(str::trim).filter(|id| !id.is_empty());
         let group = Str::from(group.ok_or_else(|| failure!("{:?} names no group; add group.id", self.properties))?);
         let zookeeper = properties.get("zookeeper.connect").map(str::to_owned);
-        let client = ClusterOptions { zookeeper, ..Default::default() }.client(call, host, &properties)?;
+        let client = ClusterOptions { zookeeper, ..Default::default() }.connect(call, host, &properties).await?;
 
         let cluster = client.describe_cluster(Some(std::slice::from_ref(&self.topic))).await?;
         let partitions = BTreeSet::from_iter(cluster.partitions().map(|(partition, _)| partition));

@@ -73,6 +73,7 @@ impl BlockingTool for Init {
             true => say!("The data goes where log.dirs in config/server.properties says.")?,
             false => say!("The data goes in {}.", data.display())?,
         }
+        say!("If you move the folder, change the paths in config/ too, or the servers start with no data.")?;
         say!("To start it, from that folder:")?;
         if self.zookeeper {
             say!("  bin/zookeeper-server-start.sh -daemon config/zookeeper.properties")?;

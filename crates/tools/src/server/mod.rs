@@ -14,6 +14,7 @@ pub(crate) use start::{Start, hands_over};
 pub(crate) use stop::{StopBrokers, StopControllers};
 pub(crate) use storage::Storage;
 
-/// What `ps` shows of a server, and so what the stop scripts know it by: its class, or its subcommand.
-pub(crate) const BROKER: [&str; 2] = ["kafka.Kafka", "server-start"];
-pub(crate) const CONTROLLER: [&str; 2] = ["org.apache.zookeeper.server.quorum.QuorumPeerMain", "zookeeper-start"];
+/// What `ps` shows of a server, and so what the stop scripts know it by: its class, subcommand or script.
+pub(crate) const BROKER: [&str; 3] = ["kafka.Kafka", "server-start", "kafka-server-start"];
+pub(crate) const CONTROLLER: [&str; 3] =
+    ["org.apache.zookeeper.server.quorum.QuorumPeerMain", "zookeeper-start", "zookeeper-server-start"];

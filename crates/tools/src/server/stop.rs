@@ -2,12 +2,13 @@
 //!
 //! Servers are found in `/proc`, so there is no file of process ids to go stale.
 
-use std::ffi::OsString;
-use std::fs;
-use std::os::unix::ffi::OsStringExt;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fs, io};
 
 use kampa_config::Properties;
 use kampa_host::Host;
@@ -15,7 +16,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::{BROKER, CONTROLLER};
 use crate::installation::{self, HOME_VARIABLE};
-use crate::{Call, Error, Result, Tool, failure, files, say};
+use crate::{Call, Error, Result, Tool, failure, files, say, warn};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -60,6 +61,9 @@ impl Tool for StopControllers {
 async fn stop(host: &dyn Host, kind: &str, servers: &[Server]) -> Result {
     if servers.is_empty() {
         say!("No {kind} server to stop")?;
+        if installation::home().is_none() {
+            warn!("Run this where the server was started, or name its properties file, or use its bin/ script.");
+        }
         return Err(Error::Reported);
     }
     for Server { pid, .. } in servers {
@@ -79,37 +83,60 @@ struct Server {
     pid: Pid,
     /// Its folder in `/proc`.
     folder: PathBuf,
-    /// What follows its class or subcommand.
+    /// Its installation, as it spells that.
+    home: Option<PathBuf>,
+    /// What follows its class, subcommand or script.
     arguments: Vec<OsString>,
 }
 
 impl Server {
     /// This installation's servers that were started by one of `names`, and with `file` if that is given.
-    fn find(names: [&str; 2], file: Option<&Path>) -> Result<Vec<Self>> {
-        let resolve = |file| fs::canonicalize(file).map_err(|error| failure!("cannot find {file:?}: {error}"));
-        let file = file.map(resolve).transpose()?;
+    ///
+    /// Outside any installation, only `file` or the working directory tells the caller's servers from others'.
+    fn find(names: [&str; 3], file: Option<&Path>) -> Result<Vec<Self>> {
+        let identify = |path: &Path| FileId::of(path).map_err(|error| failure!("cannot find {path:?}: {error}"));
+        let file = file.map(identify).transpose()?;
+        let home = installation::home().as_deref().map(identify).transpose()?;
+        let is_wanted = |server: &Self| {
+            let is_ours = match (home, &server.home) {
+                (Some(home), Some(theirs)) => home.is_at(&server.resolve(theirs)),
+                (None, None) if file.is_some() => true,
+                (None, None) => FileId::of(Path::new(".")).is_ok_and(|here| here.is_at(&server.folder.join("cwd"))),
+                _ => false,
+            };
+            is_ours && file.is_none_or(|file| server.file().is_some_and(|theirs| file.is_at(&theirs)))
+        };
         let processes = fs::read_dir("/proc").map_err(|_| failure!("this system has no /proc; use `kill` instead"))?;
-        let servers = processes.flatten().filter_map(|process| Self::at(process.path(), names));
-        Ok(servers.filter(|server| file.is_none() || server.file() == file).collect())
+        Ok(processes.flatten().filter_map(|process| Self::at(process.path(), names)).filter(is_wanted).collect())
     }
 
-    fn at(folder: PathBuf, [class, subcommand]: [&str; 2]) -> Option<Self> {
+    fn at(folder: PathBuf, [class, subcommand, script]: [&str; 3]) -> Option<Self> {
         let pid = Pid::from_raw(folder.file_name()?.to_str()?.parse().ok()?)?;
         let words = strings(&folder.join("cmdline"))?;
+        let program = Path::new(words.first()?).file_stem()?;
         let name_at = match words.get(1)? {
+            _ if program == script => 0,
             word if word == "run-class" => words.iter().position(|word| word == class)?,
-            word if word == subcommand && Path::new(&words[0]).ends_with("kampa") => 1,
+            word if word == subcommand && program == "kampa" => 1,
             _ => return None,
         };
         let prefix = format!("{HOME_VARIABLE}=");
         let environment = strings(&folder.join("environ"))?;
-        let home = environment.iter().find_map(|entry| entry.to_str()?.strip_prefix(&prefix));
-        let arguments = words[name_at + 1..].to_vec();
-        (home.map(PathBuf::from) == installation::home()).then_some(Self { pid, folder, arguments })
+        let home = environment.iter().find_map(|entry| entry.as_bytes().strip_prefix(prefix.as_bytes()));
+        let home = home.map(|bytes| OsStr::from_bytes(bytes).into());
+        Some(Self { pid, folder, home, arguments: words[name_at + 1..].to_vec() })
+    }
+
+    /// What `path` means to the server, which may be in a container with a root of its own.
+    fn resolve(&self, path: &Path) -> PathBuf {
+        match path.strip_prefix("/") {
+            Ok(below_root) => self.folder.join("root").join(below_root),
+            Err(_) => self.folder.join("cwd").join(path),
+        }
     }
 
     fn file(&self) -> Option<PathBuf> {
-        self.arguments.iter().find_map(|word| fs::canonicalize(self.folder.join("cwd").join(word)).ok())
+        self.arguments.iter().map(|word| self.resolve(Path::new(word))).find(|path| path.is_file())
     }
 
     fn has(&self, key: &str, value: &str) -> bool {
@@ -125,6 +152,23 @@ impl Server {
     fn is_running(&self) -> bool {
         let mut threads = fs::read_dir(self.folder.join("task")).into_iter().flatten().flatten();
         threads.any(|thread| fs::read_dir(thread.path().join("fd")).is_ok_and(|mut files| files.next().is_some()))
+    }
+}
+
+/// A file or folder, whatever path leads to it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct FileId {
+    device: u64,
+    inode: u64,
+}
+
+impl FileId {
+    fn of(path: &Path) -> io::Result<Self> {
+        fs::metadata(path).map(|metadata| Self { device: metadata.dev(), inode: metadata.ino() })
+    }
+
+    fn is_at(self, path: &Path) -> bool {
+        Self::of(path).is_ok_and(|found| found == self)
     }
 }
 

@@ -79,3 +79,31 @@ fn offsets_are_reset_in_every_way() {
     shell.ours(&format!("{GROUPS} --delete --all-groups")).succeeded();
     assert_eq!(shell.ours(&format!("{GROUPS} --list")).succeeded(), "");
 }
+
+#[test]
+fn a_doubtful_command_changes_no_offset() {
+    let (server, shell) = one_node();
+    shell.fill("a", 2, 5);
+    let reset = "--reset-offsets --execute";
+    shell.ours(&format!("{GROUPS} {reset} --all-groups --all-topics --to-latest")).failed_with("no group has offsets");
+    shell.ours(&format!("{GROUPS} {reset} --group g --topic a --to-offset 2")).succeeded();
+    let from = |name: &str, text: &str| format!("{reset} --from-file {}", file(&server, name, text));
+    for (arguments, cause) in [
+        ("--delete --group g --dry-run".into(), "cannot be used with"),
+        ("--delete --all-groups --type consumer".into(), "cannot be used with"),
+        ("--delete-offsets --group g --topic a --dry-run".into(), "cannot be used with"),
+        ("--delete-offsets --group g --topic a --type consumer".into(), "cannot be used with"),
+        (format!("{reset} --group typo --all-topics --to-earliest"), "'typo' has no offsets"),
+        (format!("{reset} --group g --topic typo --to-earliest"), "no topic typo"),
+        (format!("--all-groups {}", from("short", "a,0,1")), "exactly one --group"),
+        (format!("--group g {}", from("empty", "\n")), "has no rows"),
+        (format!("--group g {}", from("twice", "a,0,1\ng,a,0,3")), "contradicts an earlier row"),
+        (format!("--group g --topic a:1 {}", from("other", "a,0,1")), "no row for group 'g'"),
+    ] {
+        shell.ours(&format!("{GROUPS} {arguments}")).failed_with(cause);
+        assert_eq!(committed(&shell, "g"), [2, 2], "{arguments}");
+    }
+    let titled = from("titled", "TOPIC,PARTITION,NEW-OFFSET\na,0,1\na,1,4\na,1,4");
+    shell.ours(&format!("{GROUPS} --group g --topic a:1 {titled}")).succeeded();
+    assert_eq!(committed(&shell, "g"), [2, 4]);
+}

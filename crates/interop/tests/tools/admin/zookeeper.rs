@@ -80,6 +80,15 @@ fn the_shell_shows_the_tree_under_its_chroot_and_removes_only_what_has_a_meaning
     let address = cluster.controllers[0].address();
     let at = format!("--zookeeper {address}/apps/kafka");
     ours(&format!("kafka.admin.TopicCommand {at} --create --topic a --partitions 2")).succeeded();
+    for (chroot, named) in [("/other", "/other"), ("/apps", "/apps"), ("", "/")] {
+        ours(&format!("kafka.admin.TopicCommand --zookeeper {address}{chroot} --delete --topic a"))
+            .failed_with(&format!("chroot {named}, but the cluster's is /apps/kafka"));
+    }
+    let elect = format!("kafka.admin.PreferredReplicaLeaderElectionCommand {at}");
+    ours(&elect).succeeded();
+    let listed = file(&cluster[0], "elect.json", r#"{"partitions":[{"topic":"a","partition":1}]}"#);
+    let said = ours(&format!("{elect} --path-to-json-file {listed}")).succeeded();
+    assert_eq!(said, "Valid replica already elected for partitions a-1\n");
     let properties = roughened(&format!("group.id=g\nzookeeper.connect={address}/apps/kafka"));
     ours(&format!("kafka.tools.UpdateOffsetsInZK earliest {} a", file(&cluster[0], "g.properties", &properties)))
         .succeeded();
@@ -92,6 +101,15 @@ fn the_shell_shows_the_tree_under_its_chroot_and_removes_only_what_has_a_meaning
         shell("", "ls /\r\nls /apps/\n\nls /apps/kafka/brokers/ids\nquit\nls /").succeeded(),
         "[apps]\n[kafka]\n[1]\n"
     );
+    let groups = format!("kafka.admin.ConsumerGroupCommand {at} --reset-offsets --topic a --to-latest --execute");
+    ours(&format!("{groups} --group 'g 1' --group 'g 2'")).succeeded();
+    for typed in ["rmr /consumers/g 1", "rmr /consumers/g -1", "rmr \"/consumers/g 1"] {
+        shell("/apps/kafka", typed).failed_with("takes one path");
+    }
+    assert_eq!(shell("/apps/kafka", "rmr \"/consumers/g 1\"\nls /consumers").succeeded(), "[g, g 2]\n");
+    for words in ["rmr '/consumers/g 2'", "'ls /consumers/g'"] {
+        ours(&format!("org.apache.zookeeper.ZooKeeperMain {address}/apps/kafka {words}")).succeeded();
+    }
     let typed = "delete /consumers/g/offsets/a/0\nls -R /consumers/g/offsets\nrmr /consumers/g\nls /consumers";
     let said = "/consumers/g/offsets\n/consumers/g/offsets/a\n/consumers/g/offsets/a/1\n[]\n";
     assert_eq!(shell("/apps/kafka", typed).succeeded(), said);

@@ -92,6 +92,29 @@ def scripts(t):
     has((t.dir / "open house/config/server.properties").read_text(), "\nlisteners=PLAINTEXT://:9092,")
     has(t.run("'open house/bin/kafka-topics.sh' --list", both=True), "--bootstrap-server")
     has(t.run(f"{t.kampa} topics --list", both=True), "cannot reach localhost:9092")
+    has(t.run(f"kafka-topics.sh --list {ZK}", both=True), "use --bootstrap-server")
+
+
+def stopping(t):
+    """Only the caller's own servers are stopped, however they were started."""
+    t.run(f"{t.kampa} init four")
+    file, nothing = t.dir / "four/config/server.properties", "No kafka server to stop"
+    (t.dir / "kafka-server-start").symlink_to(t.kampa)
+    for start, stop in [
+        ("./kafka-server-start", f"{t.kampa} server-stop"),
+        (f"{t.kampa} server-start", f"env -C kafka {t.kampa} server-stop {file}"),
+        (f"env KAMPA_HOME={t.dir}/kafka/../four {t.kampa} server-start", "four/bin/kafka-server-stop.sh"),
+    ]:
+        server = t.start(f"{start} {file}", 9092)
+        has(t.run(f"env -C kafka {t.kampa} server-stop", both=True), nothing)
+        has(t.run("kafka/bin/kafka-server-stop.sh", both=True), nothing)
+        t.run(stop)
+        same(server.wait(60), 0)
+
+    # As in a container, where the same path names another folder.
+    inside = "mount --bind four kafka && exec kafka/bin/kafka-server-start.sh kafka/config/server.properties"
+    t.start(f"unshare --mount sh -c '{inside}'", 9092)
+    has(t.run("kafka/bin/kafka-server-stop.sh", both=True), nothing)
 
 
 def deletion(t):

@@ -72,6 +72,7 @@ pub(crate) struct ConsumerGroups {
     state: Option<String>,
     /// List the type too, and only groups of these types
     #[arg(long = "type", value_name = "LIST", num_args = 0..=1, default_missing_value = "")]
+    #[arg(conflicts_with_all = ["delete", "delete_offsets", "reset_offsets"])]
     kind: Option<String>,
     /// Describe with more columns
     #[arg(long)]
@@ -96,7 +97,7 @@ impl Tool for ConsumerGroups {
         if let Some(pattern) = &self.validate_regex {
             return validate(pattern);
         }
-        let mut config = self.cluster.connect(call, host.clone())?.config().clone();
+        let mut config = self.cluster.connect(call, host.clone()).await?.config().clone();
         config.request_timeout = self.timeout.map_or(config.request_timeout, |ms| Duration::from_millis(ms.into()));
         let client = Client::new(host, config);
         let outcome = match self {

@@ -11,25 +11,34 @@ use crate::{Result, failure, files};
 /// Spreadsheets save with any of these.
 const SEPARATORS: [char; 3] = [',', ';', '\t'];
 
-/// Offsets by group. Those under `None` are for whichever group is reset.
-pub(super) struct PlanFile(BTreeMap<Option<Str>, Offsets>);
+/// Offsets by group.
+pub(super) struct PlanFile(BTreeMap<Str, Offsets>);
 
 impl PlanFile {
-    pub(super) fn read(path: &Path) -> Result<Self> {
+    /// Rows that name no group are for `only_group`.
+    pub(super) fn read(path: &Path, only_group: Option<&Str>) -> Result<Self> {
         let mut plan = BTreeMap::<_, Offsets>::new();
         let text = files::read_text(path)?.replace("\r\n", "\n");
         let lines = text.split(['\r', '\n']).map(|line| line.trim().trim_end_matches(SEPARATORS));
-        for (number, line) in (1..).zip(lines).filter(|(_, line)| !line.is_empty()) {
-            let (group, partition, offset) = parse(line).ok_or_else(|| {
-                failure!("{}:{number}: {line:?} is not [GROUP,]TOPIC,PARTITION,OFFSET", path.display())
-            })?;
-            plan.entry(group).or_default().insert(partition, offset);
+        for (number, line) in (1..).zip(lines).filter(|(_, line)| !line.is_empty() && !is_header(line)) {
+            let mistake = |what: &str| failure!("{}:{number}: {line:?} {what}", path.display());
+            let (group, partition, offset) =
+                parse(line).ok_or_else(|| mistake("is not [GROUP,]TOPIC,PARTITION,OFFSET"))?;
+            let group = group.or_else(|| only_group.cloned());
+            let group =
+                group.ok_or_else(|| mistake("names no group; begin it with one, or give exactly one --group"))?;
+            if let Some(earlier) = plan.entry(group).or_default().insert(partition, offset).filter(|&it| it != offset) {
+                return Err(mistake(&format!("contradicts an earlier row, which has offset {earlier}; keep one")));
+            }
+        }
+        if plan.is_empty() {
+            return Err(failure!("{} has no rows; write [GROUP,]TOPIC,PARTITION,OFFSET", path.display()));
         }
         Ok(Self(plan))
     }
 
     pub(super) fn offsets_of(&self, group: &Str) -> Option<&Offsets> {
-        self.0.get(&Some(group.clone())).or_else(|| self.0.get(&None))
+        self.0.get(group)
     }
 }
 
@@ -43,6 +52,13 @@ fn parse(line: &str) -> Option<(Option<Str>, TopicPartition, Offset)> {
     let mut fields = line.rsplitn(4, SEPARATORS).map(unquoted);
     let (offset, index, topic) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?, fields.next()?);
     Some((fields.next(), TopicPartition::new(topic, index), Offset(offset)))
+}
+
+/// Whether a line has the titles of the last two columns where their numbers belong.
+fn is_header(line: &str) -> bool {
+    let line = line.to_lowercase();
+    let mut fields = line.rsplit(SEPARATORS);
+    ["offset", "partition"].into_iter().all(|title| fields.next().is_some_and(|field| field.contains(title)))
 }
 
 /// Kafka quotes every long field, to save looking into it.

@@ -13,7 +13,7 @@ use super::plan_file::{self, PlanFile};
 use super::{ConsumerGroups, scope};
 use crate::admin::table::Table;
 use crate::admin::{joined, say_json};
-use crate::{Error, Result, failure, misuse, say, warn};
+use crate::{Result, failure, misuse, say, warn};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -43,11 +43,11 @@ pub(super) struct Reset {
     /// Reset to this long ago, as in P1DT2H30M
     #[arg(long, group = "destination", value_name = "DURATION", value_parser = duration)]
     by_duration: Option<SignedDuration>,
-    /// Reset to the offsets in a CSV file, as --export writes it
+    /// Reset to the offsets in a CSV file, as --export writes it; --topic picks among its rows
     #[arg(long, group = "destination", value_name = "FILE")]
     from_file: Option<PathBuf>,
     /// Only show the new offsets [default]
-    #[arg(long, conflicts_with = "execute")]
+    #[arg(long, conflicts_with_all = ["execute", "delete", "delete_offsets"])]
     dry_run: bool,
     /// Commit the new offsets
     #[arg(long)]
@@ -60,7 +60,7 @@ pub(super) struct Reset {
 impl ConsumerGroups {
     pub(super) async fn reset(&self, client: &Client) -> Result {
         let reset = &self.reset;
-        let file = reset.from_file.as_deref().map(PlanFile::read).transpose()?;
+        let file = reset.from_file.as_deref().map(|path| PlanFile::read(path, self.only_group())).transpose()?;
         if self.topic.is_empty() && !reset.all_topics && file.is_none() {
             return Err(misuse!("--reset-offsets needs --topic or --all-topics"));
         }
@@ -79,17 +79,30 @@ impl ConsumerGroups {
                     )
                 }
                 (None, Some(None)) => format!("No reset plan for group {id} found"),
-                (None, listed) => {
-                    plans.insert(id.clone(), self.plan(client, &id, listed.flatten()).await?);
-                    continue;
-                }
+                (None, listed) => match self.plan(client, &id, listed.flatten()).await? {
+                    plan if !plan.is_empty() => {
+                        plans.insert(id, plan);
+                        continue;
+                    }
+                    _ if self.all_groups => continue,
+                    _ if file.is_some() => format!("The file has no row for group '{id}' within --topic."),
+                    _ => format!("Group '{id}' has no offsets to reset; check its name with --list, or give --topic."),
+                },
             };
             self.complain(&mut outcome, &mistake)?;
         }
-        for (id, offsets) in plans.iter().filter(|(_, offsets)| reset.execute && !offsets.is_empty()) {
+        if plans.is_empty() && outcome.is_ok() {
+            return Err(failure!("no group has offsets to reset; --describe --all-groups shows those there are"));
+        }
+        for (id, offsets) in plans.iter().filter(|_| reset.execute) {
             client.commit(id, offsets).await?;
         }
         self.show(&plans).and(outcome)
+    }
+
+    /// The group that a plan's rows need not name.
+    fn only_group(&self) -> Option<&Str> {
+        self.group.first().filter(|_| self.group.len() == 1)
     }
 
     /// One group's new offsets. `listed` is its part of `--from-file`.
@@ -157,9 +170,15 @@ impl ConsumerGroups {
         let mut partitions = BTreeSet::from_iter(known.into_iter().flat_map(Offsets::keys).cloned());
         let topics = partitions.iter().map(|it| &it.topic).chain(self.topic.iter().map(|it| &it.topic));
         let cluster = scope::with_topics(client, topics).await?;
-        for scope in self.topic.iter().filter(|_| known.is_none()) {
-            let unknown = || Error::Failed("This server does not host this topic-partition.".into());
-            partitions.extend(scope.partitions(&cluster).ok_or_else(unknown)?);
+        let mut named = BTreeSet::new();
+        for scope in &self.topic {
+            let unknown = || failure!("there is no topic {}; `kafka-topics --list` shows those there are", scope.topic);
+            named.extend(scope.partitions(&cluster).ok_or_else(unknown)?);
+        }
+        if known.is_none() {
+            partitions = named;
+        } else if !self.topic.is_empty() {
+            partitions.retain(|it| named.contains(it));
         }
         let missing = joined(partitions.iter().filter(|it| cluster.partition(it).is_none()), ",");
         let is_leaderless = |it: &&TopicPartition| cluster.partition(it).is_some_and(|state| state.leader.is_none());
@@ -175,7 +194,7 @@ impl ConsumerGroups {
         let entries =
             plans.iter().flat_map(|(id, plan)| plan.iter().map(move |(partition, &offset)| (id, partition, offset)));
         if self.reset.export {
-            let names_groups = self.group.len() != 1;
+            let names_groups = self.only_group().is_none();
             let lines = entries.map(|(id, it, offset)| plan_file::line(names_groups.then_some(id), it, offset));
             return say!("{}", String::from_iter(lines));
         }

@@ -92,7 +92,7 @@ struct TopicToMove {
 
 impl Tool for Reassign {
     async fn run(self, call: &Call, host: Arc<dyn Host>) -> Result {
-        let client = self.cluster.connect(call, host)?;
+        let client = self.cluster.connect(call, host).await?;
         let prefix = if self.is_old() { "Partitions reassignment failed due to " } else { "Error: " };
         on_standard_output(prefix, self.act(&client).await)
     }

@@ -84,7 +84,7 @@ pub(crate) struct Topics {
 
 impl Tool for Topics {
     async fn run(self, call: &Call, host: Arc<dyn Host>) -> Result {
-        let client = self.cluster.connect(call, host)?;
+        let client = self.cluster.connect(call, host).await?;
         if self.disable_rack_aware {
             has_no_effect("--disable-rack-aware");
         }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use kampa_config::{Properties, parse_zookeeper_connect};
 use kampa_host::Host;
+use regex::Regex;
 
 use self::tree::{Node, Tree};
 use crate::{Call, ClusterOptions, Error, Result, Tool, failure, say, warn};
@@ -14,6 +15,8 @@ use crate::{Call, ClusterOptions, Error, Result, Tool, failure, say, warn};
 const USUAL_ADDRESS: &str = "localhost:2181";
 
 const COMMANDS: [&str; 10] = ["ls", "ls2", "get", "stat", "rmr", "deleteall", "delete", "help", "quit", "close"];
+
+const REMOVALS: [&str; 3] = ["rmr", "deleteall", "delete"];
 
 const HELP: &str = "\
 ls [-s] [-R] PATH   A node's children
@@ -55,8 +58,11 @@ impl Tool for ZooKeeperShell {
         }
         say!("\nWATCHER::\n\nWatchedEvent state:SyncConnected type:None path:null")?;
         let tree = Tree::new(client, chroot);
-        if !self.words.is_empty() {
-            return report(execute(&tree, &self.words.join(" ")).await);
+        match &self.words[..] {
+            [] => {}
+            // Guides often quote the whole command.
+            [line] => return report(execute(&tree, &split(line)).await),
+            words => return report(execute(&tree, &Vec::from_iter(words.iter().map(String::as_str))).await),
         }
 
         let (is_typed, mut outcome) = (io::stdin().is_terminal(), Ok(()));
@@ -67,7 +73,7 @@ impl Tool for ZooKeeperShell {
             }
             let line = host.blocking(|| io::stdin().lines().next()).await.transpose()?;
             let Some(line) = line.filter(|line| !matches!(line.trim(), "quit" | "close")) else { break };
-            match report(execute(&tree, line.trim_start_matches('\u{feff}')).await) {
+            match report(execute(&tree, &split(line.trim_start_matches('\u{feff}'))).await) {
                 Err(Error::Reported) if is_typed => {}
                 Err(Error::Reported) => outcome = Err(Error::Reported),
                 other => other?,
@@ -84,13 +90,24 @@ fn report(outcome: Result) -> Result {
     Err(Error::Reported)
 }
 
-async fn execute(tree: &Tree, line: &str) -> Result {
-    let (flags, words): (Vec<_>, Vec<_>) = line.split_whitespace().partition(|word| word.starts_with('-'));
+/// A typed line's words. As in ZooKeeper's shell, quotes enclose a whole word, and nothing is an escape.
+fn split(line: &str) -> Vec<&str> {
+    let word = Regex::new(r#""([^"]*)"|'([^']*)'|(\S+)"#).expect("the pattern is sound");
+    word.captures_iter(line).map(|found| found.extract::<1>().1[0]).collect()
+}
+
+async fn execute(tree: &Tree, line: &[&str]) -> Result {
+    // After the path of a removal, what looks like a flag may be the rest of a name.
+    let is_removal = line.iter().find(|word| !word.starts_with('-')).is_some_and(|word| REMOVALS.contains(word));
+    let (flags, words): (Vec<&str>, Vec<&str>) = line.iter().partition(|word| word.starts_with('-') && !is_removal);
     let (command, path) = match words[..] {
         [] | ["quit" | "close"] => return Ok(()),
         ["help"] => return say!("{HELP}"),
-        [command, path, ..] if COMMANDS.contains(&command) => (command, path.trim_matches(['"', '\''])),
-        _ => return Err(failure!("{line:?} is not understood. The commands are:\n{HELP}")),
+        [command, path] if COMMANDS.contains(&command) => (command, path),
+        [command, _, ..] if COMMANDS.contains(&command) => {
+            return Err(failure!("{command} takes one path and no more; put a path that has spaces in quotes"));
+        }
+        _ => return Err(failure!("{:?} is not understood. The commands are:\n{HELP}", line.join(" "))),
     };
     if !path.starts_with('/') {
         return Err(failure!("Path must start with / character"));
@@ -101,7 +118,7 @@ async fn execute(tree: &Tree, line: &str) -> Result {
         "ls" | "ls2" => say!("[{}]", node.children.join(", "))?,
         "get" => say!("{}", node.data.as_deref().unwrap_or("null"))?,
         "delete" if !node.children.is_empty() => return Err(failure!("Node not empty: {path}")),
-        "rmr" | "deleteall" | "delete" => return tree.remove(path).await,
+        _ if is_removal => return tree.remove(path).await,
         _ => {}
     }
     if command != "ls" || flags.contains(&"-s") {

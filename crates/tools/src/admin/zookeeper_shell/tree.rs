@@ -8,6 +8,7 @@ use kampa_protocol::{BrokerId, Str};
 use serde_json::{Map, Value, json};
 
 use crate::admin::numbers;
+use crate::cluster_options::steps;
 use crate::{Result, failure};
 
 #[derive(Default)]
@@ -170,10 +171,6 @@ impl Tree {
             _ => None,
         })
     }
-}
-
-fn steps(path: &str) -> impl Iterator<Item = &str> {
-    path.split('/').filter(|step| !step.is_empty())
 }
 
 fn in_topic(topic: &Topic, steps: &[&str]) -> Option<Node> {
