@@ -40,8 +40,9 @@ impl Source for Counter {
 async fn main() -> Result<(), ConnectorError> {
     let cluster = ClientConfig::new(vec![Address { host: "localhost".into(), port: 9092 }]);
     let client = Client::new(Arc::new(OsHost::new()?), cluster);
-    let worker = Worker::new(client, Path::new("counter.offsets"), Duration::from_secs(10))?;
+    let worker = Worker::new(Path::new("counter.offsets"), Duration::from_secs(10))?;
     let config = SourceConfig {
+        client,
         name: "counter".into(),
         topic: "numbers".into(),
         converters: Converters { key: Converter::String, value: Converter::Json { schemas: true } },

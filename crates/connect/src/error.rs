@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use kampa_client::producer::ProduceError;
 use kampa_client::{ClientError, TopicPartition};
@@ -22,6 +23,10 @@ pub enum Error {
     Produce(#[from] ProduceError),
     #[error("cannot convert offset {offset} of {partition}: {reason}; or skip such records with errors.tolerance=all")]
     Unconvertible { partition: TopicPartition, offset: Offset, reason: String },
+    #[error("an earlier sync failed, so nothing more is committed; check the disk, and start the connector again")]
+    Unsynced,
+    #[error("its place was not stored within {patience:?} of the stop, so records may be repeated; check the brokers")]
+    StopTimedOut { patience: Duration },
     #[error("cannot keep offsets in {path:?}: {cause}; check offset.storage.file.filename")]
     OffsetFile { path: PathBuf, cause: io::Error },
     #[error("another worker keeps its offsets in {path:?}; stop it, or change offset.storage.file.filename")]

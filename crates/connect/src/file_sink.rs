@@ -1,9 +1,9 @@
 //! `FileStreamSink`: each record's value, as a line of a file.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -13,10 +13,14 @@ use crate::{ConnectorError, Data, Sink, SinkRecord};
 
 const BUFFER_BYTES: usize = 256 << 10;
 
-/// Appends to a file, or writes to standard output.
+/// Appends to a file, following its name through rotation and deletion, or writes to standard output.
 pub struct FileSink {
-    path: PathBuf,
+    path: Option<PathBuf>,
     writer: BufWriter<File>,
+    /// Whether nothing has been put since the last flush.
+    is_between_runs: bool,
+    /// Files that have lost the name since the last sync.
+    retired: Vec<File>,
 }
 
 impl FileSink {
@@ -26,12 +30,23 @@ impl FileSink {
             Some(path) => open_at_a_line(path).map_err(|cause| file_error("open", path, &cause))?,
             None => io::stdout().as_fd().try_clone_to_owned()?.into(),
         };
-        let path = path.unwrap_or(Path::new("standard output")).into();
-        Ok(Self { path, writer: BufWriter::with_capacity(BUFFER_BYTES, file) })
+        let writer = BufWriter::with_capacity(BUFFER_BYTES, file);
+        Ok(Self { path: path.map(Into::into), writer, is_between_runs: true, retired: Vec::new() })
+    }
+
+    fn follow_name(&mut self) -> io::Result<()> {
+        let Some(path) = &self.path else { return Ok(()) };
+        let open = self.writer.get_ref().metadata()?;
+        if !fs::metadata(path).is_ok_and(|named| (named.dev(), named.ino()) == (open.dev(), open.ino())) {
+            tracing::info!("{path:?} has been rotated or deleted, so it is opened again");
+            self.retired.push(std::mem::replace(self.writer.get_mut(), open_at_a_line(path)?));
+        }
+        Ok(())
     }
 
     fn named(&self, outcome: io::Result<()>) -> Result<(), ConnectorError> {
-        outcome.map_err(|cause| file_error("write to", &self.path, &cause))
+        let path = self.path.as_deref().unwrap_or(Path::new("standard output"));
+        outcome.map_err(|cause| file_error("write to", path, &cause))
     }
 }
 
@@ -48,6 +63,10 @@ fn open_at_a_line(path: &Path) -> io::Result<File> {
 
 impl Sink for FileSink {
     fn put(&mut self, record: SinkRecord<'_>) -> Result<(), ConnectorError> {
+        if std::mem::take(&mut self.is_between_runs) {
+            let followed = self.follow_name();
+            self.named(followed)?;
+        }
         let written = match &record.value {
             Data::Null => self.writer.write_all(b"null"),
             Data::Text(bytes) | Data::Bytes(bytes) => self.writer.write_all(bytes),
@@ -59,13 +78,15 @@ impl Sink for FileSink {
 
     fn flush(&mut self) -> Result<(), ConnectorError> {
         let flushed = self.writer.flush();
+        self.is_between_runs = flushed.is_ok();
         self.named(flushed)
     }
 
     fn sync(&mut self) -> Result<(), ConnectorError> {
-        let file = self.writer.get_ref();
         // A terminal or a pipe has nothing to sync, and refuses to.
-        self.named(file.metadata().and_then(|found| if found.is_file() { file.sync_data() } else { Ok(()) }))
+        let sync = |file: &File| if file.metadata()?.is_file() { file.sync_data() } else { Ok(()) };
+        let retired = std::mem::take(&mut self.retired);
+        self.named(retired.iter().chain([self.writer.get_ref()]).try_for_each(sync))
     }
 }
 
@@ -99,6 +120,24 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn lines_go_to_the_file_that_has_the_name() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, rotated) = (folder.path().join("out"), folder.path().join("out.1"));
+        let (mut sink, partition) = (FileSink::open(Some(&path)).unwrap(), kampa_client::TopicPartition::new("t", 0));
+        let mut write = |line: &str| {
+            let value = Data::Text(line.as_bytes().into());
+            sink.put(SinkRecord { partition: &partition, offset: Default::default(), key: Data::Null, value }).unwrap();
+            sink.flush().and_then(|()| sink.sync()).unwrap();
+            fs::read_to_string(&path).unwrap()
+        };
+        assert_eq!(write("a"), "a\n");
+        fs::rename(&path, &rotated).unwrap();
+        assert_eq!(write("b"), "b\n");
+        fs::remove_file(&path).unwrap();
+        assert_eq!(write("c"), "c\n");
+    }
 
     #[test]
     fn structures_are_printed_as_in_java() {

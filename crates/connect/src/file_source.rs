@@ -7,6 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom, Stdin};
 use std::os::unix::fs::{DirEntryExt, FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -22,6 +23,8 @@ pub struct FileSource {
     file: Option<File>,
     place: Place,
     has_warned: bool,
+    /// The file's inode, length and time of change when it last had no whole line, to spare reading half of one again.
+    exhausted: Option<(u64, u64, SystemTime)>,
 }
 
 #[derive(Default, Deserialize, Serialize)]
@@ -55,7 +58,7 @@ impl Place {
 impl FileSource {
     /// Reads `path` from its start.
     pub fn new(path: PathBuf) -> Self {
-        Self { path, file: None, place: Place::default(), has_warned: false }
+        Self { path, file: None, place: Place::default(), has_warned: false, exhausted: None }
     }
 
     /// The file that `place` is in, which may have been rotated since.
@@ -66,6 +69,15 @@ impl FileSource {
         candidates.flat_map(File::open).find(|file| {
             file.metadata().is_ok_and(|found| found.ino() == place.inode) && place.is_in(file).unwrap_or(false)
         })
+    }
+
+    /// Moves to the same place in the file that now has the name, if that is a rewritten copy, as `sed -i` leaves.
+    fn adopt_copy(&mut self) -> io::Result<bool> {
+        self.file = File::open(&self.path).ok().filter(|copy| self.place.is_in(copy).unwrap_or(false));
+        if let Some(copy) = &self.file {
+            self.place.inode = copy.metadata()?.ino();
+        }
+        Ok(self.file.is_some())
     }
 
     fn open(&mut self) -> io::Result<Option<File>> {
@@ -95,16 +107,27 @@ impl FileSource {
         // Until its successor has something in it, the writer may not have let go of the old file. And this is
         // looked at before the read, so that the read sees all that the writer put there.
         let is_rotated = fs::metadata(&self.path).is_ok_and(|named| named.ino() != self.place.inode && named.len() > 0);
+        let found = file.metadata()?;
+        let state = Some((found.ino(), found.len(), found.modified()?));
+        if !is_rotated && found.len() > self.place.position && self.exhausted == state {
+            self.file = Some(file);
+            return Ok(Lines::default());
+        }
         file.seek(SeekFrom::Start(self.place.position))?;
         let mut reader = LineReader::new(&file);
         let lines = match reader.read()? {
             Some(lines) => lines,
+            // An old file that still has a name was rotated, and its successor's lines are new however alike they look.
+            None if is_rotated && found.nlink() == 0 && self.adopt_copy()? => return Ok(Lines::default()),
             None if is_rotated => {
                 tracing::info!("{:?} has been rotated, so the new file is read", self.path);
                 self.file = self.open()?;
                 return Ok(reader.take_rest());
             }
-            None => Lines::default(),
+            None => {
+                self.exhausted = state;
+                Lines::default()
+            }
         };
         if !lines.bytes().is_empty() {
             self.place.advance(lines.bytes());
@@ -120,6 +143,13 @@ impl Source for FileSource {
         if offset["filename"] == *self.path.to_string_lossy() {
             let place = Place::deserialize(&offset["place"])?;
             (self.file, self.place) = (self.find(&place), place);
+            if self.file.is_none() && !self.adopt_copy()? {
+                tracing::warn!(
+                    "The file last read as {:?} has been truncated, or is no longer in its folder, so any lines that \
+                     it gained since are not sent",
+                    self.path
+                );
+            }
         }
         Ok(())
     }
@@ -172,6 +202,7 @@ mod tests {
     enum Step {
         Append(&'static str),
         Overwrite(&'static str),
+        Replace(&'static str),
         Rotate,
         Restart,
         Reads(&'static [&'static str]),
@@ -180,7 +211,10 @@ mod tests {
 
     #[test]
     fn every_whole_line_is_read_once() {
-        let cases: [(&str, &[Step]); 6] = [
+        let cases: [(&str, &[Step]); 9] = [
+            ("a rewrite", &[Append("a\nb"), Reads(&["a"]), Replace("a\nbc\n"), Reads(&["bc"])]),
+            ("an unseen rewrite", &[Append("a\n"), Reads(&["a"]), Replace("a\nb\n"), Restart, Reads(&["b"])]),
+            ("a like successor", &[Append("a\n"), Reads(&["a"]), Rotate, Append("a\n"), Reads(&["a"])]),
             ("a late file", &[Reads(&[]), Append("a\r\n\nb"), Reads(&["a", ""]), Append("c\n"), Reads(&["bc"])]),
             ("a restart", &[Append("中文\n半"), Reads(&["中文"]), Restart, Append("行\n"), Reads(&["半行"])]),
             ("truncation", &[Append("one\n"), Reads(&["one"]), Overwrite("2\n"), Reads(&["2"])]),
@@ -204,6 +238,10 @@ mod tests {
                         write!(File::options().create(true).append(true).open(&path).unwrap(), "{text}").unwrap()
                     }
                     Overwrite(text) => fs::write(&path, text).unwrap(),
+                    Replace(text) => {
+                        let copy = path.with_extension("new");
+                        fs::write(&copy, text).and_then(|()| fs::rename(&copy, &path)).unwrap();
+                    }
                     Rotate => fs::rename(&path, path.with_extension("1")).unwrap(),
                     Restart => {
                         let offset = std::mem::replace(&mut source, FileSource::new(path.clone())).offset();

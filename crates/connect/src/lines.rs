@@ -4,6 +4,9 @@ use std::io::{self, Read};
 
 const READ_BYTES: usize = 256 << 10;
 
+/// Far above any usual record, so that only input without line breaks gets here.
+const LINE_BYTES_MAX: usize = 128 << 20;
+
 /// Some lines, as they were read. Only the very last of a stream can lack its line break.
 #[derive(Debug, Default)]
 pub struct Lines(Vec<u8>);
@@ -40,6 +43,11 @@ impl<R: Read> LineReader<R> {
     pub fn read(&mut self) -> io::Result<Option<Lines>> {
         loop {
             let before = self.unfinished.len();
+            if before > LINE_BYTES_MAX {
+                let cause =
+                    format!("a line is longer than {} MiB, so it must be split or removed", LINE_BYTES_MAX >> 20);
+                return Err(io::Error::new(io::ErrorKind::InvalidData, cause));
+            }
             self.unfinished.resize(before + READ_BYTES, 0);
             let outcome = self.input.read(&mut self.unfinished[before..]);
             self.unfinished.truncate(before + outcome.as_ref().unwrap_or(&0));
@@ -58,5 +66,16 @@ impl<R: Read> LineReader<R> {
     /// Takes what has been read after the last line break: one line, or none.
     pub fn take_rest(&mut self) -> Lines {
         Lines(std::mem::take(&mut self.unfinished))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_endless_line_is_refused() {
+        let error = LineReader::new(io::repeat(b'x')).read().unwrap_err();
+        assert!(error.to_string().contains("longer than 128 MiB"));
     }
 }

@@ -7,6 +7,7 @@ use kampa_client::producer::{Message, Producer};
 use serde_json::Value;
 use tokio::sync::mpsc;
 
+use crate::worker::finish_or_give_up;
 use crate::{ConnectorError, Error, Source, SourceConfig, SourceRecords, Worker};
 
 /// How soon a source that had nothing is asked again.
@@ -25,16 +26,13 @@ impl Worker {
         mut source: impl Source,
         stop: impl Future<Output = ()>,
     ) -> Result<(), Error> {
-        let host = self.client.host();
+        let host = config.client.host();
         self.offsets.lock().get(&config.name).map_or(Ok(()), |offset| source.resume(offset))?;
         let (sender, polls) = mpsc::channel(2);
         let records = SourceRecords::new(config.converters);
         host.spawn_blocking(Box::new(move || keep_polling(source, records, &sender)));
         let stop = stop.shared();
-        tokio::select! {
-            outcome = self.send_polls(&config, polls, stop.clone()) => outcome,
-            () = stop.then(|()| host.sleep(LAST_CHANCE)) => Ok(()),
-        }
+        finish_or_give_up(&**host, self.send_polls(&config, polls, stop.clone()), stop, LAST_CHANCE).await
     }
 
     /// Stops only between polls, so that the place stored last covers all that was sent.
@@ -44,8 +42,8 @@ impl Worker {
         mut polls: mpsc::Receiver<Polled>,
         stop: impl Future<Output = ()>,
     ) -> Result<(), Error> {
-        let (host, mut stop) = (self.client.host(), std::pin::pin!(stop));
-        let mut producer = Producer::new(self.client.clone(), config.producer.clone());
+        let (host, mut stop) = (config.client.host(), std::pin::pin!(stop));
+        let mut producer = Producer::new(config.client.clone(), config.producer.clone());
         // The place after the records that have been handed to the producer, until it is stored.
         let (mut sent, mut due) = (None, host.now() + self.flush_interval);
         let outcome = loop {
@@ -65,19 +63,19 @@ impl Worker {
                 }
                 Some(Err(error)) => break Err(error.into()),
                 None => {
-                    self.store(&config.name, &producer, sent.take()).await?;
+                    self.store(config, &producer, sent.take()).await?;
                     due = host.now() + self.flush_interval;
                 }
             }
         };
-        outcome.and(self.store(&config.name, &producer, sent).await)
+        outcome.and(self.store(config, &producer, sent).await)
     }
 
-    async fn store(&self, name: &str, producer: &Producer, offset: Option<Value>) -> Result<(), Error> {
+    async fn store(&self, config: &SourceConfig, producer: &Producer, offset: Option<Value>) -> Result<(), Error> {
         producer.flush().await?;
         let Some(offset) = offset else { return Ok(()) };
-        let (offsets, name) = (self.offsets.clone(), name.to_owned());
-        self.client.host().blocking(move || offsets.lock().put(name, offset)).await
+        let (offsets, name) = (self.offsets.clone(), config.name.clone());
+        config.client.host().blocking(move || offsets.lock().put(name, offset)).await
     }
 }
 

@@ -4,18 +4,19 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use kampa_client::Client;
 use kampa_client::consumer::{ConsumerConfig, GroupConfig, Subscription};
 use kampa_client::producer::ProducerConfig;
+use kampa_host::Host;
 use parking_lot::Mutex;
 
 use crate::offset_store::OffsetStore;
 use crate::{Converters, Error};
 
-/// Runs any number of connectors against one cluster, with [`run_source`](Self::run_source) and
+/// Runs any number of connectors, with [`run_source`](Self::run_source) and
 /// [`run_sink`](Self::run_sink).
 pub struct Worker {
-    pub(crate) client: Client,
     pub(crate) offsets: Arc<Mutex<OffsetStore>>,
     pub(crate) flush_interval: Duration,
 }
@@ -23,13 +24,28 @@ pub struct Worker {
 impl Worker {
     /// A worker that stores its connectors' places every `flush_interval`: sources' in `offset_file`, which it locks,
     /// and sinks' in their groups.
-    pub fn new(client: Client, offset_file: &Path, flush_interval: Duration) -> Result<Self, Error> {
-        Ok(Self { client, offsets: Arc::new(Mutex::new(OffsetStore::open(offset_file)?)), flush_interval })
+    pub fn new(offset_file: &Path, flush_interval: Duration) -> Result<Self, Error> {
+        Ok(Self { offsets: Arc::new(Mutex::new(OffsetStore::open(offset_file)?)), flush_interval })
+    }
+}
+
+/// Gives `work` only `patience` more once `stop` has resolved, since it may be waiting for a broker that is gone.
+pub(crate) async fn finish_or_give_up(
+    host: &dyn Host,
+    work: impl Future<Output = Result<(), Error>>,
+    stop: impl Future<Output = ()>,
+    patience: Duration,
+) -> Result<(), Error> {
+    tokio::select! {
+        outcome = work => outcome,
+        () = stop.then(|()| host.sleep(patience)) => Err(Error::StopTimedOut { patience }),
     }
 }
 
 /// Where a source's records go, and how.
 pub struct SourceConfig {
+    /// The way to the cluster.
+    pub client: Client,
     /// The connector's name, under which its place is stored.
     pub name: String,
     /// The topic.
@@ -42,6 +58,8 @@ pub struct SourceConfig {
 
 /// Where a sink's records come from, and how.
 pub struct SinkConfig {
+    /// The way to the cluster.
+    pub client: Client,
     /// The group that holds its place. Only the worker commits for it.
     pub group: GroupConfig,
     /// The topics.

@@ -30,6 +30,7 @@ impl Assignor {
         counts: &BTreeMap<Str, usize>,
     ) -> Vec<BTreeSet<TopicPartition>> {
         let mut shares = vec![BTreeSet::new(); subscriptions.len()];
+        let subscriptions: Vec<_> = subscriptions.iter().map(BTreeSet::from_iter).collect();
         let mut turn = 0;
         for (topic, &count) in counts {
             let takers: Vec<_> = (0..shares.len()).filter(|&member| subscriptions[member].contains(topic)).collect();

@@ -33,6 +33,7 @@ use tokio::sync::{Notify, mpsc};
 
 use self::outbox::{Outbox, Pushed};
 pub use self::partitioner::{Keyless, partition_for_key};
+use crate::backoff::Backoff;
 use crate::{Client, ClientError, TopicPartition};
 
 /// Who must have a record before it counts as delivered.
@@ -66,7 +67,7 @@ pub struct ProducerConfig {
     pub buffer_bytes: usize,
     /// How many requests may await one broker's answer. Brokers can spot duplicates among 5 at most.
     pub in_flight: usize,
-    /// How often a batch that a broker has refused is sent again.
+    /// How often a batch is sent again, after a refusal or the loss of its connection.
     pub retries: u32,
     /// How long a record may take to be delivered.
     pub delivery_timeout: Duration,
@@ -76,13 +77,21 @@ pub struct ProducerConfig {
 
 impl Default for ProducerConfig {
     fn default() -> Self {
+        Self::with_acks(Acks::All)
+    }
+}
+
+impl ProducerConfig {
+    /// The defaults that suit `acks`.
+    pub fn with_acks(acks: Acks) -> Self {
         Self {
-            acks: Acks::All,
-            idempotent: true,
+            acks,
+            idempotent: acks == Acks::All,
             compression: Compression::None,
             keyless: Keyless::Sticky,
-            // Just under what any broker takes by default.
-            batch_bytes: 960 << 10,
+            // Just under what any broker takes by default. Without answers, a batch that a topic finds too large
+            // cannot be split and is lost, so those keep to Java's size.
+            batch_bytes: if acks == Acks::None { 16 << 10 } else { 960 << 10 },
             request_bytes: 1 << 20,
             buffer_bytes: 32 << 20,
             in_flight: 5,
@@ -155,6 +164,8 @@ impl ProduceError {
 pub struct Producer {
     shared: Arc<Shared>,
     sent: u64,
+    /// The number of a record whose topic is being looked up, or was when its call was dropped.
+    unqueued: Option<u64>,
 }
 
 struct Shared {
@@ -193,7 +204,7 @@ impl Producer {
         let (outbox, tasks) = (Mutex::new(Outbox::new(config.clone())), TaskGroup::new(client.host().clone()));
         let shared = Arc::new(Shared { client, config, outbox, changed: Notify::new(), tasks });
         shared.tasks.spawn(router::run(shared.clone()));
-        Self { shared, sent: 0 }
+        Self { shared, sent: 0, unqueued: None }
     }
 
     /// Reports every batch that is delivered from now on.
@@ -226,7 +237,11 @@ impl Producer {
                 Pushed::NoRoom => self.shared.until(Outbox::has_room).await,
                 Pushed::UnknownTopic => {
                     let failed = |cause| ProduceError::Undelivered { number, cause: Arc::new(cause) };
-                    let metadata = look_up(&self.shared.client, topic.into()).await.map_err(failed)?;
+                    let earlier = self.unqueued;
+                    self.unqueued = earlier.or(Some(number));
+                    let found = look_up(&self.shared, topic.into()).await;
+                    self.unqueued = earlier;
+                    let metadata = found.map_err(failed)?;
                     self.shared.update(|outbox| outbox.learn(&metadata, host.random() as usize));
                 }
             }
@@ -237,6 +252,11 @@ impl Producer {
     pub async fn flush(&self) -> Result<(), ProduceError> {
         self.shared.until(Outbox::is_empty).await;
         self.shared.outbox.lock().failure().cloned().map_or(Ok(()), Err)
+    }
+
+    /// The number of the first record that is still on its way, or has been given up.
+    pub fn first_undelivered(&self) -> Option<u64> {
+        self.shared.outbox.lock().first_undelivered().into_iter().chain(self.unqueued).min()
     }
 
     /// Waits until a record has been given up.
@@ -253,8 +273,9 @@ impl Drop for Producer {
     }
 }
 
-/// Metadata in which `topic` has partitions.
-async fn look_up(client: &Client, topic: Str) -> Result<MetadataResponse, ClientError> {
+/// Metadata in which `topic` has partitions. Lost brokers are waited out for as long as a record may take.
+async fn look_up(shared: &Shared, topic: Str) -> Result<MetadataResponse, ClientError> {
+    let Shared { client, config, .. } = shared;
     let (names, patience) = ([topic.clone()], client.config().connect_timeout);
     let start = client.host().now();
     let attempt = || async {
@@ -272,5 +293,16 @@ async fn look_up(client: &Client, topic: Str) -> Result<MetadataResponse, Client
         }
         Err(error)
     };
-    client.retrying(attempt).await
+    let mut backoff = Backoff::default();
+    loop {
+        let error = match client.retrying(attempt).await {
+            Err(error) if error.is_retriable() && error.code().is_none() => error,
+            outcome => return outcome,
+        };
+        if client.host().now() - start >= config.delivery_timeout {
+            return Err(error);
+        }
+        client.warn(&error);
+        client.host().sleep(backoff.next()).await;
+    }
 }

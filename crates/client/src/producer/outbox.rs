@@ -78,6 +78,10 @@ impl Outbox {
         self.failure.as_ref()
     }
 
+    pub(super) fn first_undelivered(&self) -> Option<u64> {
+        self.queues().filter_map(Queue::first_number).chain(self.failure().map(ProduceError::number)).min()
+    }
+
     pub(super) fn push(
         &mut self,
         topic: &str,
@@ -240,17 +244,22 @@ impl Outbox {
 
     /// The connection to `broker` has failed, and with it all that was in flight there.
     pub(super) fn disconnect(&mut self, broker: BrokerId, error: ClientError) {
+        let (error, retries) = (Arc::new(error), self.config.retries);
         for partition in self.partitions_where(|queue| queue.leader == Some(broker)) {
             let queue = self.queue(&partition);
+            // A batch that was on its way may have been stored, so to send it again is a retry.
+            queue.refusals = queue.refusals.saturating_add(queue.awaits_answer().into());
             queue.rewind();
             queue.leader = None;
+            if queue.refusals > retries {
+                self.abandon(&partition, error.clone());
+            }
         }
         self.set_back(error);
     }
 
     /// Notes a fault that holds up delivery. One that cannot pass ends it.
-    pub(super) fn set_back(&mut self, error: ClientError) {
-        let error = Arc::new(error);
+    pub(super) fn set_back(&mut self, error: Arc<ClientError>) {
         if !error.is_retriable() {
             self.partitions_where(|_| true).iter().for_each(|partition| self.abandon(partition, error.clone()));
         }
@@ -272,6 +281,30 @@ impl Outbox {
         self.buffered -= bytes;
         if self.failure.as_ref().is_none_or(|failure| number < failure.number()) {
             self.failure = Some(ProduceError::Undelivered { number, cause });
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kampa_host::OsHost;
+    use kampa_protocol::messages::metadata::{MetadataResponsePartition, MetadataResponseTopic};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_disconnect_uses_up_a_retry_only_for_a_batch_that_was_sent() {
+        let partitions = vec![MetadataResponsePartition { leader_id: 1, ..Default::default() }];
+        let topic = MetadataResponseTopic { name: Some("t".into()), partitions, ..Default::default() };
+        for (retries, is_sent, fails) in [(0, true, true), (0, false, false), (1, true, false)] {
+            let mut outbox = Outbox::new(ProducerConfig { retries, idempotent: false, ..Default::default() });
+            outbox.learn(&MetadataResponse { topics: vec![topic.clone()], ..Default::default() }, 0);
+            outbox.push("t", &Message::of(b"a"), Timestamp(0), 7, &OsHost::new().unwrap()).unwrap();
+            if is_sent {
+                outbox.take_for(BrokerId(1));
+            }
+            outbox.disconnect(BrokerId(1), ClientError::NoBrokers);
+            assert_eq!((outbox.failure().is_some(), outbox.first_undelivered()), (fails, Some(7)));
         }
     }
 }

@@ -34,7 +34,7 @@ pub(super) struct Queue {
     pub(super) leader: Option<BrokerId>,
     pub(super) identity: Option<Identity>,
     pub(super) attempt: u64,
-    /// How often the first batch has been refused.
+    /// How often the first batch has been refused, or lost with its connection.
     pub(super) refusals: u32,
     closed: VecDeque<Pending<RecordBatch>>,
     open: Option<Pending<BatchBuilder>>,
@@ -79,6 +79,16 @@ impl Queue {
     /// When the oldest batch was opened, unless there is none.
     pub(super) fn waiting_since(&self) -> Option<Instant> {
         self.closed.front().map(|first| first.opened_at).or(self.open.as_ref().map(|open| open.opened_at))
+    }
+
+    /// The number of the oldest record, unless there is none.
+    pub(super) fn first_number(&self) -> Option<u64> {
+        let numbers = self.closed.front().map(|first| &first.numbers).or(self.open.as_ref().map(|open| &open.numbers));
+        numbers?.first().copied()
+    }
+
+    pub(super) fn awaits_answer(&self) -> bool {
+        self.in_flight > 0
     }
 
     pub(super) fn can_send(&self, config: &ProducerConfig) -> bool {
@@ -144,7 +154,7 @@ impl Queue {
     pub(super) fn abandon(&mut self) -> Option<(u64, usize)> {
         self.close();
         self.rewind();
-        let number = self.closed.front()?.numbers[0];
+        let number = self.first_number()?;
         Some((number, self.closed.drain(..).map(|pending| pending.bytes).sum()))
     }
 }

@@ -33,7 +33,7 @@ pub(super) async fn run(shared: Arc<Shared>) {
             if backoff.has_persisted() {
                 shared.client.warn(&error);
             }
-            shared.update(|outbox| outbox.set_back(error));
+            shared.update(|outbox| outbox.set_back(error.into()));
             host.sleep(backoff.next()).await;
         }
         let leaders = shared.update(|outbox| {

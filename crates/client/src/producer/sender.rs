@@ -1,7 +1,6 @@
 //! The task that keeps one broker's connection full of Produce requests.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -25,7 +24,7 @@ struct InFlight {
 pub(super) async fn run(shared: Arc<Shared>, broker: BrokerId) {
     loop {
         shared.until(|outbox| outbox.has_work_for(broker)).await;
-        let Err(error) = converse(&shared, broker).await;
+        let Err(error) = converse(&shared, broker).await else { continue };
         // Brokers close idle connections, so a loss is news only if the next attempt fails too.
         if !matches!(error, ClientError::Lost { .. }) && error.is_retriable() {
             shared.client.warn(&error);
@@ -34,7 +33,8 @@ pub(super) async fn run(shared: Arc<Shared>, broker: BrokerId) {
     }
 }
 
-async fn converse(shared: &Shared, broker: BrokerId) -> Result<Infallible, ClientError> {
+/// Ends well if the connection closes while no answer is due.
+async fn converse(shared: &Shared, broker: BrokerId) -> Result<(), ClientError> {
     let Shared { client, config, .. } = shared;
     let (host, timeout) = (client.host(), client.config().request_timeout);
     let mut peer = client.reach(&Target::Broker(broker)).await?;
@@ -42,16 +42,21 @@ async fn converse(shared: &Shared, broker: BrokerId) -> Result<Infallible, Clien
     let mut in_flight: VecDeque<InFlight> = VecDeque::new();
     loop {
         let has_room = in_flight.len() < config.in_flight;
-        let (correlation_id, deadline) = match in_flight.front() {
-            Some(oldest) => (oldest.correlation_id, oldest.deadline),
-            None => (0, host.now()),
+        let oldest = in_flight.front().map(|oldest| (oldest.correlation_id, oldest.deadline));
+        let answer = async {
+            match oldest {
+                Some((id, deadline)) => {
+                    host.timeout_at(deadline, peer.connection.receive::<ProduceRequest>(version, id)).await
+                }
+                // Only a read notices that the broker has gone. Without acks, a write would count as delivered.
+                None => Some(peer.connection.receive::<ProduceRequest>(version, 0).await),
+            }
         };
-        let answer = host.timeout_at(deadline, peer.connection.receive::<ProduceRequest>(version, correlation_id));
         tokio::select! {
             biased;
-            outcome = answer, if !in_flight.is_empty() => {
-                let response = peer.check(ApiKey::PRODUCE, timeout, outcome)?;
-                settle(shared, in_flight.pop_front().expect("it was awaited").tickets, &response);
+            outcome = answer => {
+                let Some(answered) = in_flight.pop_front() else { return Ok(()) };
+                settle(shared, answered.tickets, &peer.check(ApiKey::PRODUCE, timeout, outcome)?);
             }
             () = shared.until(|outbox| outbox.has_work_for(broker)), if has_room => {
                 let (tickets, batches) = shared.outbox.lock().take_for(broker);

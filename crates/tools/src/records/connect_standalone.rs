@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
+use kampa_client::Client;
 use kampa_client::consumer::Subscription;
 use kampa_config::Properties;
 use kampa_connect::{Converter, Converters, FileSink, FileSource, SinkConfig, SourceConfig, StdinSource, Worker};
@@ -14,13 +15,21 @@ use kampa_host::Host;
 use serde_json::Value;
 
 use super::console_consumer::matching;
-use super::settings::Settings;
+use super::settings::{COMMON_KEYS, Settings};
 use super::simple_name;
 use crate::files::{read_properties, read_text};
 use crate::tool::interruption;
 use crate::{Call, ClusterOptions, Error, Result, Tool, failure, server};
 
 const USUAL_FLUSH_INTERVAL: Duration = Duration::from_secs(60);
+
+const WORKER_KEYS: &[&str] = &["offset.storage.file.filename", "offset.flush.interval.ms"];
+
+const CONNECTOR_KEYS: &[&str] =
+    &["name", "connector.class", "file", "topic", "topics", "topics.regex", "errors.tolerance", "transforms"];
+
+const CONVERTER_KEYS: &[&str] =
+    &["key.converter", "value.converter", "key.converter.schemas.enable", "value.converter.schemas.enable"];
 
 /// Copy lines between files and topics, as Kafka Connect's standalone worker does
 #[derive(clap::Args)]
@@ -41,14 +50,28 @@ enum Plan {
     Sink(SinkConfig, Option<PathBuf>),
 }
 
+impl Plan {
+    fn client(&self) -> &Client {
+        let (Self::Source(SourceConfig { client, .. }, _) | Self::Sink(SinkConfig { client, .. }, _)) = self;
+        client
+    }
+}
+
 impl Tool for ConnectStandalone {
     async fn run(self, _: &Call, host: Arc<dyn Host>) -> Result {
-        let settings = Settings(read_properties(&self.worker)?);
+        let settings = read_settings(&self.worker)?;
+        if settings.text("connector.class").is_some() {
+            return Err(failure!("{:?} describes a connector; the worker's file goes first", self.worker));
+        }
+        settings.warn_of_slips(&[COMMON_KEYS, WORKER_KEYS, CONVERTER_KEYS]);
         let (mut plans, mut names) = (Vec::new(), BTreeSet::new());
         for path in &self.connectors {
-            let (name, plan) = plan(&settings, &read_connector(path)?).map_err(|error| within(path, error))?;
+            let (name, plan) = plan(&host, &settings, &read_settings(path)?).map_err(|error| within(path, error))?;
             if !names.insert(name.clone()) {
                 return Err(failure!("two connectors are named {name}; change the name in {path:?}"));
+            }
+            if self.daemon && matches!(plan, Plan::Sink(_, None)) {
+                return Err(failure!("a daemon has no standard output for sink {name}; set `file` in {path:?}"));
             }
             plans.push((name, plan));
         }
@@ -58,10 +81,11 @@ impl Tool for ConnectStandalone {
         if self.daemon && server::hands_over("connectStandalone.out")? {
             return Ok(());
         }
-        let client = ClusterOptions::default().client(&Call::Subcommand, host, &settings.0)?;
-        let worker = Worker::new(client.clone(), offset_file, flush_interval)?;
+        let worker = Worker::new(offset_file, flush_interval)?;
         super::log_from(tracing::Level::INFO);
-        super::attend(&client).await?;
+        for (_, plan) in &plans {
+            super::attend(plan.client()).await?;
+        }
 
         let signal = interruption()?.shared();
         let running = plans.into_iter().map(async |(name, plan)| {
@@ -95,7 +119,7 @@ fn within(path: &Path, error: Error) -> Error {
 }
 
 /// Properties, or JSON: either flat, or as the body of a request to create a connector.
-fn read_connector(path: &Path) -> Result<Settings> {
+fn read_settings(path: &Path) -> Result<Settings> {
     let text = read_text(path)?;
     if !text.trim_start().starts_with('{') {
         return read_properties(path).map(Settings);
@@ -108,7 +132,8 @@ fn read_connector(path: &Path) -> Result<Settings> {
     Ok(settings)
 }
 
-fn plan(worker: &Settings, connector: &Settings) -> Result<(String, Plan)> {
+fn plan(host: &Arc<dyn Host>, worker: &Settings, connector: &Settings) -> Result<(String, Plan)> {
+    connector.warn_of_slips(&[CONNECTOR_KEYS, CONVERTER_KEYS]);
     let name = connector.required("name", "give the connector a name")?.to_owned();
     let class = connector.required("connector.class", "write FileStreamSource or FileStreamSink")?;
     let for_kafka = "Kafka's own Connect worker runs any connector against Kampa";
@@ -121,11 +146,12 @@ fn plan(worker: &Settings, connector: &Settings) -> Result<(String, Plan)> {
     let plan = match simple_name(class).trim_end_matches("Connector") {
         "FileStreamSource" => {
             let topic = connector.required("topic", "name the topic to write to")?.to_owned();
-            let producer = client_settings("producer", worker, connector)?.producer()?;
-            Plan::Source(SourceConfig { name: name.clone(), topic, converters, producer }, file)
+            let (client, settings) = client_for("producer", host, worker, connector)?;
+            let producer = settings.producer()?;
+            Plan::Source(SourceConfig { client, name: name.clone(), topic, converters, producer }, file)
         }
         "FileStreamSink" => {
-            let mut settings = client_settings("consumer", worker, connector)?;
+            let (client, mut settings) = client_for("consumer", host, worker, connector)?;
             settings.default_to("auto.offset.reset", "earliest")?;
             // A worker that starts after a crash waits this long for its predecessor's partitions.
             settings.default_to("session.timeout.ms", 10_000)?;
@@ -144,7 +170,7 @@ fn plan(worker: &Settings, connector: &Settings) -> Result<(String, Plan)> {
             let skips_bad_records =
                 connector.choice("errors.tolerance", &[("none", false), ("all", true)])?.unwrap_or(false);
             Plan::Sink(
-                SinkConfig { group, topics, converters, consumer: settings.consumer()?, skips_bad_records },
+                SinkConfig { client, group, topics, converters, consumer: settings.consumer()?, skips_bad_records },
                 file,
             )
         }
@@ -171,13 +197,20 @@ fn converter(side: &str, worker: &Settings, connector: &Settings) -> Result<Conv
     Ok(named?.unwrap_or(json))
 }
 
-/// The worker's `KIND.*`, and over them the connector's `KIND.override.*`.
-fn client_settings(kind: &str, worker: &Settings, connector: &Settings) -> Result<Settings> {
+/// A connector's own client and its settings: the worker's common ones, over them its `KIND.*`, and over those the
+/// connector's `KIND.override.*`.
+fn client_for(kind: &str, host: &Arc<dyn Host>, worker: &Settings, connector: &Settings) -> Result<(Client, Settings)> {
     let mut settings = Settings(Properties::default());
+    COMMON_KEYS.iter().try_for_each(|key| settings.set(key, worker.text(key)))?;
     for (layer, prefix) in [(worker, format!("{kind}.")), (connector, format!("{kind}.override."))] {
         for (key, value) in layer.0.iter().filter_map(|(key, value)| Some((key.strip_prefix(&prefix)?, value))) {
             settings.set(key, Some(value))?;
         }
     }
-    Ok(settings)
+    match ClusterOptions::default().client(&Call::Subcommand, host.clone(), &settings.0) {
+        Err(Error::Failed(cause) | Error::Misuse(cause)) => {
+            Err(failure!("{cause}, in {kind}.override.* or in the worker's file"))
+        }
+        client => Ok((client?, settings)),
+    }
 }

@@ -13,10 +13,17 @@ use super::printer::{Ending, PrintOptions, Printer, check_partition};
 use super::settings::Settings;
 use crate::admin::topic_pattern;
 use crate::files::client_properties;
-use crate::{Call, ClusterOptions, Era, Error, Result, Tool, misuse, warn};
+use crate::tool::interruption;
+use crate::{Call, ClusterOptions, Era, Error, Result, Tool, failure, misuse, warn};
 
 /// A new group waits 3 s for more members by default. ZooKeeper's did not, and timeouts of its era do not allow for it.
 const FIRST_REBALANCE: Duration = Duration::from_secs(4);
+
+/// How long the group's coordinator gets for the last commit and the leave.
+const CLOSE_WAIT: Duration = Duration::from_secs(15);
+
+/// How long it still gets after a further signal, which may be the first one passed on by a wrapper.
+const CLOSE_WAIT_IF_URGED: Duration = Duration::from_secs(1);
 
 /// Print the records of a topic
 #[derive(clap::Args)]
@@ -99,18 +106,18 @@ impl Tool for ConsoleConsumer {
         if self.from_beginning && config.reset != Some(Position::Earliest) {
             return Err(settings.invalid("auto.offset.reset", "remove it, or else --from-beginning"));
         }
-        let client = self.cluster.client(call, host, &settings.0)?;
+        let client = self.cluster.client(call, host.clone(), &settings.0)?;
         let mut consumer = match (&self.topic, self.partition) {
             (Some(topic), Some(index)) => self.assign(client, config, TopicPartition::new(topic, index)).await?,
             _ => self.subscribe(client, config, &settings).await?,
         };
         let ending = printer.print(&mut consumer).await;
-        let closed = consumer.close().await;
+        let closed = close(&*host, consumer).await;
         if let (Ok(Ending::Silence), Some(timeout)) = (&ending, printer.timeout) {
             warn!("No record came for {} ms", timeout.as_millis());
         }
         if !matches!(ending, Err(Error::ClosedPipe)) {
-            warn!("Processed a total of {} messages", printer.count);
+            warn!("Processed a total of {} messages", printer.written);
         }
         if self.enable_systest_events {
             crate::say!("shutdown_complete")?;
@@ -170,6 +177,20 @@ impl ConsoleConsumer {
         }
         Ok(Consumer::subscribe(client, config, group, topics))
     }
+}
+
+async fn close(host: &dyn Host, consumer: Consumer) -> Result {
+    let signal = interruption()?;
+    let urged = async {
+        signal.await;
+        host.sleep(CLOSE_WAIT_IF_URGED).await;
+    };
+    tokio::select! {
+        closed = consumer.close() => return Ok(closed?),
+        () = urged => {}
+        () = host.sleep(CLOSE_WAIT) => {}
+    }
+    Err(failure!("the group's coordinator has not answered, so records may be printed again; check that broker"))
 }
 
 /// The topics that match `pattern`, or with `wanted` false, those that do not.

@@ -102,9 +102,15 @@ impl Tool for ConsoleProducer {
         };
         // Whatever ended the input, the lines before it are still owed.
         tokio::select! {
-            delivered = producer.flush() => delivered.map_err(|error| unsent(&error)).and(outcome),
-            () = impatience => Err(failure!("stopped before the last lines were delivered")),
+            delivered = producer.flush() => delivered.map_err(|error| unsent(&error))?,
+            () = impatience => {}
         }
+        producer.first_undelivered().map_or(outcome, |number| {
+            Err(failure!(
+                "stopped before line {} was known to be delivered; send the input again from there",
+                number + 1
+            ))
+        })
     }
 }
 

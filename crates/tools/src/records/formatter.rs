@@ -10,6 +10,17 @@ use super::settings::Settings;
 use super::simple_name;
 use crate::{Era, Result, misuse};
 
+/// The properties that say how columns are shown, not which.
+const STYLE_KEYS: &[&str] = &[
+    "key.separator",
+    "line.separator",
+    "headers.separator",
+    "null.literal",
+    "key.deserializer",
+    "value.deserializer",
+    "headers.deserializer",
+];
+
 pub(super) enum Formatter {
     Fields(Box<Fields>),
     Silent,
@@ -103,6 +114,7 @@ impl Fields {
             ("print.key", Column::Key(deserializer("key.deserializer")?)),
             ("print.value", Column::Value(deserializer("value.deserializer")?)),
         ];
+        settings.warn_of_slips(&[STYLE_KEYS, &all.map(|(key, _)| key)]);
         let mut columns = Vec::new();
         for (key, column) in all {
             if settings.flag(key)?.unwrap_or(matches!(column, Column::Value(_))) {

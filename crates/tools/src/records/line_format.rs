@@ -7,6 +7,17 @@ use memchr::memmem;
 use super::settings::Settings;
 use crate::Result;
 
+const KEYS: &[&str] = &[
+    "parse.key",
+    "key.separator",
+    "parse.headers",
+    "headers.delimiter",
+    "headers.separator",
+    "headers.key.separator",
+    "null.marker",
+    "ignore.error",
+];
+
 pub(super) struct LineFormat {
     /// What ends the headers, if lines have them.
     headers_delimiter: Option<Vec<u8>>,
@@ -28,6 +39,7 @@ pub(super) struct Missing {
 
 impl LineFormat {
     pub(super) fn new(settings: &Settings) -> Result<Self> {
+        settings.warn_of_slips(&[KEYS]);
         let separator = |key, default| match settings.bytes_or(key, default) {
             empty if empty.is_empty() => Err(settings.invalid(key, "give at least one character")),
             separator => Ok(separator),

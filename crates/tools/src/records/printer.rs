@@ -54,7 +54,11 @@ pub(super) struct Printer {
     formatter: Formatter,
     skips_faults: bool,
     limit: u64,
-    pub(super) count: u64,
+    /// How many records have been taken up, those that could not be shown among them.
+    taken: u64,
+    /// How many are in the text that is yet to be written.
+    unwritten: u64,
+    pub(super) written: u64,
     /// Whether a line before each record gives the offset after it.
     pub(super) prints_offsets: bool,
     /// How long a silence ends the printing.
@@ -83,7 +87,9 @@ impl Printer {
             formatter: Formatter::new(options.formatter.as_deref(), &settings, era)?,
             skips_faults: options.skip_message_on_error,
             limit: options.max_messages.and_then(|count| count.try_into().ok()).unwrap_or(u64::MAX),
-            count: 0,
+            taken: 0,
+            unwritten: 0,
+            written: 0,
             prints_offsets: false,
             timeout: None,
             start_up: Duration::ZERO,
@@ -94,7 +100,7 @@ impl Printer {
     pub(super) async fn print(&mut self, consumer: &mut Consumer) -> Result<Ending> {
         let (host, signal) = (self.host.clone(), interruption()?.shared());
         let (mut scratch, mut text) = (Scratch::new(), Vec::new());
-        while self.count < self.limit {
+        while self.taken < self.limit {
             let patience = self.timeout.map(|timeout| timeout + std::mem::take(&mut self.start_up));
             let event = tokio::select! {
                 biased;
@@ -116,9 +122,10 @@ impl Printer {
                     return Err(Error::Signalled(signal));
                 }
             };
+            self.written += std::mem::take(&mut self.unwritten);
             consumer.mark(&fetched.partition, next);
             outcome?;
-            if self.end.is_some_and(|end| next >= end) && self.count < self.limit {
+            if self.end.is_some_and(|end| next >= end) && self.taken < self.limit {
                 return Ok(Ending::Reached(next));
             }
         }
@@ -130,10 +137,10 @@ impl Printer {
         text.clear();
         let partition = &fetched.partition;
         let stop = fetched.visit(scratch, |batch, record| {
-            if self.count == self.limit {
+            if self.taken == self.limit {
                 return ControlFlow::Break((record.offset, Ok(())));
             }
-            self.count += 1;
+            self.taken += 1;
             let before = text.len();
             if self.prints_offsets {
                 text.extend(format!("next offset = {}\n", record.offset + 1).bytes());
@@ -145,6 +152,8 @@ impl Printer {
                     return ControlFlow::Break((record.offset, Err(failure!("{fault}; see --skip-message-on-error"))));
                 }
                 warn!("warning: {fault}");
+            } else {
+                self.unwritten += 1;
             }
             ControlFlow::Continue(())
         })?;

@@ -10,7 +10,54 @@ use kampa_config::Properties;
 use kampa_protocol::batch::Compression;
 
 use super::simple_name;
-use crate::{Error, Result, failure};
+use crate::{Error, Result, failure, warn};
+
+/// The settings that every kind of client has.
+pub(super) const COMMON_KEYS: &[&str] = &[
+    "bootstrap.servers",
+    "security.protocol",
+    "client.id",
+    "request.timeout.ms",
+    "socket.connection.setup.timeout.ms",
+];
+
+const PRODUCER_KEYS: &[&str] = &[
+    "acks",
+    "enable.idempotence",
+    "compression.type",
+    "batch.size",
+    "max.request.size",
+    "buffer.memory",
+    "max.in.flight.requests.per.connection",
+    "retries",
+    "delivery.timeout.ms",
+    "metadata.max.age.ms",
+    "transactional.id",
+    "partitioner.class",
+];
+
+const CONSUMER_KEYS: &[&str] = &[
+    "auto.offset.reset",
+    "isolation.level",
+    "allow.auto.create.topics",
+    "exclude.internal.topics",
+    "fetch.min.bytes",
+    "fetch.max.bytes",
+    "fetch.max.wait.ms",
+    "max.partition.fetch.bytes",
+    "group.id",
+    "group.instance.id",
+    "group.protocol",
+    "enable.auto.commit",
+    "auto.commit.interval.ms",
+    "session.timeout.ms",
+    "heartbeat.interval.ms",
+    "max.poll.interval.ms",
+    "partition.assignment.strategy",
+];
+
+/// The most slips of the finger between a name and the one that was meant. At more, Java's own names would match.
+const SLIPS_MAX: usize = 2;
 
 /// Typed values, whose errors say where the value was written.
 pub(crate) struct Settings(pub(crate) Properties);
@@ -79,15 +126,30 @@ impl Settings {
         self.parsed::<()>(key, cure, |_| None).map(drop)
     }
 
+    /// Warns of each name that is nearly one of `known`. Those that are far from all may be Java's, and pass.
+    pub(super) fn warn_of_slips(&self, known: &[&[&str]]) {
+        let known = known.concat();
+        for (key, _) in self.0.iter().filter(|(key, _)| !known.contains(key)) {
+            let slips = known.iter().map(|name| (strsim::damerau_levenshtein(&key.to_lowercase(), name), name));
+            if let Some((_, nearest)) = slips.min().filter(|(slips, _)| *slips <= SLIPS_MAX) {
+                warn!("warning: unknown setting {key} is ignored; did you mean {nearest}?");
+            }
+        }
+    }
+
     pub(super) fn producer(&self) -> Result<ProducerConfig> {
+        self.warn_of_slips(&[COMMON_KEYS, PRODUCER_KEYS]);
         self.refuse("transactional.id", "remove it, since this producer has no transactions")?;
         self.refuse("partitioner.class", "remove it, since this producer runs no Java")?;
-        let usual = ProducerConfig::default();
         let acks = [("all", Acks::All), ("-1", Acks::All), ("1", Acks::Leader), ("0", Acks::None)];
+        let usual = ProducerConfig::with_acks(self.choice("acks", &acks)?.unwrap_or_default());
+        let idempotent = self.flag("enable.idempotence")?.unwrap_or(usual.idempotent);
+        if idempotent && usual.acks != Acks::All {
+            return Err(self.invalid("enable.idempotence", "remove it, or set acks=all"));
+        }
         let codecs = Compression::ALL.map(|codec| (codec.name(), codec));
         Ok(ProducerConfig {
-            acks: self.choice("acks", &acks)?.unwrap_or(usual.acks),
-            idempotent: self.flag("enable.idempotence")?.unwrap_or(usual.idempotent),
+            idempotent,
             compression: self.choice("compression.type", &codecs)?.unwrap_or(usual.compression),
             batch_bytes: self.number("batch.size")?.unwrap_or(usual.batch_bytes),
             request_bytes: self.number("max.request.size")?.unwrap_or(usual.request_bytes),
@@ -101,6 +163,7 @@ impl Settings {
     }
 
     pub(super) fn consumer(&self) -> Result<ConsumerConfig> {
+        self.warn_of_slips(&[COMMON_KEYS, CONSUMER_KEYS]);
         let usual = ConsumerConfig::default();
         let (earliest, latest) = (Some(Position::Earliest), Some(Position::Latest));
         let resets =

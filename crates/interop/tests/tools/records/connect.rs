@@ -122,6 +122,8 @@ fn mistakes_get_their_cause() {
     let site = Site::new("");
     let cases = [
         ("connector.class=io.debezium.connector.mysql.MySqlConnector", "Kafka's own Connect worker runs any connector"),
+        ("connector.class=FileStreamSource\ntopic=t\nproducer.override.security.protocol=SSL", "write PLAINTEXT"),
+        ("connector.class=FileStreamSource\nfiel=x", "did you mean file?"),
         ("connector.class=FileStreamSource", "topic has no value"),
         ("connector.class=FileStreamSource\ntopic=t\nvalue.converter=AvroConverter", "has JsonConverter"),
         ("connector.class=FileStreamSource\ntopic=t\nfile=config", "cannot read \"config\""),
@@ -133,4 +135,20 @@ fn mistakes_get_their_cause() {
         Ran::of(site.start(&[&name])).failed_with(cause);
     }
     Ran::of(site.start(&[STOCK[0], STOCK[0]])).failed_with("two connectors are named local-file-source");
+    site.append("shown.properties", "name=shown\nconnector.class=FileStreamSink\ntopics=t");
+    Ran::of(site.start(&["--daemon", "shown.properties"])).failed_with("a daemon has no standard output");
+    let swapped = format!("connect-standalone {} worker.properties", site.0.folder().join(STOCK[0]).display());
+    subcommand(&swapped).failed_with("the worker's file goes first");
+    site.append("config/connect-standalone.properties", "consumer.security.protocol=SSL");
+    Ran::of(site.start(&STOCK)).failed_with("write PLAINTEXT");
+}
+
+#[test]
+fn a_connector_can_have_a_cluster_of_its_own() {
+    let (site, other) = (Site::new(""), Broker::start());
+    produce(&other, "--topic connect-test", "elsewhere\n").succeeded();
+    let settings = format!("value.converter=StringConverter\nconsumer.override.bootstrap.servers={}", other.address());
+    site.append(STOCK[1], &format!("\n{settings}"));
+    let _worker = site.start(&STOCK[1..]);
+    site.sunk("elsewhere\n");
 }

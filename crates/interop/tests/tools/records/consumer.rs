@@ -23,7 +23,9 @@ fn records_are_shown_as_by_kafkas_tool() {
     let line =
         format!("{line} --partition 0 --offset 0 --max-messages 3 --formatter-property print.key=true {numbers}");
     assert_eq!(compare(&format!("{line} --skip-message-on-error")).succeeded(), "1801812273\t中文\n1801812274\tnull\n");
-    compare(&line).failed_with("cannot show offset 2 of shown-0");
+    let stopped = compare(&line);
+    stopped.failed_with("cannot show offset 2 of shown-0");
+    stopped.failed_with("Processed a total of 2 messages");
 }
 
 #[test]
@@ -130,4 +132,20 @@ fn with_zookeeper_old_offsets_must_be_deleted_to_start_from_the_beginning() {
     let offsets = start_kampa(&format!("{consumer} --topic __consumer_offsets {formatter}"), "");
     wait_for(&offsets, "[heroes,earth,0]::[OffsetMetadata[2,NO_METADATA],CommitTime ");
     assert_eq!(subcommand(&format!("{line} --delete-consumer-offsets")).succeeded(), "a\nb\n");
+}
+
+#[test]
+fn a_frozen_coordinator_does_not_keep_an_interrupted_consumer() {
+    let broker = Broker::start();
+    produce(&broker, "--topic t", "only\n").succeeded();
+    // The commit is left for the end, and none of the client's own timeouts ends it.
+    let settings = ["auto.commit.interval.ms", "request.timeout.ms", "socket.connection.setup.timeout.ms"];
+    let settings = settings.map(|key| format!("--consumer-property {key}=600000")).join(" ");
+    let options = format!("--topic t --group g --from-beginning {settings}");
+    let consumer = start_kampa(&format!("console-consumer {} {options}", at(&broker)), "");
+    wait_for(&consumer, "only\n");
+    broker.signal(Signal::STOP);
+    consumer.signal(Signal::INT);
+    Ran::of(consumer).failed_with("coordinator has not answered");
+    broker.signal(Signal::CONT);
 }

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use kampa_harness::{Port, requests};
+use kampa_harness::{Port, Signal, requests, soon};
 use kampa_interop::{Broker, Release, three_nodes};
 use kampa_protocol::batch::Compression;
 
@@ -88,6 +88,7 @@ fn mistakes_get_their_cause() {
         ("--topic t --compression-codec brotli", "write none or gzip"),
         ("--topic t --property parse.key=maybe", "write true or false"),
         ("--topic t --producer-property transactional.id=x", "no transactions"),
+        ("--topic t --request-required-acks 1 --producer-property enable.idempotence=true", "set acks=all"),
         ("--topic t --producer.config missing.properties", "check the path"),
     ];
     for (arguments, cause) in cases {
@@ -134,4 +135,40 @@ fn nothing_is_lost_repeated_or_reordered_while_each_broker_is_killed() {
     assert!(consumer.finish().stdout == numbered(0..3 * EACH + 1));
     let rest = format!("console-consumer {place} --partition 0 --offset {} --timeout-ms 300", 3 * EACH + 1);
     assert_eq!(subcommand(&rest).succeeded(), "");
+}
+
+#[test]
+fn mistyped_settings_get_the_nearest_name_and_javas_own_pass() {
+    let options = "--topic t --property parse.keys=true --producer-property akcs=1 --producer-property linger.ms=5";
+    let said = produce(&Broker::start(), options, "").stderr;
+    let meant: Vec<_> = said.lines().filter_map(|line| line.split(' ').next_back()).collect();
+    assert_eq!(meant, ["parse.key?", "acks?"]);
+}
+
+#[test]
+fn without_acks_lines_outlast_a_small_batch_limit_and_a_restart_of_the_broker() {
+    let mut broker = Broker::start();
+    broker.create_topic("small", 1, &[("max.message.bytes", "20000")]);
+    let line = format!("console-producer {} --topic small --request-required-acks 0", at(&broker));
+    let producer = start_kampa(&line, &numbered(0..20_000));
+    soon("every line", || (broker.fetch("small", 0, 0).high_watermark == 20_000).then_some(()));
+    broker.stop();
+    producer.feed(b"last\n");
+    wait_for(&producer, "Trying again");
+    broker.start();
+    assert_eq!(consume(&broker, "--topic small --partition 0 --offset 20000 --max-messages 1"), "last\n");
+}
+
+#[test]
+fn a_first_line_waits_for_a_lost_broker_and_is_named_at_an_interruption() {
+    let mut broker = Broker::start();
+    let line = format!("console-producer {} --topic t --producer-property max.request.size=200", at(&broker));
+    // A line that is too large shows that the tool is running, without making it look up the topic.
+    let producer = start_kampa(&line, &format!("{}\n", "x".repeat(200)));
+    wait_for(&producer, "line 1 cannot be sent");
+    broker.kill();
+    producer.feed(b"waits\n");
+    wait_for(&producer, "Trying again");
+    producer.signal(Signal::INT);
+    wait_for(&producer, "stopped before line 2");
 }
