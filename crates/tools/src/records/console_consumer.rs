@@ -106,7 +106,7 @@ impl Tool for ConsoleConsumer {
         if self.from_beginning && config.reset != Some(Position::Earliest) {
             return Err(settings.invalid("auto.offset.reset", "remove it, or else --from-beginning"));
         }
-        let client = self.cluster.client(call, host.clone(), &settings.0)?;
+        let client = self.cluster.connect(call, host.clone(), &settings.0).await?;
         let mut consumer = match (&self.topic, self.partition) {
             (Some(topic), Some(index)) => self.assign(client, config, TopicPartition::new(topic, index)).await?,
             _ => self.subscribe(client, config, &settings).await?,

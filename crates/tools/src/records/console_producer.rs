@@ -86,7 +86,7 @@ impl Tool for ConsoleProducer {
         if self.cluster.era() != Era::Modern {
             config.keyless = Keyless::RoundRobin;
         }
-        let client = self.cluster.client(call, host.clone(), &settings.0)?;
+        let client = self.cluster.connect(call, host.clone(), &settings.0).await?;
         super::attend(&client).await?;
         let mut producer = Producer::new(client, config);
         let mut signal = std::pin::pin!(interruption()?);

@@ -53,7 +53,7 @@ impl Tool for SimpleConsumerShell {
         settings.set("max.partition.fetch.bytes", self.fetchsize)?;
         settings.set("fetch.max.wait.ms", self.max_wait_ms)?;
         settings.set("auto.offset.reset", Some("none"))?;
-        let (config, client) = (settings.consumer()?, self.cluster.client(call, host, &settings.0)?);
+        let (config, client) = (settings.consumer()?, self.cluster.connect(call, host, &settings.0).await?);
         super::attend(&client).await?;
 
         let partition = TopicPartition::new(&self.topic, self.partition);

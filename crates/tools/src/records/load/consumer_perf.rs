@@ -104,7 +104,7 @@ impl Tool for ConsumerPerf {
             Some(pattern) => matching(pattern, true)?,
             None => Subscription::Topics(self.topic.iter().map(Into::into).collect()),
         };
-        let client = self.cluster.client(call, host.clone(), &settings.0)?;
+        let client = self.cluster.connect(call, host.clone(), &settings.0).await?;
         attend(&client).await?;
         if !self.hide_header {
             say!("{}, {COLUMNS}", if self.show_detailed_stats { "time, threadId" } else { "start.time, end.time" })?;

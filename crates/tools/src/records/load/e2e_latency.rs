@@ -69,7 +69,7 @@ impl Tool for EndToEndLatency {
         };
         let mut settings = self.client.settings("e2e-latency")?;
         settings.set("acks", Some(acks))?;
-        let client = self.cluster.client(call, host.clone(), &settings.0)?;
+        let client = self.cluster.connect(call, host.clone(), &settings.0).await?;
         attend(&client).await?;
         let starts = ends(&client, &topic.into()).await?.into_iter().map(|(partition, end)| (partition, Some(end)));
         let mut consumer = Consumer::assign(client.clone(), settings.consumer()?, starts.collect());

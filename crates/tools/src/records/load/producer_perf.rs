@@ -149,7 +149,7 @@ impl Tool for ProducerPerf {
             return Err(misuse!("--warmup-records must be less than --num-records"));
         }
         let (payloads, settings) = (self.payloads()?, self.client.settings("perf-producer-client")?);
-        let (config, client) = (settings.producer()?, self.cluster.client(call, host.clone(), &settings.0)?);
+        let (config, client) = (settings.producer()?, self.cluster.connect(call, host.clone(), &settings.0).await?);
         attend(&client).await?;
         if self.warmup_records > 0 {
             let count = self.warmup_records;

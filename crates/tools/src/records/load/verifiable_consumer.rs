@@ -67,7 +67,7 @@ impl Tool for VerifiableConsumer {
         settings.set("auto.offset.reset", Some(&self.reset_policy))?;
         settings.set("partition.assignment.strategy", self.assignment_strategy.as_ref())?;
         let (config, group) = (settings.consumer()?, settings.group(&self.group_id)?);
-        let client = self.cluster.client(call, host.clone(), &settings.0)?;
+        let client = self.cluster.connect(call, host.clone(), &settings.0).await?;
         attend(&client).await?;
         let mut consumer = Consumer::subscribe(client, config, group, Subscription::Topics(vec![(&self.topic).into()]));
         let (signal, mut held) = (interruption()?, BTreeSet::new());

@@ -53,7 +53,7 @@ impl Tool for VerifiableProducer {
         settings.set("acks", self.acks.as_ref())?;
         // Every line is owed after a signal, so few records are let on their way.
         settings.default_to("buffer.memory", 256 << 10)?;
-        let (config, client) = (settings.producer()?, self.cluster.client(call, host.clone(), &settings.0)?);
+        let (config, client) = (settings.producer()?, self.cluster.connect(call, host.clone(), &settings.0).await?);
         attend(&client).await?;
         let (mut producer, signal, start) = (Producer::new(client, config), interruption()?, host.unix_millis());
         let (mut deliveries, mut sent, mut acked) = (producer.deliveries(), 0, 0);
