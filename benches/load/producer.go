@@ -28,7 +28,7 @@ type producer struct {
 func newProducer(r *run, number int, options ...kgo.Opt) *producer {
 	options = append(options,
 		kgo.DefaultProduceTopic(*topic), kgo.ProducerBatchCompression(r.codec), kgo.ProducerLinger(r.linger),
-		kgo.MaxBufferedRecords(32<<10),
+		kgo.MaxBufferedRecords(32<<10), kgo.UnknownTopicRetries(-1),
 	)
 	if r.keys == 0 {
 		options = append(options, kgo.RecordPartitioner(kgo.ManualPartitioner()))

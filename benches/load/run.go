@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -56,7 +57,12 @@ func (s shape) streams() int {
 
 func poll(client *kgo.Client) kgo.Fetches {
 	fetches := client.PollFetches(context.Background())
-	check(fetches.Err())
+	fetches.EachError(func(_ string, _ int32, err error) {
+		// A broker may be slow to hear of a new topic.
+		if !kerr.IsRetriable(err) {
+			check(err)
+		}
+	})
 	return fetches
 }
 
