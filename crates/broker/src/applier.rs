@@ -90,8 +90,7 @@ impl Applier {
                 let Throttles { leaders, followers } = &settings.throttles;
                 let throttled = if state.leader == Some(node.id) { leaders } else { followers };
                 let is_throttled = throttled.contains(id.index, node.id.0);
-                let assignment = Assignment { is_throttled, ..assignment(&image, &view.config, topic, state) };
-                assignments.push((partition.clone(), assignment));
+                assignments.push((partition.clone(), assignment(&image, &view.config, topic, state, is_throttled)));
                 Ok(partition)
             };
             let partitions = partition_ids(topic).map(take_up).collect();
@@ -115,10 +114,8 @@ impl Applier {
             view.topics.remove(&topic.id);
         }
         self.node.groups.topics_deleted(&Vec::from_iter(topics.iter().map(|topic| (topic.name.clone(), topic.id))));
-        let deleted: BTreeSet<_> = view.image.deleted_topics().collect();
         let ids = topics.iter().flat_map(|topic| partition_ids(topic).map(|(id, _)| id));
-        let (explained, unexplained) = ids.partition(|id| deleted.contains(&id.topic));
-        self.drop_replicas(explained, unexplained).await
+        self.drop_vanished(&view.image, ids.collect()).await
     }
 
     /// Deletes the replicas that have been reassigned to other brokers.
@@ -137,10 +134,14 @@ impl Applier {
     /// Deals with the partitions that the image lacks. A crash may have come between a topic's deletion and that of
     /// its files.
     async fn clear_strays(&self, image: &ClusterImage) -> Result<(), BrokerError> {
-        let deleted: BTreeSet<_> = image.deleted_topics().collect();
         let held = self.node.dirs.iter().flat_map(|dir| dir.dir().logs()).map(|log| log.id());
-        let strays = held.filter(|&id| image.partition(id).is_none());
-        let (explained, unexplained) = strays.partition(|id| deleted.contains(&id.topic));
+        self.drop_vanished(image, held.filter(|&id| image.partition(id).is_none()).collect()).await
+    }
+
+    /// Only the deletion of its topic explains a partition that is not in the image.
+    async fn drop_vanished(&self, image: &ClusterImage, ids: Vec<PartitionId>) -> Result<(), BrokerError> {
+        let deleted: BTreeSet<_> = image.deleted_topics().collect();
+        let (explained, unexplained) = ids.into_iter().partition(|id| deleted.contains(&id.topic));
         self.drop_replicas(explained, unexplained).await
     }
 
@@ -221,7 +222,13 @@ fn partition_ids(topic: &Topic) -> impl Iterator<Item = (PartitionId, &Partition
     topic.indexed_partitions().map(|(index, state)| (topic.partition_id(index), state))
 }
 
-fn assignment(image: &ClusterImage, config: &Config, topic: &Topic, state: &PartitionState) -> Assignment {
+fn assignment(
+    image: &ClusterImage,
+    config: &Config,
+    topic: &Topic,
+    state: &PartitionState,
+    is_throttled: bool,
+) -> Assignment {
     let replica = |&id| match image.broker(id) {
         Some(broker) => Replica { id, broker_epoch: broker.epoch, is_active: broker.is_active() },
         None => Replica { id, broker_epoch: 0, is_active: false },
@@ -234,7 +241,7 @@ fn assignment(image: &ClusterImage, config: &Config, topic: &Topic, state: &Part
         leader_epoch: state.leader_epoch,
         partition_epoch: state.partition_epoch,
         unclean_epoch: state.unclean_epoch,
-        is_throttled: false,
+        is_throttled,
     }
 }
 

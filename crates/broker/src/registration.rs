@@ -25,8 +25,7 @@ pub(crate) struct Membership(OnceLock<BrokerSession>);
 /// The controllers that the settings list.
 pub(crate) fn listed(config: &BrokerConfig) -> Listed {
     let entry = |kampa_config::Controller { id, endpoint }: &_| {
-        let host = endpoint.host.as_deref().unwrap_or("localhost").into();
-        (id.map(BrokerId), Address { host, port: endpoint.port })
+        (id.map(BrokerId), Address { host: endpoint.host_to_dial().into(), port: endpoint.port })
     };
     Listed(config.controllers.iter().map(entry).collect())
 }

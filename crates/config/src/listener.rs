@@ -53,6 +53,11 @@ impl Endpoint {
         Some(Self { host: (!host.is_empty()).then(|| host.to_owned()), port: port.parse().ok()? })
     }
 
+    /// The host to connect to. As in Kafka, an empty one means this machine.
+    pub fn host_to_dial(&self) -> &str {
+        self.host.as_deref().unwrap_or("localhost")
+    }
+
     fn ip(&self) -> Option<IpAddr> {
         self.host.as_ref()?.parse().ok()
     }

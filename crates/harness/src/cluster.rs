@@ -45,11 +45,7 @@ impl Cluster {
             let address = controller.controller_address();
             controller.configure(&format!("process.roles=controller\nlisteners=CONTROLLER://{address}"));
         }
-        let mut cluster = Self { brokers: Vec::new(), controllers, binary: Some(binary.into()), shared };
-        for _ in 0..brokers {
-            cluster.add_broker();
-        }
-        cluster
+        Self::around(controllers, binary, brokers, shared)
     }
 
     /// Controllers that run from ZooKeeper's file, and brokers that have `zookeeper.connect`, ready to
@@ -69,11 +65,29 @@ impl Cluster {
         let shared = format!(
             "process.roles=broker\ncontroller.quorum.voters=\nzookeeper.connect={addresses}{chroot}\n{settings}"
         );
+        Self::around(controllers, binary, brokers, shared)
+    }
+
+    fn around(controllers: Vec<Server>, binary: &Path, brokers: usize, shared: String) -> Self {
         let mut cluster = Self { brokers: Vec::new(), controllers, binary: Some(binary.into()), shared };
         for _ in 0..brokers {
             cluster.add_broker();
         }
         cluster
+    }
+
+    /// Starts a controller that knows only the first node and is listed nowhere, and waits until it follows the quorum.
+    pub fn start_unlisted_controller(&mut self) -> &mut Server {
+        let first = self[0].controller_address();
+        let newcomer = self.add_broker();
+        newcomer.configure(&format!(
+            "process.roles=controller\nlisteners=CONTROLLER://{}\n\
+             controller.quorum.voters=\ncontroller.quorum.bootstrap.servers={first}",
+            newcomer.controller_address()
+        ));
+        newcomer.launch();
+        soon("the controller to follow", || newcomer.log().contains("is ready").then_some(()));
+        newcomer
     }
 
     /// Adds a node that is only a broker, and does not start it.

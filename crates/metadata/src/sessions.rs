@@ -46,9 +46,9 @@ impl Sessions {
         brokers.into_iter().for_each(|broker| _ = self.heard_at.entry(broker).or_insert(now));
     }
 
-    /// Replaces all sessions with fresh ones for `brokers`.
-    pub fn restart_all(&mut self, now: Instant, brokers: impl IntoIterator<Item = BrokerId>) {
-        *self = Self { heard_at: brokers.into_iter().map(|broker| (broker, now)).collect(), called_at: Some(now) };
+    /// Ends every session, for a controller that only now begins to listen.
+    pub fn forget_all(&mut self, now: Instant) {
+        *self = Self { heard_at: BTreeMap::new(), called_at: Some(now) };
     }
 
     fn silent_for(&mut self, limit: Duration, now: Instant) -> Vec<BrokerId> {

@@ -83,9 +83,9 @@ impl Voter {
         self.host.timeout_at(self.host.now() + SETTLE_PATIENCE, settled).await;
     }
 
-    /// Gives every broker that is not fenced a fresh session.
+    /// The next look for the dead gives every broker that is not fenced a fresh session.
     pub(crate) fn restart_sessions(&self) {
-        self.liveness.sessions.lock().restart_all(self.host.now(), []);
+        self.liveness.sessions.lock().forget_all(self.host.now());
     }
 
     pub(crate) async fn fence_the_dead(&self) {

@@ -110,6 +110,6 @@ pub(crate) fn steps(path: &str) -> impl Iterator<Item = &str> {
     path.split('/').filter(|step| !step.is_empty())
 }
 
-fn address(Endpoint { host, port }: Endpoint) -> Address {
-    Address { host: host.as_deref().unwrap_or("localhost").into(), port }
+fn address(endpoint: Endpoint) -> Address {
+    Address { host: endpoint.host_to_dial().into(), port: endpoint.port }
 }

@@ -155,14 +155,7 @@ fn a_node_is_retired_only_once_it_has_stopped() {
 fn a_controller_that_is_not_listed_observes_until_it_is_added() {
     let mut operator = Operator::new();
     let first = operator.nodes[0].controller_address();
-    let newcomer = operator.nodes.add_broker();
-    newcomer.configure(&format!(
-        "process.roles=controller\nlisteners=CONTROLLER://{}\n\
-         controller.quorum.voters=\ncontroller.quorum.bootstrap.servers={first}",
-        newcomer.controller_address()
-    ));
-    newcomer.launch();
-    soon("the controller to follow", || newcomer.log().contains("is ready").then_some(()));
+    let newcomer = operator.nodes.start_unlisted_controller();
     let add = format!("--command-config {} add-controller", newcomer.properties().display());
     assert_eq!(operator.voters(), [1, 2, 3]);
 

@@ -8,7 +8,8 @@ use crate::ids;
 #[expect(clippy::disallowed_methods, reason = "any instant will do as the origin")]
 fn started() -> (Sessions, impl Fn(u64) -> Instant) {
     let (mut sessions, start) = (Sessions::default(), Instant::now());
-    sessions.restart_all(start, ids(&[1, 2]));
+    sessions.forget_all(start);
+    sessions.expect(start, ids(&[1, 2]));
     (sessions, move |millis| start + Duration::from_millis(millis))
 }
 

@@ -99,7 +99,7 @@ impl MetadataQuorum {
             directory.ok_or_else(|| failure!("{meta:?} has no directory.id; start the controller first"))?;
         let listeners = Vec::from_iter(config.listeners.iter().filter(|it| it.is_controller).map(|it| {
             let endpoint = it.advertised.as_ref().unwrap_or(&it.bind);
-            let host = endpoint.host.as_deref().unwrap_or("localhost").into();
+            let host = endpoint.host_to_dial().into();
             Listener { name: (&it.name).into(), host, port: endpoint.port, ..Default::default() }
         }));
         let endpoints = joined(listeners.iter().map(|it| format!("{}://{}:{}", it.name, it.host, it.port)), ", ");

@@ -1,4 +1,4 @@
-use kampa_harness::{Cluster, soon};
+use kampa_harness::Cluster;
 use kampa_interop::{Broker, Release};
 
 use super::{Shell, file};
@@ -26,15 +26,8 @@ fn a_cluster_is_described_as_by_kafka() {
 #[test]
 fn a_controller_is_added_as_by_kafka() {
     let mut cluster = Cluster::kampa(kampa(), 1, "").started();
-    let (shell, first) = (Shell::at(&cluster[0]), cluster[0].controller_address());
-    let newcomer = cluster.add_broker();
-    newcomer.configure(&format!(
-        "process.roles=controller\nlisteners=CONTROLLER://{}\n\
-         controller.quorum.voters=\ncontroller.quorum.bootstrap.servers={first}",
-        newcomer.controller_address()
-    ));
-    newcomer.launch();
-    soon("the controller to follow", || newcomer.log().contains("is ready").then_some(()));
+    let shell = Shell::at(&cluster[0]);
+    let newcomer = cluster.start_unlisted_controller();
     let add = format!("MetadataQuorumCommand --command-config {} add-controller", newcomer.properties().display());
     shell.compare(&format!("{add} --dry-run")).succeeded();
     assert!(shell.ours(&add).succeeded().starts_with("Added controller 2"));
