@@ -15,7 +15,7 @@ use crate::service::FOLLOW_WAIT;
 const PATIENCE: Duration = FOLLOW_WAIT.saturating_mul(10);
 
 /// Publishes each newer image. With no controller, the last one simply stands.
-pub(crate) async fn follow(mut link: Link, cluster: Option<Uuid>, images: watch::Sender<ClusterImage>) -> QuorumError {
+pub(crate) async fn follow(mut link: Link, cluster: Option<Uuid>, images: &watch::Sender<ClusterImage>) -> QuorumError {
     let mut image = ClusterImage::default();
     loop {
         let follow = Follow {

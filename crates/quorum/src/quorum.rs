@@ -98,7 +98,12 @@ impl Quorum {
             let quorum =
                 Self { directions: directions(Weak::new()), images, voter: None, is_shared: true, tasks, on_failure };
             let link = quorum.link();
-            quorum.spawn(async move { Err(follower::follow(link, cluster, publisher).await) });
+            let on_failure = quorum.on_failure.clone();
+            quorum.tasks.spawn(async move {
+                on_failure(follower::follow(link, cluster, &publisher).await);
+                // Whoever waits for an image would otherwise fail too, and might be heard before the cause.
+                std::future::pending::<()>().await;
+            });
             quorum.watch_for_strangers();
             return Ok(quorum);
         };
