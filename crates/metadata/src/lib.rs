@@ -45,5 +45,5 @@ pub use placement::{Layout, PlacementError};
 pub use reassignment::{INTERNAL_REPLICAS, ReassignError};
 pub use record::{Record, RecordError};
 pub use sessions::Sessions;
-pub use topic_name::{METADATA_TOPIC, NameError, OFFSETS_TOPIC, check_topic_name, is_internal};
+pub use topic_name::{NameError, OFFSETS_TOPIC, check_topic_name, is_internal};
 pub use topics::{NewTopic, TopicError};

@@ -5,9 +5,6 @@ use kampa_protocol::Str;
 /// Where groups keep their offsets and assignments.
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
-/// What Kafka calls its metadata log. Its tools would take a partition's folder of this name for that log.
-pub const METADATA_TOPIC: &str = "__cluster_metadata";
-
 /// With a dash and five digits, this fills a file name's 255 bytes.
 const NAME_LEN_MAX: usize = 249;
 

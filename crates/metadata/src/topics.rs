@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use kampa_config::Overrides;
-use kampa_protocol::{BrokerId, Str, Uuid};
+use kampa_protocol::{BrokerId, METADATA_TOPIC, Str, Uuid};
 
 use crate::draft::{Draft, ValueTooLong};
 use crate::image::{PartitionState, Topic};
 use crate::placement::{Layout, PlacementError};
 use crate::record::Record;
-use crate::topic_name::{METADATA_TOPIC, NameError, OFFSETS_TOPIC, check_topic_name};
+use crate::topic_name::{NameError, OFFSETS_TOPIC, check_topic_name};
 
 /// The most partitions that one request may create, as in Kafka.
 const NEW_PARTITIONS_MAX: usize = 10_000;

@@ -55,3 +55,6 @@ pub use uuid::{ParseUuidError, Uuid};
 
 /// The protocol's string. A short one is stored inline, and none keeps alive the buffer that it was read from.
 pub type Str = smol_str::SmolStr;
+
+/// What Kafka calls its metadata log, in DescribeQuorum and on disk. No topic may take this name.
+pub const METADATA_TOPIC: &str = "__cluster_metadata";

@@ -1,8 +1,7 @@
-use kampa_metadata::METADATA_TOPIC;
 use kampa_protocol::messages::describe_quorum::{
     DescribeQuorumRequest, DescribeQuorumResponse, Listener, Node, PartitionData, ReplicaState, TopicData,
 };
-use kampa_protocol::{BrokerId, ErrorCode, Str, Uuid};
+use kampa_protocol::{BrokerId, ErrorCode, METADATA_TOPIC, Str, Uuid};
 use kampa_quorum::{MemberStatus, QuorumStatus};
 
 use super::Call;

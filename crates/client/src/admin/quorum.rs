@@ -7,12 +7,10 @@ use kampa_protocol::messages::describe_quorum::{
 };
 use kampa_protocol::messages::remove_raft_voter::RemoveRaftVoterRequest;
 use kampa_protocol::messages::unregister_broker::UnregisterBrokerRequest;
-use kampa_protocol::{BrokerId, Str, Uuid};
+use kampa_protocol::{BrokerId, METADATA_TOPIC, Uuid};
 
 use super::check;
 use crate::{Client, ClientError, Target};
-
-const METADATA_TOPIC: Str = Str::new_static("__cluster_metadata");
 
 const BROKERS: i8 = 1;
 const CONTROLLERS: i8 = 2;
@@ -51,7 +49,7 @@ impl Client {
     /// Describes the quorum.
     pub async fn describe_quorum(&self) -> Result<Quorum, ClientError> {
         let partitions = vec![RequestedPartition::default()];
-        let topics = vec![RequestedTopic { topic_name: METADATA_TOPIC, partitions, ..Default::default() }];
+        let topics = vec![RequestedTopic { topic_name: METADATA_TOPIC.into(), partitions, ..Default::default() }];
         let request = DescribeQuorumRequest { topics, ..Default::default() };
         let response = self.ask_controller(&request, |it| it.error_code).await?;
         let action = || "describe the quorum".into();

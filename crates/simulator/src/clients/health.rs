@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use kampa_metadata::METADATA_TOPIC;
+use kampa_protocol::METADATA_TOPIC;
 use kampa_protocol::messages::describe_quorum::{DescribeQuorumRequest, RequestedPartition, RequestedTopic};
 use kampa_protocol::messages::metadata::MetadataResponsePartition;
 

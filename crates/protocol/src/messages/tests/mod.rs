@@ -119,10 +119,14 @@ macro_rules! apis {
 }
 
 apis! {
+    add_offsets_to_txn::AddOffsetsToTxnRequest,
+    add_partitions_to_txn::AddPartitionsToTxnRequest,
     add_raft_voter::AddRaftVoterRequest,
     alter_configs::AlterConfigsRequest,
     alter_partition_reassignments::AlterPartitionReassignmentsRequest,
     api_versions::ApiVersionsRequest,
+    consumer_group_describe::ConsumerGroupDescribeRequest,
+    consumer_group_heartbeat::ConsumerGroupHeartbeatRequest,
     create_partitions::CreatePartitionsRequest,
     create_topics::CreateTopicsRequest,
     delete_groups::DeleteGroupsRequest,
@@ -132,9 +136,12 @@ apis! {
     describe_configs::DescribeConfigsRequest,
     describe_groups::DescribeGroupsRequest,
     describe_log_dirs::DescribeLogDirsRequest,
+    describe_producers::DescribeProducersRequest,
     describe_quorum::DescribeQuorumRequest,
     describe_topic_partitions::DescribeTopicPartitionsRequest,
+    describe_transactions::DescribeTransactionsRequest,
     elect_leaders::ElectLeadersRequest,
+    end_txn::EndTxnRequest,
     fetch::FetchRequest,
     find_coordinator::FindCoordinatorRequest,
     heartbeat::HeartbeatRequest,
@@ -146,6 +153,7 @@ apis! {
     list_groups::ListGroupsRequest,
     list_offsets::ListOffsetsRequest,
     list_partition_reassignments::ListPartitionReassignmentsRequest,
+    list_transactions::ListTransactionsRequest,
     metadata::MetadataRequest,
     offset_commit::OffsetCommitRequest,
     offset_delete::OffsetDeleteRequest,
@@ -154,7 +162,10 @@ apis! {
     produce::ProduceRequest,
     remove_raft_voter::RemoveRaftVoterRequest,
     sync_group::SyncGroupRequest,
+    txn_offset_commit::TxnOffsetCommitRequest,
     unregister_broker::UnregisterBrokerRequest,
+    update_features::UpdateFeaturesRequest,
+    write_txn_markers::WriteTxnMarkersRequest,
 }
 
 #[test]
