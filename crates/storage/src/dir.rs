@@ -37,7 +37,42 @@ use crate::{Identity, Log, Options, layout};
 
 /// A folder of partition logs that share one journal. Clones are handles to the same directory.
 ///
-/// Dropping the last handle without [`close`](Self::close) is as safe as a crash.
+/// Dropping the last handle without [`close`](Self::close) is as safe as a crash. It starts no thread and reads no clock.
+///
+/// ```
+/// use std::sync::Arc;
+///
+/// use kampa_protocol::batch::{BatchBuilder, batches};
+/// use kampa_protocol::{LeaderEpoch, Offset, PartitionId, Timestamp, Uuid};
+/// use kampa_storage::{Fetch, LogConfig, LogDir, LogSpec, Options, OsDisk};
+///
+/// # let folder = tempfile::tempdir()?;
+/// let now = Timestamp(1_800_000_000_000);
+/// let dir = LogDir::open(Arc::new(OsDisk), folder.path(), Options::default(), now)?;
+/// let id = PartitionId { topic: Uuid(7), index: 0 };
+/// let log = &dir.create_logs([LogSpec { topic: "orders".into(), id, config: LogConfig::default() }])?[0];
+///
+/// let mut batch = BatchBuilder::new();
+/// batch.push(now, Some(b"key"), Some(b"value"), &[]);
+/// let appended = log.append(batch.finish(), LeaderEpoch(0), now)?;
+/// dir.commit(now)?; // From here on, the record survives a power cut.
+///
+/// let mut bytes = Vec::new();
+/// log.read_to_vec(Fetch { from: Offset(0), below: appended.end, max_bytes: 1 << 20, at_least_one: true }, &mut bytes)?;
+/// assert_eq!(batches(&bytes).count(), 1);
+/// dir.close()?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// A server drives the directory in steps instead of calling [`commit`](Self::commit), so that it chooses where
+/// each one runs:
+///
+/// - **Rounds**, back to back while [`has_work`](Self::has_work): [`take_round`](Self::take_round), then
+///   [`Round::perform`] on a thread that may block, then [`complete_round`](Self::complete_round).
+/// - **Housekeeping**, beside the rounds: [`maintain`](Self::maintain) a few times a second, and
+///   [`apply_retention`](Self::apply_retention) now and then.
+///
+/// A follower copies with [`Log::append_replicated`], and drops what its leader lacks with [`LogDir::truncate`].
 #[derive(Clone)]
 pub struct LogDir(Arc<Dir>);
 
@@ -155,7 +190,7 @@ impl LogDir {
         self.shared().memory.is_exhausted()
     }
 
-    fn shared(&self) -> &Shared {
+    pub(crate) fn shared(&self) -> &Shared {
         &self.0.shared
     }
 

@@ -18,7 +18,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use os::OsDisk;
+pub use os::{OsDisk, PlainDisk};
 #[cfg(feature = "sim")]
 pub use sim::{Fault, SimDisk};
 

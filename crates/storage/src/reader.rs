@@ -84,9 +84,27 @@ impl PartitionReader {
         Ok(None)
     }
 
+    /// The first offset after the last whole batch.
+    pub(crate) fn end(&self) -> Result<Offset> {
+        let Some(&base) = self.segments.last() else { return Ok(Offset(0)) };
+        let indexed = self.search(base, |_: &OffsetEntry| true)?.map_or(base, |entry| entry.offset);
+        let mut end = base;
+        // The index may promise more than the segment holds.
+        for from in [indexed, base] {
+            self.scanner_at(base, from)?.skip_until(|_, header| {
+                end = header.next_offset();
+                false
+            })?;
+            if end > base {
+                break;
+            }
+        }
+        Ok(end)
+    }
+
     /// A scanner of one segment, at the first batch that reaches `offset`.
-    fn scanner_at(&self, base: Offset, offset: Offset) -> Result<Scanner> {
-        let mut scanner = Scanner::open(&*self.disk, &self.folder, base)?;
+    pub(crate) fn scanner_at(&self, base: Offset, offset: Offset) -> Result<Scanner> {
+        let mut scanner = Scanner::open(&*self.disk, &self.folder, base)?.growing(self.segments.last() == Some(&base));
         if let Some(entry) = self.search(base, |entry: &OffsetEntry| entry.offset <= offset)? {
             scanner.jump(entry)?;
         }

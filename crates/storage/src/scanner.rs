@@ -9,6 +9,7 @@ use std::sync::Arc;
 use kampa_protocol::Offset;
 use kampa_protocol::batch::{Batch, BatchHeader};
 
+use crate::Chunk;
 use crate::disk::{Access, Disk, DiskFile};
 use crate::error::{At, Error, Result};
 use crate::index::OffsetEntry;
@@ -28,6 +29,8 @@ pub(crate) struct Scanner {
     floor: Offset,
     /// No batch may reach this.
     ceiling: Offset,
+    /// Someone may be writing the last batch.
+    is_growing: bool,
     window: Vec<u8>,
     window_at: u64,
     read_size: usize,
@@ -43,6 +46,7 @@ impl Scanner {
             end,
             floor: base,
             ceiling: Offset(i64::MAX),
+            is_growing: false,
             window: Vec::new(),
             window_at: 0,
             read_size: READ_MIN,
@@ -65,6 +69,16 @@ impl Scanner {
     /// Says where the segment's offsets end.
     pub(crate) fn below(self, ceiling: Offset) -> Self {
         Self { ceiling, ..self }
+    }
+
+    /// Takes a partial batch at the end for one that is being written, rather than for damage.
+    pub(crate) fn growing(self, is_growing: bool) -> Self {
+        Self { is_growing, ..self }
+    }
+
+    /// The bytes that are yet to be scanned.
+    pub(crate) fn into_rest(self) -> Chunk {
+        Chunk::File { position: self.position, len: self.end.saturating_sub(self.position) as usize, file: self.file }
     }
 
     pub(crate) fn position(&self) -> u64 {
@@ -95,7 +109,7 @@ impl Scanner {
     /// The next batch's header, without moving past it.
     pub(crate) fn peek(&mut self) -> Result<Option<BatchHeader>> {
         let left = self.end.saturating_sub(self.position);
-        if left == 0 {
+        if left == 0 || (self.is_growing && left < BatchHeader::LEN as u64) {
             return Ok(None);
         }
         let header = BatchHeader::parse(self.load(left.min(BatchHeader::LEN as u64) as usize)?);
@@ -103,7 +117,7 @@ impl Scanner {
         // A follower's first segment is named after its start, which may lie inside the first batch.
         let reached = if self.position == 0 { header.last_offset() } else { header.base_offset };
         if header.size() as u64 > left {
-            Err(self.damage("the batch runs past the end"))
+            if self.is_growing { Ok(None) } else { Err(self.damage("the batch runs past the end")) }
         } else if reached < self.floor || header.last_offset_delta < 0 || header.last_offset() >= self.ceiling {
             Err(self.damage("the batch's offsets are out of order"))
         } else {

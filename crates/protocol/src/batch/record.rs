@@ -54,6 +54,20 @@ impl<'a> RecordIter<'a> {
         }
     }
 
+    /// The uncompressed bytes of the records that are yet to come.
+    #[inline]
+    pub fn remainder(&self) -> &'a [u8] {
+        self.input
+    }
+
+    /// Goes on from here in another copy of the [`remainder`](Self::remainder), so that whoever owns the bytes can keep
+    /// its place without borrowing them.
+    #[inline]
+    pub fn resume<'b>(&self, remainder: &'b [u8]) -> RecordIter<'b> {
+        let Self { index, count, base_offset, base_timestamp, log_append_time, .. } = *self;
+        RecordIter { input: remainder, index, count, base_offset, base_timestamp, log_append_time }
+    }
+
     #[inline(always)]
     fn read(&mut self) -> Option<Record<'a>> {
         let (_unused_attributes, mut fields) = nullable_bytes(&mut self.input)??.split_first()?;
@@ -97,6 +111,18 @@ pub struct Headers<'a> {
 }
 
 impl<'a> Headers<'a> {
+    /// The bytes of the headers that are yet to come.
+    #[inline]
+    pub fn remainder(&self) -> &'a [u8] {
+        self.input
+    }
+
+    /// Like [`RecordIter::resume`].
+    #[inline]
+    pub fn resume<'b>(&self, remainder: &'b [u8]) -> Headers<'b> {
+        Headers { count: self.count, input: remainder }
+    }
+
     #[inline(always)]
     fn read(&mut self) -> Option<Header<'a>> {
         self.count = self.count.checked_sub(1)?;

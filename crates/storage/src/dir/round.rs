@@ -159,7 +159,13 @@ impl LogDir {
     ///
     /// This is for programs that do not drive rounds themselves. Threads that call it together share their syncs.
     pub fn commit(&self, now: Timestamp) -> Result<()> {
-        let committing = self.0.committing.lock();
+        self.run_rounds()?;
+        self.maintain_unless_busy(now)
+    }
+
+    /// Blocks until everything appended so far is durable.
+    pub(crate) fn run_rounds(&self) -> Result<()> {
+        let _committing = self.0.committing.lock();
         if !self.0.committer.lock().is_idle() {
             return self.shared().check_running().and(Err(Error::RoundInFlight));
         }
@@ -171,8 +177,7 @@ impl LogDir {
             waiting = waiting.saturating_sub(round.work.taken.len());
             self.complete_round(round.perform(), &mut Vec::new())?;
         }
-        drop(committing);
-        self.maintain_unless_busy(now)
+        self.shared().check_running()
     }
 }
 

@@ -7,7 +7,8 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Access, Disk, DiskFile, DiskLock, Entry, Hint, Space, if_found, sync_each, sys};
+use super::sys::System;
+use super::{Access, Disk, DiskFile, DiskLock, Entry, Hint, Space, if_found, sync_each};
 
 /// Syncing a whole filesystem also waits for other people's writes, so it pays only for more paths than this.
 const SYNC_EACH_MAX: usize = 128;
@@ -19,7 +20,11 @@ const IOV_MAX: usize = 1024;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct OsDisk;
 
-impl Disk for OsDisk {
+/// The operating system's filesystem through the plain calls alone, so that they can be tested on Linux too.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PlainDisk;
+
+impl<S: System> Disk for S {
     fn open(&self, path: &Path, access: Access) -> io::Result<Arc<dyn DiskFile>> {
         let file = File::options()
             .read(true)
@@ -28,9 +33,9 @@ impl Disk for OsDisk {
             .truncate(access == Access::Truncate)
             .open(path)?;
         if access == Access::Direct {
-            sys::bypass_cache(&file);
+            S::bypass_cache(&file);
         }
-        Ok(Arc::new(OsFile(file)))
+        Ok(Arc::new(OsFile(file, *self)))
     }
 
     fn create_dir(&self, path: &Path) -> io::Result<()> {
@@ -67,7 +72,7 @@ impl Disk for OsDisk {
     fn sync_many(&self, files: &[PathBuf], dirs: &[PathBuf]) -> io::Result<()> {
         if files.len() + dirs.len() > SYNC_EACH_MAX
             && let Some(path) = dirs.iter().chain(files).next()
-            && let Some(synced) = sys::sync_filesystem(&File::open(path)?)
+            && let Some(synced) = S::sync_filesystem(&File::open(path)?)
         {
             return synced;
         }
@@ -76,12 +81,12 @@ impl Disk for OsDisk {
 
     fn lock(&self, path: &Path) -> io::Result<Box<dyn DiskLock>> {
         let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
-        sys::lock(&file)?;
-        Ok(Box::new(OsFile(file)))
+        S::lock(&file)?;
+        Ok(Box::new(OsFile(file, *self)))
     }
 
     fn is_locked(&self, path: &Path) -> io::Result<bool> {
-        if_found(File::open(path))?.map_or(Ok(false), |file| sys::is_locked(&file))
+        if_found(File::open(path))?.map_or(Ok(false), |file| S::is_locked(&file))
     }
 
     fn space(&self, path: &Path) -> io::Result<Space> {
@@ -92,11 +97,11 @@ impl Disk for OsDisk {
 }
 
 #[derive(Debug)]
-struct OsFile(File);
+struct OsFile<S>(File, S);
 
-impl DiskLock for OsFile {}
+impl<S: System> DiskLock for OsFile<S> {}
 
-impl DiskFile for OsFile {
+impl<S: System> DiskFile for OsFile<S> {
     fn size(&self) -> io::Result<u64> {
         Ok(self.0.metadata()?.len())
     }
@@ -110,7 +115,7 @@ impl DiskFile for OsFile {
     }
 
     fn write_synced_at(&self, slices: &[IoSlice<'_>], position: u64) -> io::Result<()> {
-        write_all(slices, position, |slices, position| sys::write_synced(&self.0, slices, position))
+        write_all(slices, position, |slices, position| S::write_synced(&self.0, slices, position))
     }
 
     fn set_len(&self, len: u64) -> io::Result<()> {
@@ -123,7 +128,7 @@ impl DiskFile for OsFile {
 
     fn hint(&self, hint: Hint, range: Range<u64>) {
         if !range.is_empty() {
-            sys::hint(&self.0, hint, range);
+            S::hint(&self.0, hint, range);
         }
     }
 
@@ -185,12 +190,14 @@ mod tests {
 
     #[test]
     fn a_lock_excludes_its_own_process_until_dropped() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join(".lock");
-        let held = OsDisk.lock(&path).unwrap();
-        assert!(OsDisk.is_locked(&path).unwrap());
-        assert_eq!(OsDisk.lock(&path).unwrap_err().kind(), io::ErrorKind::WouldBlock);
-        drop(held);
-        assert!(!OsDisk.is_locked(&path).unwrap());
+        for disk in [&OsDisk as &dyn Disk, &PlainDisk] {
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().join(".lock");
+            let held = disk.lock(&path).unwrap();
+            assert!(disk.is_locked(&path).unwrap());
+            assert_eq!(disk.lock(&path).unwrap_err().kind(), io::ErrorKind::WouldBlock);
+            drop(held);
+            assert!(!disk.is_locked(&path).unwrap());
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 mod crash;
 mod damage;
+mod embedding;
 mod folders;
 mod following;
 mod logs;

@@ -1,0 +1,143 @@
+//! Runs a store's directory: the commits that threads share, and the housekeeping.
+//!
+//! A commit is done by whichever caller finds none under way, and serves everyone who asked before it began.
+
+use std::mem;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use super::record::now;
+use super::writer::Writer;
+use crate::LogDir;
+use crate::error::Result;
+
+const HOUSEKEEPING_PERIOD: Duration = Duration::from_millis(250);
+const RETENTION_PERIOD_MS: u64 = 10_000;
+
+pub(super) struct Engine {
+    pub(super) dir: LogDir,
+    /// The logs with records that the directory has yet to be given.
+    unsealed: Mutex<Vec<Arc<Writer>>>,
+    commits: Mutex<Commits>,
+    /// Signalled after each commit, for those who wait for it and for readers at a log's end.
+    committed: Condvar,
+    is_dismissed: Mutex<bool>,
+    housekeeping_due: Condvar,
+}
+
+#[derive(Default)]
+struct Commits {
+    begun: u64,
+    /// The number of the last one to succeed.
+    succeeded: u64,
+    is_under_way: bool,
+}
+
+impl Engine {
+    pub(super) fn new(dir: LogDir) -> Self {
+        Self {
+            dir,
+            unsealed: Mutex::default(),
+            commits: Mutex::default(),
+            committed: Condvar::new(),
+            is_dismissed: Mutex::new(false),
+            housekeeping_due: Condvar::new(),
+        }
+    }
+
+    pub(super) fn enlist(&self, writer: &Arc<Writer>) {
+        self.unsealed.lock().push(Arc::clone(writer));
+    }
+
+    pub(super) fn commit(&self) -> Result<()> {
+        let mut commits = self.commits.lock();
+        let next = commits.begun + 1;
+        self.committed.wait_while(&mut commits, |commits| commits.is_under_way && commits.succeeded < next);
+        if commits.succeeded >= next {
+            return Ok(());
+        }
+        self.lead(commits, || self.flush())?;
+        if self.dir.needs_maintenance() {
+            self.housekeeping_due.notify_one();
+        }
+        // Appends have outrun the housekeeper, so they help it rather than take more memory.
+        if self.dir.is_congested() { self.dir.maintain(now()) } else { Ok(()) }
+    }
+
+    pub(super) fn close(&self) -> Result<()> {
+        let mut commits = self.commits.lock();
+        self.committed.wait_while(&mut commits, |commits| commits.is_under_way);
+        self.lead(commits, || self.flush().and_then(|()| self.dir.close()))
+    }
+
+    fn lead(&self, mut commits: MutexGuard<'_, Commits>, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        (commits.begun, commits.is_under_way) = (commits.begun + 1, true);
+        let outcome = MutexGuard::unlocked(&mut commits, work);
+        commits.is_under_way = false;
+        if outcome.is_ok() {
+            commits.succeeded = commits.begun;
+        }
+        drop(commits);
+        self.committed.notify_all();
+        outcome
+    }
+
+    fn flush(&self) -> Result<()> {
+        let unsealed = mem::take(&mut *self.unsealed.lock());
+        unsealed.iter().try_for_each(|writer| writer.seal())?;
+        self.dir.run_rounds()
+    }
+
+    /// Waits until `is_ready`, which is asked again after each commit, and returns false if the deadline comes first.
+    pub(super) fn wait_until(&self, deadline: Option<Instant>, is_ready: impl Fn() -> bool) -> bool {
+        let mut commits = self.commits.lock();
+        while !is_ready() {
+            match deadline {
+                None => self.committed.wait(&mut commits),
+                Some(deadline) if self.committed.wait_until(&mut commits, deadline).timed_out() => return false,
+                Some(_) => {}
+            }
+        }
+        true
+    }
+
+    pub(super) fn wake_readers(&self) {
+        // A reader that has looked and is not yet waiting holds this.
+        drop(self.commits.lock());
+        self.committed.notify_all();
+    }
+
+    /// The background thread. It ends at the first failure that stops the directory, which later calls report.
+    pub(super) fn keep_house(&self) {
+        let mut retained_at = now();
+        while self.rest() {
+            let mut outcome = self.commit().and_then(|()| self.dir.maintain(now()));
+            if outcome.is_ok() && now().0.abs_diff(retained_at.0) >= RETENTION_PERIOD_MS {
+                retained_at = now();
+                outcome = self.dir.apply_retention(retained_at).map(drop);
+            }
+            if let Err(error) = outcome {
+                tracing::error!("{error}");
+            }
+            if !self.dir.shared().is_running() {
+                return self.wake_readers();
+            }
+        }
+    }
+
+    pub(super) fn dismiss_housekeeper(&self) {
+        *self.is_dismissed.lock() = true;
+        self.housekeeping_due.notify_one();
+    }
+
+    /// Waits for the housekeeper's next turn, and says whether there is one.
+    fn rest(&self) -> bool {
+        let mut is_dismissed = self.is_dismissed.lock();
+        if !*is_dismissed {
+            self.housekeeping_due.wait_for(&mut is_dismissed, HOUSEKEEPING_PERIOD);
+        }
+        !*is_dismissed
+    }
+}
