@@ -137,7 +137,6 @@ impl Reader {
         })
     }
 
-    #[inline]
     fn read(&mut self) -> Result<Option<Record>> {
         loop {
             if self.source.is_cut() {
@@ -147,11 +146,8 @@ impl Reader {
             if let Some(record) = self.peeked.take() {
                 return Ok(Some(record));
             }
-            let outcome = match self.current.as_mut().map(|batch| batch.next(self.position)) {
-                Some(Ok(Some(record))) => {
-                    self.position = Offset(record.offset() as i64 + 1);
-                    return Ok(Some(record));
-                }
+            let outcome = match self.current.as_mut().map(|batch| batch.next(&mut self.position)) {
+                Some(Ok(Some(record))) => return Ok(Some(record)),
                 Some(Err(error)) => Err(self.damage(error)),
                 Some(Ok(None)) | None => self.open_batch(),
             };
@@ -262,21 +258,23 @@ impl Reader {
 }
 
 impl OpenBatch {
-    /// The next record from `position` on.
-    #[inline]
-    fn next(&mut self, position: Offset) -> Result<Option<Record>, BatchError> {
+    /// The next record from `position` on, which moves past it. An error changes nothing.
+    #[inline(always)]
+    fn next(&mut self, position: &mut Offset) -> Result<Option<Record>, BatchError> {
         let mut records = self.records.resume(&self.bytes[self.rest.clone()]);
         let found = loop {
             match records.next().transpose()? {
                 Some(record) if !self.offsets.contains(&record.offset) => {
                     return Err(BatchError::MalformedRecord { index: (record.offset - self.offsets.start) as i32 });
                 }
-                Some(record) if record.offset < position => {}
+                Some(record) if record.offset < *position => {}
                 found => break found,
             }
         };
         (self.records, self.rest.start) = (records.resume(&[]), self.rest.end - records.remainder().len());
-        Ok(found.map(|record| Record::new(&self.bytes, &record)))
+        let Some(record) = found else { return Ok(None) };
+        *position = record.offset + 1;
+        Ok(Some(Record::new(&self.bytes, &record)))
     }
 }
 
@@ -285,6 +283,13 @@ impl Iterator for Reader {
 
     #[inline]
     fn next(&mut self) -> Option<Self::Item> {
+        if self.peeked.is_none()
+            && !self.source.is_cut()
+            && let Some(batch) = &mut self.current
+            && let Ok(Some(record)) = batch.next(&mut self.position)
+        {
+            return Some(Ok(record));
+        }
         if mem::take(&mut self.has_failed) {
             return None;
         }
