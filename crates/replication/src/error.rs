@@ -37,6 +37,8 @@ pub enum PartitionError {
     NotEnoughReplicasAfterAppend,
     #[error("the records were appended, but the in-sync replicas did not all confirm them in time")]
     TimedOut,
+    #[error("the transaction has ended, so it takes no more records; begin another")]
+    TransactionOver,
     #[error("the new leader does not know yet how much has been committed; try again")]
     OffsetNotAvailable,
     #[error(transparent)]

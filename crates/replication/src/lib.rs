@@ -25,5 +25,5 @@ pub use controller::{Controller, IsrProposal, IsrVerdict};
 pub use error::PartitionError;
 pub use leadership::FollowerId;
 pub use live_dir::{Housekeeping, LiveDir};
-pub use partition::{Acks, Bounds, CommitPoint, Partition};
+pub use partition::{Acks, Bounds, CommitPoint, Ending, Partition, Permit};
 pub use replicas::Replicas;

@@ -19,7 +19,7 @@ use crate::journal::Origin;
 use crate::layout::{self, Serial};
 use crate::segment::{Address, Segment};
 
-const FORMAT: Format = Format { name: "kampa-catalog", version: 1 };
+const FORMAT: Format = Format { name: "kampa-catalog", version: 2 };
 
 #[derive(Debug, Default)]
 pub(crate) struct Catalog {
@@ -96,9 +96,10 @@ impl Entry {
 impl Catalog {
     pub(crate) fn read(disk: &dyn Disk, dir: &Path) -> Result<Option<Self>> {
         let path = dir.join(layout::CATALOG);
-        let Some((_, frames)) = FramedFile::read(disk, path.clone(), FORMAT)? else { return Ok(None) };
+        let Some((file, frames)) = FramedFile::read(disk, path.clone(), FORMAT)? else { return Ok(None) };
         let mut catalog = Self::default();
-        let replayed = frames.iter().try_for_each(|frame| catalog.replay(frame));
+        let replayed =
+            frames.iter().try_for_each(|frame| catalog.replay(&mut Input { bytes: frame, version: file.version() }));
         replayed.map(|()| Some(catalog)).ok_or_else(|| Error::damaged(&path, "its contents make no sense"))
     }
 
@@ -133,26 +134,31 @@ impl Catalog {
         out
     }
 
-    fn replay(&mut self, mut frame: &[u8]) -> Option<()> {
-        let bytes = &mut frame;
-        self.phase = *[Phase::Closed, Phase::Running, Phase::Recovering].get(usize::from(u8::decode(bytes)?))?;
-        self.journal = Origin::decode(bytes).filter(|origin| origin.file <= 1)?;
-        self.next_serial = Serial::decode(bytes)?;
-        for removed in Vec::<Serial>::decode(bytes)? {
+    fn replay(&mut self, input: &mut Input<'_>) -> Option<()> {
+        self.phase = *[Phase::Closed, Phase::Running, Phase::Recovering].get(usize::from(u8::decode(input)?))?;
+        self.journal = Origin::decode(input).filter(|origin| origin.file <= 1)?;
+        self.next_serial = Serial::decode(input)?;
+        for removed in Vec::<Serial>::decode(input)? {
             self.entries.remove(&removed);
         }
-        while !bytes.is_empty() {
-            let (serial, entry) = (Serial::decode(bytes)?, Entry::decode(bytes)?);
+        while !input.bytes.is_empty() {
+            let (serial, entry) = (Serial::decode(input)?, Entry::decode(input)?);
             self.entries.insert(serial, Some(entry).filter(|entry| adjacent(&entry.segments))?);
         }
         Some(())
     }
 }
 
+/// What is left of a frame, and the version of its file.
+struct Input<'a> {
+    bytes: &'a [u8],
+    version: u16,
+}
+
 /// A part of the catalog's format.
 trait Field: Sized {
     fn encode(&self, out: &mut Vec<u8>);
-    fn decode(bytes: &mut &[u8]) -> Option<Self>;
+    fn decode(input: &mut Input<'_>) -> Option<Self>;
 }
 
 macro_rules! integers {
@@ -162,23 +168,23 @@ macro_rules! integers {
                 out.put_slice(&self.to_be_bytes());
             }
 
-            fn decode(bytes: &mut &[u8]) -> Option<Self> {
-                Some(Self::from_be_bytes(bytes.split_off(..size_of::<Self>())?.try_into().ok()?))
+            fn decode(input: &mut Input<'_>) -> Option<Self> {
+                Some(Self::from_be_bytes(input.bytes.split_off(..size_of::<Self>())?.try_into().ok()?))
             }
         }
     )*};
 }
 
-/// Stores a struct as its fields, in the order given.
+/// Stores a struct as its fields, in the order given. One that is younger than the file has its default.
 macro_rules! structs {
-    ($($name:ident { $($field:tt),* })*) => {$(
+    ($($name:ident { $($field:tt $(since $version:literal)?),* })*) => {$(
         impl Field for $name {
             fn encode(&self, out: &mut Vec<u8>) {
                 $(self.$field.encode(out);)*
             }
 
-            fn decode(bytes: &mut &[u8]) -> Option<Self> {
-                Some(Self { $($field: Field::decode(bytes)?),* })
+            fn decode(input: &mut Input<'_>) -> Option<Self> {
+                Some(Self { $($field: $(if input.version < $version { Default::default() } else)? { Field::decode(input)? }),* })
             }
         }
     )*};
@@ -196,7 +202,8 @@ structs! {
     Origin { file, sequence }
     EpochStart { epoch, start }
     TimeEntry { timestamp, offset }
-    Segment { base, address, size, latest, opened_at, appended_at, unindexed_bytes, indexed_timestamp, offsets, times }
+    Segment { base, address, size, latest, opened_at, appended_at, unindexed_bytes, indexed_timestamp, offsets, times,
+        aborts since 2 }
     Entry { id, topic, settled, has_producers, cutting, rewound_at, start, end, high_watermark, epochs, segments }
 }
 
@@ -212,8 +219,8 @@ impl Field for bool {
         u8::from(*self).encode(out);
     }
 
-    fn decode(bytes: &mut &[u8]) -> Option<Self> {
-        Some(u8::decode(bytes)? != 0)
+    fn decode(input: &mut Input<'_>) -> Option<Self> {
+        Some(u8::decode(input)? != 0)
     }
 }
 
@@ -222,8 +229,8 @@ impl Field for Option<Offset> {
         Offset::to_wire(*self).encode(out);
     }
 
-    fn decode(bytes: &mut &[u8]) -> Option<Self> {
-        i64::decode(bytes).map(Offset::from_wire)
+    fn decode(input: &mut Input<'_>) -> Option<Self> {
+        i64::decode(input).map(Offset::from_wire)
     }
 }
 
@@ -233,8 +240,8 @@ impl<E: IndexEntry> Field for Index<E> {
         self.len().encode(out);
     }
 
-    fn decode(bytes: &mut &[u8]) -> Option<Self> {
-        u32::decode(bytes).map(Self::with_stored)
+    fn decode(input: &mut Input<'_>) -> Option<Self> {
+        u32::decode(input).map(Self::with_stored)
     }
 }
 
@@ -243,8 +250,8 @@ impl<T: Field> Field for Vec<T> {
         encode_list(self, out);
     }
 
-    fn decode(bytes: &mut &[u8]) -> Option<Self> {
-        let mut list: Self = (0..u32::decode(bytes)?).map(|_| T::decode(bytes)).collect::<Option<_>>()?;
+    fn decode(input: &mut Input<'_>) -> Option<Self> {
+        let mut list: Self = (0..u32::decode(input)?).map(|_| T::decode(input)).collect::<Option<_>>()?;
         list.shrink_to_fit();
         Some(list)
     }
@@ -255,8 +262,8 @@ impl Field for Arc<str> {
         encode_list(self.as_bytes(), out);
     }
 
-    fn decode(bytes: &mut &[u8]) -> Option<Self> {
-        Some(String::from_utf8(Vec::decode(bytes)?).ok()?.into())
+    fn decode(input: &mut Input<'_>) -> Option<Self> {
+        Some(String::from_utf8(Vec::decode(input)?).ok()?.into())
     }
 }
 
@@ -265,8 +272,8 @@ impl Field for Epochs {
         encode_list(self.entries(), out);
     }
 
-    fn decode(bytes: &mut &[u8]) -> Option<Self> {
-        Vec::<EpochStart>::decode(bytes).map(Self::from_iter)
+    fn decode(input: &mut Input<'_>) -> Option<Self> {
+        Vec::<EpochStart>::decode(input).map(Self::from_iter)
     }
 }
 

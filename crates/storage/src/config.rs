@@ -20,6 +20,8 @@ pub struct Options {
     pub checkpoint_bytes: u64,
     /// A checkpoint is due this long after the last one, if anything has changed.
     pub checkpoint_interval_ms: u64,
+    /// How many idempotent producers to remember, counting each once for every log. Beyond that the idlest go.
+    pub producers_max: usize,
 }
 
 impl Default for Options {
@@ -32,6 +34,7 @@ impl Default for Options {
             journal_bytes: 64 << 20,
             checkpoint_bytes: 256 << 20,
             checkpoint_interval_ms: 30_000,
+            producers_max: 500_000,
         }
     }
 }

@@ -90,6 +90,10 @@ pub enum AppendError {
     OutOfOrderSequence { producer: ProducerId, found: i32, expected: i32 },
     #[error("producer {producer} sent epoch {found}, but epoch {current} has replaced it")]
     InvalidProducerEpoch { producer: ProducerId, found: i16, current: i16 },
+    #[error("producer {producer} has a transaction open, so its batches must be transactional")]
+    OutsideTransaction { producer: ProducerId },
+    #[error("the marker is from coordinator epoch {found}, but epoch {current} has replaced it")]
+    StaleCoordinator { found: i32, current: i32 },
     #[error("leader epoch {found} is over, since epoch {current} has begun")]
     StaleLeaderEpoch { found: LeaderEpoch, current: LeaderEpoch },
     #[error("a batch of {size} bytes cannot fit a segment; send smaller batches or raise segment.bytes ({max})")]

@@ -30,6 +30,7 @@ pub struct Format {
 pub struct FramedFile {
     path: PathBuf,
     len: usize,
+    version: u16,
 }
 
 impl FramedFile {
@@ -38,14 +39,18 @@ impl FramedFile {
         let mut contents = frame(0, &[format.name.as_bytes(), &format.version.to_be_bytes()].concat());
         contents.extend(frame(contents.len(), body));
         replace_file(disk, &path, &contents).at(&path)?;
-        Ok(Self { path, len: contents.len() })
+        Ok(Self { path, len: contents.len(), version: format.version })
     }
 
     /// The file, if there is one, and the bodies of its frames, of which it has at least one. This changes nothing.
     pub fn read(disk: &dyn Disk, path: PathBuf, format: Format) -> Result<Option<(Self, Vec<Bytes>)>> {
         let Some(contents) = read_file(disk, &path).at(&path)? else { return Ok(None) };
-        let (len, bodies) = parse(&path, format, &contents.into())?;
-        Ok(Some((Self { path, len }, bodies)))
+        parse(&path, format, &contents.into()).map(Some)
+    }
+
+    /// The version in its label.
+    pub fn version(&self) -> u16 {
+        self.version
     }
 
     /// Readies a file that was read for more frames: cuts a torn one, and syncs any that a killed process left cached.
@@ -73,8 +78,8 @@ fn frame(position: usize, body: &[u8]) -> Vec<u8> {
     frame
 }
 
-/// Where the last whole frame ends, and the bodies up to there.
-fn parse(path: &Path, format: Format, file: &Bytes) -> Result<(usize, Vec<Bytes>)> {
+/// The file up to its last whole frame, and the bodies up to there.
+fn parse(path: &Path, format: Format, file: &Bytes) -> Result<(FramedFile, Vec<Bytes>)> {
     let (mut bodies, mut end) = (Vec::new(), 0);
     while let Some(body) = body_at(file, end) {
         end += HEADER_LEN + body.len();
@@ -84,7 +89,9 @@ fn parse(path: &Path, format: Format, file: &Bytes) -> Result<(usize, Vec<Bytes>
         return Err(Error::damaged(path, format_args!("the checksum at byte {end} is wrong")));
     }
     match bodies.remove(0).strip_prefix(format.name.as_bytes()).and_then(|mut rest| rest.try_get_u16().ok()) {
-        Some(found) if found <= format.version => Ok((end, bodies)),
+        Some(version) if version <= format.version => {
+            Ok((FramedFile { path: path.to_owned(), len: end, version }, bodies))
+        }
         Some(found) => Err(Error::FormatTooNew { path: path.to_owned(), found, supported: format.version }),
         None => Err(Error::damaged(path, format_args!("it is not a {} file", format.name))),
     }
@@ -118,7 +125,11 @@ mod tests {
         for position in 0..whole.len() {
             let mut flipped = whole.clone();
             flipped[position] ^= 4;
-            assert_eq!(parse(&flipped).ok().map(|(end, _)| end), (position >= last).then_some(last), "{position}");
+            assert_eq!(
+                parse(&flipped).ok().map(|(file, _)| file.len),
+                (position >= last).then_some(last),
+                "{position}"
+            );
         }
         for cut in last..whole.len() {
             assert_eq!(parse(&whole[..cut]).unwrap().1, [&b"first"[..], b"second"]);

@@ -10,7 +10,7 @@ use kampa_protocol::{Offset, Timestamp};
 use crate::disk::{DiskFile, write_ending};
 use crate::layout::FileKind;
 
-/// An entry of either index. Its file holds offsets relative to the segment's base.
+/// An entry of an index. Its file may hold offsets relative to the segment's base.
 pub(crate) trait IndexEntry: Copy {
     const LEN: usize;
     const KIND: FileKind;
@@ -68,6 +68,12 @@ pub(crate) struct Index<E> {
     pub(crate) pending: Vec<E>,
 }
 
+impl<E> Default for Index<E> {
+    fn default() -> Self {
+        Self { stored: 0, pending: Vec::new() }
+    }
+}
+
 impl<E: IndexEntry> Index<E> {
     pub(crate) fn with_stored(stored: u32) -> Self {
         Self { stored, pending: Vec::new() }
@@ -102,7 +108,7 @@ impl<E: IndexEntry> Index<E> {
     }
 }
 
-/// The last of a file's first `len` entries that `accept` holds for, given that it holds for a prefix.
+/// How many of a file's first `len` entries `accept` holds for, given that it holds for a prefix, and the last of them.
 ///
 /// Kafka pads the indexes of a live segment with zeros, so an entry of zeros counts as past the end.
 pub(crate) fn search<E: IndexEntry>(
@@ -110,7 +116,7 @@ pub(crate) fn search<E: IndexEntry>(
     base: Offset,
     len: u64,
     accept: impl Fn(&E) -> bool,
-) -> io::Result<Option<E>> {
+) -> io::Result<(u64, Option<E>)> {
     let (mut low, mut high, mut found) = (0, len, None);
     let mut bytes = vec![0; E::LEN];
     while low < high {
@@ -123,5 +129,5 @@ pub(crate) fn search<E: IndexEntry>(
             high = middle;
         }
     }
-    Ok(found)
+    Ok((low, found))
 }

@@ -33,11 +33,12 @@ pub(crate) enum FileKind {
     Log,
     Index,
     TimeIndex,
+    TxnIndex,
     Snapshot,
 }
 
 impl FileKind {
-    pub(crate) const ALL: [Self; 4] = [Self::Log, Self::Index, Self::TimeIndex, Self::Snapshot];
+    pub(crate) const ALL: [Self; 5] = [Self::Log, Self::Index, Self::TimeIndex, Self::TxnIndex, Self::Snapshot];
 
     pub(crate) fn path(self, folder: &Path, offset: Offset) -> PathBuf {
         folder.join(format!("{:020}.{}", offset.0, self.extension()))
@@ -55,6 +56,7 @@ impl FileKind {
             Self::Log => "log",
             Self::Index => "index",
             Self::TimeIndex => "timeindex",
+            Self::TxnIndex => "txnindex",
             Self::Snapshot => "snapshot",
         }
     }

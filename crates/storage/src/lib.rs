@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod aborted;
 mod catalog;
 mod config;
 mod dir;
@@ -21,6 +22,7 @@ mod reader;
 mod scanner;
 mod segment;
 mod shared;
+mod snapshot;
 mod store;
 
 pub use error::Error;
@@ -32,6 +34,7 @@ pub use store::{EventLog, LogOptions, NewRecord, ReadOnlyLog, Reader, Record, St
 pub use disk::SimDisk;
 #[doc(hidden)]
 pub use {
+    aborted::{AbortedTransaction, parse_aborted},
     config::{LogConfig, Options},
     dir::{LogDir, LogSpec, PerformedRound, RecoveryReport, Round, Trash, Truncation},
     disk::{Disk, DiskFile, OsDisk},
@@ -40,6 +43,7 @@ pub use {
     identity::Identity,
     log::tail::COPIED_BODY_MAX,
     log::{Appended, Chunk, Fetch, Fetched, Log, Offsets, TimedOffset},
-    producers::ProducerBatch,
+    producers::ProducerState,
     reader::{PartitionReader, StoredBatches},
+    snapshot::{ProducerBatch, parse_snapshot},
 };

@@ -7,6 +7,7 @@ mod read;
 pub(crate) mod state;
 pub(crate) mod tail;
 mod time;
+mod transactions;
 
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
@@ -15,7 +16,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{fmt, io, mem};
 
 use kampa_protocol::batch::RecordBatch;
-use kampa_protocol::{LeaderEpoch, Offset, PartitionId, ProducerId, Timestamp};
+use kampa_protocol::{LeaderEpoch, Offset, PartitionId, Timestamp};
 use parking_lot::{Mutex, MutexGuard, RwLock, RwLockReadGuard};
 
 pub use self::read::{Chunk, Fetch, Fetched};
@@ -59,6 +60,8 @@ pub struct Offsets {
     pub durable_end: Offset,
     /// Records below this would survive a power cut. It trails `durable_end` only because of write caching.
     pub synced_end: Offset,
+    /// The first offset of a transaction that is open, or whose marker is not below the high watermark.
+    pub first_undecided: Option<Offset>,
 }
 
 /// Where a batch went.
@@ -99,6 +102,7 @@ impl Log {
             end: state.end.offset,
             durable_end,
             synced_end: state.secured.offset.min(durable_end),
+            first_undecided: state.producers.first_undecided(),
         }
     }
 
@@ -129,7 +133,9 @@ impl Log {
     /// Sets the offset that retention and [`delete_records`](crate::LogDir::delete_records) may not pass. Until one is
     /// set, that is the durable end.
     pub fn set_high_watermark(&self, offset: Offset) {
-        if self.lock().high_watermark.replace(offset) != Some(offset) {
+        let mut state = self.lock();
+        if state.high_watermark.replace(offset) != Some(offset) {
+            state.producers.decide_below(offset);
             self.0.shared.note_change();
         }
     }
@@ -149,11 +155,6 @@ impl Log {
     /// The latest leader epoch, and where it starts.
     pub fn latest_epoch(&self) -> Option<EpochStart> {
         self.lock().epochs.latest()
-    }
-
-    /// Whether the log remembers a batch of this producer's, and so checks the sequence of its next.
-    pub fn knows_producer(&self, producer: ProducerId) -> bool {
-        self.lock().producers.contains(producer)
     }
 
     /// Where `epoch` ends, or `None` if it is later than any that the log knows.
@@ -317,7 +318,8 @@ impl DerefMut for Edit<'_> {
 impl Drop for Edit<'_> {
     fn drop(&mut self) {
         let held = self.tail.footprint();
-        let charge = Charge { held, resting: held.saturating_sub((self.end.address - self.durable.address) as usize) };
+        let resting = held.saturating_sub((self.end.address - self.durable.address) as usize);
+        let charge = Charge { held, resting, producers: if self.deleted { 0 } else { self.producers.len() } };
         self.log.shared().memory.recharge(mem::replace(&mut self.charge, charge), charge);
     }
 }

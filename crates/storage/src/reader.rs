@@ -12,8 +12,8 @@ use crate::epochs::{EpochStart, Epochs};
 use crate::error::{At, Result};
 use crate::index::{self, IndexEntry, OffsetEntry, TimeEntry};
 use crate::layout::{self, FileKind, Listing};
-use crate::producers::{ProducerBatch, read_snapshot};
 use crate::scanner::Scanner;
+use crate::snapshot::{ProducerBatch, read_snapshot};
 
 /// A read-only view of a partition's folder. Every method blocks.
 ///
@@ -115,7 +115,10 @@ impl PartitionReader {
     fn search<E: IndexEntry>(&self, base: Offset, accept: impl Fn(&E) -> bool) -> Result<Option<E>> {
         let path = E::KIND.path(&self.folder, base);
         let Some(file) = if_found(self.disk.open(&path, Access::Read)).at(&path)? else { return Ok(None) };
-        file.size().and_then(|size| index::search(&*file, base, size / E::LEN as u64, accept)).at(&path)
+        file.size()
+            .and_then(|size| index::search(&*file, base, size / E::LEN as u64, accept))
+            .at(&path)
+            .map(|(_, found)| found)
     }
 }
 

@@ -4,7 +4,9 @@ use kampa_protocol::batch::BatchHeader;
 use kampa_protocol::{Offset, Timestamp};
 
 use crate::LogConfig;
+use crate::aborted::AbortedTransaction;
 use crate::index::{Index, OffsetEntry, TimeEntry};
+use crate::layout::FileKind;
 
 const NO_TIMESTAMP: Timestamp = Timestamp(-1);
 
@@ -27,6 +29,7 @@ pub(crate) struct Segment {
     pub(crate) indexed_timestamp: Timestamp,
     pub(crate) offsets: Index<OffsetEntry>,
     pub(crate) times: Index<TimeEntry>,
+    pub(crate) aborts: Index<AbortedTransaction>,
 }
 
 impl Segment {
@@ -40,8 +43,9 @@ impl Segment {
             appended_at: NO_TIMESTAMP,
             unindexed_bytes: 0,
             indexed_timestamp: NO_TIMESTAMP,
-            offsets: Index::with_stored(0),
-            times: Index::with_stored(0),
+            offsets: Index::default(),
+            times: Index::default(),
+            aborts: Index::default(),
         }
     }
 
@@ -100,13 +104,24 @@ impl Segment {
     }
 
     pub(crate) fn has_pending_entries(&self) -> bool {
-        !self.offsets.pending.is_empty() || !self.times.pending.is_empty()
+        !self.offsets.pending.is_empty() || !self.times.pending.is_empty() || !self.aborts.pending.is_empty()
+    }
+
+    /// Whether a file of this kind belongs to it.
+    pub(crate) fn has_file(&self, kind: FileKind) -> bool {
+        kind != FileKind::TxnIndex || self.aborts.len() > 0
+    }
+
+    /// How many entries each of its indexes has.
+    pub(crate) fn index_lens(&self) -> [u32; 3] {
+        [self.offsets.len(), self.times.len(), self.aborts.len()]
     }
 
     /// Notes that the index files hold this many entries.
-    pub(crate) fn mark_stored(&mut self, offsets: u32, times: u32) {
+    pub(crate) fn mark_stored(&mut self, [offsets, times, aborts]: [u32; 3]) {
         self.offsets.mark_stored(offsets);
         self.times.mark_stored(times);
+        self.aborts.mark_stored(aborts);
     }
 }
 

@@ -38,7 +38,7 @@ impl Shared {
             disk,
             path,
             files: FileCache::new(options.open_files),
-            memory: Memory { budget: options.memory_bytes, held: AtomicUsize::new(0), resting: AtomicUsize::new(0) },
+            memory: Memory { budget: options.memory_bytes, ..Memory::default() },
             options,
             queued: Mutex::default(),
             warm: Mutex::default(),
@@ -91,11 +91,13 @@ impl Shared {
     }
 }
 
-/// The memory in the tails of all logs.
+/// The memory in the tails of all logs, and the number of producers that they remember.
+#[derive(Default)]
 pub(crate) struct Memory {
     budget: usize,
     held: AtomicUsize,
     resting: AtomicUsize,
+    producers: AtomicUsize,
 }
 
 /// One log's part of the [`Memory`].
@@ -104,15 +106,24 @@ pub(crate) struct Charge {
     pub(crate) held: usize,
     /// The part that is not waiting for a round, which only writing to segments can free.
     pub(crate) resting: usize,
+    pub(crate) producers: usize,
 }
 
 impl Memory {
     pub(crate) fn recharge(&self, old: Charge, new: Charge) {
-        for (total, old, new) in [(&self.held, old.held, new.held), (&self.resting, old.resting, new.resting)] {
+        for (total, old, new) in [
+            (&self.held, old.held, new.held),
+            (&self.resting, old.resting, new.resting),
+            (&self.producers, old.producers, new.producers),
+        ] {
             if new != old {
                 total.fetch_add(new.wrapping_sub(old), Relaxed);
             }
         }
+    }
+
+    pub(crate) fn producers(&self) -> usize {
+        self.producers.load(Relaxed)
     }
 
     /// Producers should wait.

@@ -5,24 +5,22 @@ use std::time::{Duration, Instant};
 
 use kampa_metadata::PartitionState;
 use kampa_protocol::messages::fetch::{
-    EpochEndOffset, FetchRequest, FetchResponse, FetchTopic, FetchableTopicResponse, LeaderIdAndEpoch, NodeEndpoint,
-    PartitionData,
+    AbortedTransaction, EpochEndOffset, FetchRequest, FetchResponse, FetchTopic, FetchableTopicResponse,
+    LeaderIdAndEpoch, NodeEndpoint, PartitionData,
 };
 use kampa_protocol::{BrokerId, ErrorCode, LeaderEpoch, Offset, Records, Str};
 use kampa_replication::fetch::{Answer, Key, Position, Reader, Session};
 use kampa_replication::{FollowerId, Partition, PartitionError};
 use kampa_storage::Chunk;
 
-use super::Call;
 use super::cluster::Address;
 use super::leader_hints::LeaderHints;
 use super::refusal::WireError;
+use super::{Call, READ_COMMITTED};
 use crate::view::{TopicRef, View};
 
 /// Earlier versions carry the message formats from before Kafka 0.11.
 pub(super) const VERSION_MIN: i16 = 4;
-
-const READ_COMMITTED: i8 = 1;
 
 /// How long a follower's new high watermark waits for records to travel with. Under load they always come.
 const HIGH_WATERMARK_LINGER: Duration = Duration::from_millis(10);
@@ -101,6 +99,7 @@ fn update(session: &mut Session, request: &FetchRequest, reader: Reader) {
                 epoch: LeaderEpoch::from_wire(wanted.current_leader_epoch),
                 last_fetched_epoch: LeaderEpoch::from_wire(wanted.last_fetched_epoch),
                 reader,
+                read_committed: request.isolation_level == READ_COMMITTED,
             };
             session.seek(key, position);
         }
@@ -131,14 +130,23 @@ fn nearer_replica(view: &View, state: &PartitionState, rack: &Str) -> Option<Bro
     state.isr.iter().copied().find(is_near).filter(|_| !state.leader.as_ref().is_some_and(is_near))
 }
 
-fn data(&Answer { key, ref bounds, bytes }: &Answer<'_>, reader: Reader, read_committed: bool) -> PartitionData {
+fn data(
+    &Answer { key, ref bounds, bytes, ref aborted }: &Answer<'_>,
+    reader: Reader,
+    read_committed: bool,
+) -> PartitionData {
+    let listed = |it: &kampa_storage::AbortedTransaction| AbortedTransaction {
+        producer_id: it.producer.0,
+        first_offset: it.first_offset.0,
+        ..Default::default()
+    };
     match bounds {
         Ok(bounds) => PartitionData {
             partition_index: key.index,
             high_watermark: bounds.high_watermark.0,
-            last_stable_offset: bounds.high_watermark.0,
+            last_stable_offset: bounds.last_stable.0,
             log_start_offset: bounds.start.0,
-            aborted_transactions: read_committed.then(Vec::new),
+            aborted_transactions: read_committed.then(|| aborted.iter().map(listed).collect()),
             records: if bytes == 0 { Records::default() } else { Records::Detached { len: bytes } },
             ..Default::default()
         },

@@ -7,7 +7,7 @@ use kampa_replication::PartitionError;
 use kampa_storage::TimedOffset;
 
 use super::refusal::WireError;
-use super::{Call, repeated};
+use super::{Call, READ_COMMITTED, repeated};
 use crate::view::View;
 
 const NO_TIMESTAMP: Timestamp = Timestamp(-1);
@@ -48,7 +48,9 @@ pub(super) async fn handle(call: &Call<'_>, request: ListOffsetsRequest) -> List
                 _ if repeated.contains(&(&topic.name, wanted.partition_index)) => Err(ErrorCode::INVALID_REQUEST),
                 None => Err(ErrorCode::UNSUPPORTED_VERSION),
                 Some(query) => {
-                    look_up(call, &view, &topic.name, wanted, query).await.map_err(|error| code(call, &error))
+                    look_up(call, &view, &topic.name, wanted, query, request.isolation_level == READ_COMMITTED)
+                        .await
+                        .map_err(|error| code(call, &error))
                 }
             };
             partitions.push(answer(wanted, found));
@@ -64,10 +66,11 @@ async fn look_up(
     topic: &str,
     wanted: &ListOffsetsPartition,
     query: Query,
+    read_committed: bool,
 ) -> Result<Option<TimedOffset>, PartitionError> {
     let partition = view.partition(topic, wanted.partition_index)?;
     let bounds = partition.bounds(LeaderEpoch::from_wire(wanted.current_leader_epoch))?;
-    let (log, below) = (partition.log().clone(), bounds.high_watermark);
+    let (log, below) = (partition.log().clone(), bounds.visible_end(read_committed));
     let untimed = |offset: Offset, epoch| Some(TimedOffset { offset, timestamp: NO_TIMESTAMP, epoch });
     let latest = untimed(below, Some(bounds.epoch));
     let found = match query {
@@ -87,7 +90,11 @@ async fn look_up(
         Query::AtOrAfter(_) => found.is_none_or(|found| found.offset >= below),
     };
     // The last leader may have shown a later end, and a client must not see that go backwards.
-    if depends_on_the_end && below < bounds.epoch_start { Err(PartitionError::OffsetNotAvailable) } else { Ok(found) }
+    if depends_on_the_end && bounds.high_watermark < bounds.epoch_start {
+        Err(PartitionError::OffsetNotAvailable)
+    } else {
+        Ok(found)
+    }
 }
 
 fn code(call: &Call<'_>, error: &PartitionError) -> ErrorCode {

@@ -57,6 +57,9 @@ use crate::net::Peer;
 use crate::node::Node;
 use crate::producer_ids::{self, AllocateBlock};
 
+/// The isolation level of a consumer that skips aborted transactions, and waits for open ones.
+const READ_COMMITTED: i8 = 1;
+
 /// A request's circumstances.
 pub(crate) struct Call<'a> {
     pub(crate) node: &'a Node,

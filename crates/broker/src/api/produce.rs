@@ -149,7 +149,7 @@ async fn append<'a>(
 fn may_have_overtaken(call: &Call<'_>, partition: &Partition, header: &BatchHeader) -> bool {
     header.base_sequence > 0
         && call.peer.refused_at.lock().is_some_and(|at| call.node.host.now() < at + IN_FLIGHT_WINDOW)
-        && !partition.log().knows_producer(ProducerId(header.producer_id))
+        && partition.log().producer(ProducerId(header.producer_id)).is_none()
 }
 
 impl Unacknowledged {

@@ -63,6 +63,7 @@ impl WireError for PartitionError {
             Self::NotEnoughReplicas => ErrorCode::NOT_ENOUGH_REPLICAS,
             Self::NotEnoughReplicasAfterAppend => ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND,
             Self::TimedOut => ErrorCode::REQUEST_TIMED_OUT,
+            Self::TransactionOver => ErrorCode::INVALID_TXN_STATE,
             Self::OffsetNotAvailable => ErrorCode::OFFSET_NOT_AVAILABLE,
             Self::Refused(refusal) => refusal.code(),
             Self::Offline | Self::Storage(_) => ErrorCode::KAFKA_STORAGE_ERROR,
@@ -75,6 +76,8 @@ impl WireError for AppendError {
         match self {
             Self::OutOfOrderSequence { .. } => ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER,
             Self::InvalidProducerEpoch { .. } => ErrorCode::INVALID_PRODUCER_EPOCH,
+            Self::OutsideTransaction { .. } => ErrorCode::INVALID_TXN_STATE,
+            Self::StaleCoordinator { .. } => ErrorCode::TRANSACTION_COORDINATOR_FENCED,
             Self::LargerThanSegment { .. } => ErrorCode::RECORD_LIST_TOO_LARGE,
             Self::Malformed | Self::Overlap { .. } => ErrorCode::INVALID_RECORD,
             Self::Corrupt(_) => ErrorCode::CORRUPT_MESSAGE,

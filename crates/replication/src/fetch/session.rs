@@ -12,7 +12,7 @@ use std::task::{Context, Poll};
 use foldhash::HashMap;
 use kampa_host::Host;
 use kampa_protocol::{LeaderEpoch, Offset, Str, Uuid};
-use kampa_storage::{Chunk, Fetch};
+use kampa_storage::{AbortedTransaction, Chunk, Fetch, Log, ReadError};
 use slab::Slab;
 
 use crate::partition::{Audience, Subscription};
@@ -43,6 +43,8 @@ pub struct Position {
     pub last_fetched_epoch: Option<LeaderEpoch>,
     /// Who it is.
     pub reader: Reader,
+    /// Whether it reads only what no open transaction holds back, and skips what has been aborted.
+    pub read_committed: bool,
 }
 
 /// Who sends a fetch.
@@ -72,6 +74,8 @@ pub struct Answer<'a> {
     pub bounds: Result<Bounds, PartitionError>,
     /// The size of the chunks that were pushed for it.
     pub bytes: usize,
+    /// The aborted transactions that reach into those chunks, if the consumer skips them.
+    pub aborted: Vec<AbortedTransaction>,
 }
 
 /// One consumer's partitions.
@@ -185,11 +189,11 @@ impl Session {
         for place in 0..self.listed.len() {
             let slot = self.listed[place];
             let cursor = &mut self.cursors[slot];
-            let bytes = cursor.read(host, max_bytes.saturating_sub(total), total == 0, chunks).await;
+            let (bytes, aborted) = cursor.read(host, max_bytes.saturating_sub(total), total == 0, chunks).await;
             total += bytes;
             let bounds = cursor.seen.as_ref().ok().map(marks);
             if mem::replace(&mut cursor.told, bounds) != bounds || bounds.is_none() || bytes > 0 {
-                answer(Answer { key: &cursor.key, bounds: cursor.seen.clone(), bytes });
+                answer(Answer { key: &cursor.key, bounds: cursor.seen.clone(), bytes, aborted });
             }
             // The consumer may not move on from what it was sent, and an error may have passed.
             if cursor.has_news() {
@@ -225,7 +229,8 @@ impl Cursor {
     /// The partition and the offset that the consumer may read up to, if it is below that.
     fn unread(&self) -> Option<(&Partition, Offset)> {
         let bounds = self.seen.as_ref().ok()?;
-        let below = if self.position.reader.is_follower() { bounds.end } else { bounds.high_watermark };
+        let Position { reader, read_committed, .. } = self.position;
+        let below = if reader.is_follower() { bounds.end } else { bounds.visible_end(read_committed) };
         (self.position.offset < below).then_some((&*self.subscription.as_ref()?.partition, below))
     }
 
@@ -233,31 +238,56 @@ impl Cursor {
         self.unread().is_some() || self.seen.as_ref().map_or(true, |bounds| self.told != Some(marks(bounds)))
     }
 
-    /// Pushes chunks and returns their size. A failure is left in `seen`.
-    async fn read(&mut self, host: &dyn Host, room: usize, at_least_one: bool, chunks: &mut Vec<Chunk>) -> usize {
-        let Some((partition, below)) = self.unread() else { return 0 };
-        let Position { offset: from, max_bytes, reader, .. } = self.position;
+    /// Pushes chunks, and returns their size and what to skip in them. A failure is left in `seen`.
+    async fn read(&mut self, host: &dyn Host, room: usize, at_least_one: bool, chunks: &mut Vec<Chunk>) -> Portion {
+        let Some((partition, below)) = self.unread() else { return Portion::default() };
+        let Position { offset: from, max_bytes, reader, read_committed, .. } = self.position;
         let is_catching_up = reader.is_follower() && self.seen.as_ref().is_ok_and(|seen| from < seen.high_watermark);
         let throttle = is_catching_up.then(|| partition.throttle()).flatten();
         if throttle.as_ref().is_some_and(|throttle| throttle.resumes_at(host.now()).is_some()) {
             self.seen = Err(PartitionError::Throttled);
-            return 0;
+            return Portion::default();
         }
         let max_bytes = max_bytes.min(room).min(throttle.as_ref().map_or(usize::MAX, |throttle| throttle.portion()));
-        let fetch = Fetch { from, below, max_bytes, at_least_one };
-        let fetched = match partition.log().try_read(fetch, chunks).transpose() {
-            Some(fetched) => fetched,
+        let (fetch, pushed_before) = (Fetch { from, below, max_bytes, at_least_one }, chunks.len());
+        let portion = read(host, partition.log(), fetch, read_committed, chunks).await.unwrap_or_else(|error| {
+            chunks.truncate(pushed_before);
+            self.seen = Err(error.into());
+            Portion::default()
+        });
+        throttle.inspect(|throttle| throttle.charge(portion.0, host.now()));
+        portion
+    }
+}
+
+/// The size of what has been read, and the aborted transactions in it.
+type Portion = (usize, Vec<AbortedTransaction>);
+
+/// Goes to another thread only for what is not in memory.
+async fn read(
+    host: &dyn Host,
+    log: &Log,
+    fetch: Fetch,
+    read_committed: bool,
+    chunks: &mut Vec<Chunk>,
+) -> Result<Portion, ReadError> {
+    let fetched = match log.try_read(fetch, chunks)? {
+        Some(fetched) => fetched,
+        None => {
+            let (log, mut cold) = (log.clone(), Vec::new());
+            let (fetched, cold) = host.blocking(move || (log.read(fetch, &mut cold), cold)).await;
+            chunks.extend(cold);
+            fetched?
+        }
+    };
+    let range = fetch.from..fetched.next;
+    let aborted =
+        match if read_committed && fetched.bytes > 0 { log.try_aborted(range.clone()) } else { Some(Vec::new()) } {
+            Some(aborted) => aborted,
             None => {
-                let (log, mut cold) = (partition.log().clone(), Vec::new());
-                let (fetched, cold) = host.blocking(move || (log.read(fetch, &mut cold), cold)).await;
-                fetched.inspect(|_| chunks.extend(cold))
+                let log = log.clone();
+                host.blocking(move || log.aborted(range)).await?
             }
         };
-        let bytes = fetched.map(|fetched| fetched.bytes).unwrap_or_else(|error| {
-            self.seen = Err(error.into());
-            0
-        });
-        throttle.inspect(|throttle| throttle.charge(bytes, host.now()));
-        bytes
-    }
+    Ok((fetched.bytes, aborted))
 }

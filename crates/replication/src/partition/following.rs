@@ -77,13 +77,13 @@ impl Partition {
         high_watermark: Offset,
     ) -> Result<Bounds, PartitionError> {
         check_epoch(position.epoch, epoch)?;
-        let Offsets { start, end, .. } = self.log.offsets();
+        let offsets @ Offsets { start, end, .. } = self.log.offsets();
         // Only the leader can say that an offset is out of range, which makes a consumer give up its place.
         if !(start..=end).contains(&position.offset) {
             return Err(PartitionError::NotLeader);
         }
         let epoch_start = self.log.latest_epoch().filter(|latest| latest.epoch == epoch).map_or(end, |it| it.start);
-        Ok(Bounds { epoch, epoch_start, start, high_watermark: high_watermark.max(start), end })
+        Ok(Bounds::new(epoch, epoch_start, high_watermark, offsets))
     }
 }
 

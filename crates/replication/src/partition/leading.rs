@@ -36,8 +36,23 @@ pub struct Bounds {
     pub start: Offset,
     /// The first offset that consumers cannot see yet.
     pub high_watermark: Offset,
+    /// The first offset that consumers with `read_committed` cannot see yet.
+    pub last_stable: Offset,
     /// The offset that the next record will get.
     pub end: Offset,
+}
+
+impl Bounds {
+    pub(super) fn new(epoch: LeaderEpoch, epoch_start: Offset, high_watermark: Offset, offsets: Offsets) -> Self {
+        let Offsets { start, end, first_undecided, .. } = offsets;
+        let last_stable = first_undecided.map_or(high_watermark, |undecided| undecided.min(high_watermark)).max(start);
+        Self { epoch, epoch_start, start, high_watermark: high_watermark.max(start), last_stable, end }
+    }
+
+    /// The first offset that a consumer cannot see yet.
+    pub fn visible_end(&self, read_committed: bool) -> Offset {
+        if read_committed { self.last_stable } else { self.high_watermark }
+    }
 }
 
 /// What must be committed before an append is acknowledged.
@@ -80,12 +95,24 @@ impl Partition {
         batch: RecordBatch,
         now: Timestamp,
     ) -> Result<(Appended, CommitPoint), PartitionError> {
+        self.append_if(acks, batch, now, |_| Ok(()))
+    }
+
+    /// Appends unless `check`, given the leader's epoch, objects. No other append comes between the two.
+    pub(super) fn append_if(
+        self: &Arc<Self>,
+        acks: Acks,
+        batch: RecordBatch,
+        now: Timestamp,
+        check: impl FnOnce(LeaderEpoch) -> Result<(), PartitionError>,
+    ) -> Result<(Appended, CommitPoint), PartitionError> {
         let mut state = self.state.lock();
         let Role::Leader(leading) = &mut state.role else { return Err(PartitionError::NotLeader) };
         if acks == Acks::All && !leading.rules.has_enough_replicas() {
             return Err(PartitionError::NotEnoughReplicas);
         }
         let epoch = leading.rules.epoch();
+        check(epoch)?;
         let appended = self.log.append(batch, epoch, now)?;
         leading.rules.on_append(appended.end, || leading.reviews.now());
         leading.book_review(self);
@@ -220,8 +247,8 @@ impl Partition {
     }
 
     fn bounds_under(&self, rules: &Leadership) -> Bounds {
-        let (Marks { epoch_start, high_watermark, end, .. }, start) = (rules.marks(), self.log.offsets().start);
-        Bounds { epoch: rules.epoch(), epoch_start, start, high_watermark: high_watermark.max(start), end }
+        let Marks { epoch_start, high_watermark, .. } = rules.marks();
+        Bounds::new(rules.epoch(), epoch_start, high_watermark, self.log.offsets())
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod following;
 mod leading;
+mod transactions;
 mod waiters;
 
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use parking_lot::Mutex;
 
 use self::leading::Leading;
 pub use self::leading::{Acks, Bounds, CommitPoint};
+pub use self::transactions::{Ending, Permit};
 pub(crate) use self::waiters::Audience;
 use self::waiters::Waiters;
 use crate::PartitionError;

@@ -93,7 +93,14 @@ async fn a_follower_serves_committed_records_to_a_consumer_that_names_its_rack()
         let mut session = Session::default();
         session.seek(
             key.clone(),
-            Position { offset: Offset(0), max_bytes: 999, epoch: None, last_fetched_epoch: None, reader },
+            Position {
+                offset: Offset(0),
+                max_bytes: 999,
+                epoch: None,
+                last_fetched_epoch: None,
+                reader,
+                read_committed: false,
+            },
         );
         session.refresh(|_| Ok(b.partition.clone()));
         session

@@ -170,6 +170,7 @@ fn seek(session: &mut Session, request: &FetchRequest) {
     let key = Key { topic: Str::default(), topic_id: ID.topic, index: ID.index };
     for wanted in request.topics.iter().flat_map(|topic| &topic.partitions) {
         let position = Position {
+            read_committed: false,
             offset: Offset(wanted.fetch_offset),
             max_bytes: 1 << 20,
             epoch: LeaderEpoch::from_wire(wanted.current_leader_epoch),

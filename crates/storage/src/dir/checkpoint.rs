@@ -139,16 +139,15 @@ impl Capture {
     fn store(&mut self, old: &Entry, unsynced: &mut Unsynced<'_>) -> Result<()> {
         let (folder, active) = (self.log.path(), self.entry.active().base);
         for segment in &mut self.entry.segments {
-            let Segment { base, size, offsets, times, .. } = &*segment;
+            let Segment { base, size, .. } = &*segment;
             let old_size = old.segment(*base).filter(|_| old.settled).map(|old| old.size);
             // The last segment may have been cut back to its old size.
             if old_size != Some(*size) || *base == active {
                 unsynced.create(FileKind::Log.path(folder, *base))?;
             }
             let force = old_size.is_none() || (self.tidy && *base >= old.active().base);
-            unsynced.store_index(folder, *base, offsets, force)?;
-            unsynced.store_index(folder, *base, times, force)?;
-            segment.mark_stored(segment.offsets.len(), segment.times.len());
+            unsynced.store_indexes(folder, segment, force)?;
+            segment.mark_stored(segment.index_lens());
         }
         for (offset, snapshot) in self.snapshots.drain(..) {
             unsynced.write(FileKind::Snapshot.path(folder, offset), &snapshot)?;
@@ -173,12 +172,12 @@ fn settle(log: &Log, entry: &Entry, end: Point) -> Vec<Offset> {
     let mut state = log.edit();
     state.secured = state.secured.max(end);
     state.named = state.named.max(Some(entry.active().base));
-    state.start = entry.start;
+    (state.start, state.recovery_point) = (entry.start, entry.end);
     state.epochs.start_at(entry.start);
     let first = state.locate(entry.start);
     let removed: Vec<_> = state.segments.drain(..first).map(|segment| segment.base).collect();
     for (segment, stored) in state.segments.iter_mut().zip(&entry.segments) {
-        segment.mark_stored(stored.offsets.stored, stored.times.stored);
+        segment.mark_stored(stored.index_lens());
     }
     drop(state);
     if !removed.is_empty() {

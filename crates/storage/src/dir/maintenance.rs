@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use kampa_protocol::{Offset, PartitionId, Timestamp};
 
+use super::replay::replay_producers;
 use super::{Keeper, LogDir};
 use crate::Log;
 use crate::catalog::{Entry, Phase};
@@ -16,7 +17,6 @@ use crate::error::{ReadError, Result};
 use crate::flush::Flush;
 use crate::layout::FileKind;
 use crate::log::state::{LogState, spans};
-use crate::scanner::Scanner;
 use crate::segment::Segment;
 
 /// How long small runs gather in a tail before they are written to their segment.
@@ -96,7 +96,24 @@ impl LogDir {
 
     /// Forgets the producers that have appended nothing for `max_idle_ms` (`producer.id.expiration.ms`).
     pub fn expire_producers(&self, now: Timestamp, max_idle_ms: u64) {
-        self.logs().iter().for_each(|log| log.lock().producers.expire(now, max_idle_ms));
+        self.expire_producers_through(Timestamp(now.0.saturating_sub_unsigned(max_idle_ms)));
+    }
+
+    fn expire_producers_through(&self, time: Timestamp) {
+        self.logs().iter().for_each(|log| log.edit().producers.expire(time));
+    }
+
+    /// Forgets the quarter of all producers that have been silent for longest, and so are least likely to retry.
+    fn shed_producers(&self) {
+        let mut times = Vec::new();
+        self.logs().iter().for_each(|log| times.extend(log.lock().producers.idle_since()));
+        if let quarter @ 1.. = times.len() / 4 {
+            self.expire_producers_through(*times.select_nth_unstable(quarter).1);
+            tracing::warn!(
+                "{:?} has met too many producers, and forgot the {quarter} idlest; let applications keep their producers",
+                self.path()
+            );
+        }
     }
 
     /// Maintains for a caller that has no timer, but calls often.
@@ -121,6 +138,10 @@ impl LogDir {
             if shared.latch(visit(&log, &mut flush, hurry, now))? {
                 shared.warm.lock().push(log);
             }
+        }
+
+        if shared.memory.producers() > shared.options.producers_max {
+            self.shed_producers();
         }
 
         let misindexed = mem::take(&mut *shared.misindexed.lock());
@@ -213,16 +234,16 @@ fn rebuild_indexes(log: &Log, entry: &Entry) {
     for stored in bases.into_iter().filter_map(|base| entry.segment(base)) {
         let (base, folder) = (stored.base, log.path());
         let (mut rebuilt, interval) = (Segment::new(base, 0), log.config().index_interval_bytes);
-        let scanned = Scanner::open(&*log.shared().disk, folder, base).and_then(|scanner| {
-            scanner.between(0, stored.size.into()).skip_until(|_, header| {
+        let segments = &entry.segments[..entry.segments.partition_point(|segment| segment.base <= base)];
+        let scanned = replay_producers(&*log.shared().disk, folder, segments, |header| {
+            if header.last_offset() >= base {
                 rebuilt.extend(header, interval, stored.appended_at);
-                false
-            })
+            }
+            true
         });
-        if let Err(error) = scanned {
-            tracing::warn!("cannot rebuild an index: {error}");
+        let Ok((_, aborts)) = scanned.inspect_err(|error| tracing::warn!("cannot rebuild an index: {error}")) else {
             continue;
-        }
+        };
         if stored.indexed_timestamp == stored.latest.timestamp {
             rebuilt.index_latest();
         }
@@ -233,6 +254,7 @@ fn rebuild_indexes(log: &Log, entry: &Entry) {
         if let Some(segment) = state.segment_mut(base) {
             segment.offsets.replace_stored(rebuilt.offsets.pending);
             segment.times.replace_stored(rebuilt.times.pending);
+            segment.aborts.replace_stored(aborts);
         }
         state.dirty = true;
     }

@@ -9,6 +9,7 @@ use std::io::IoSlice;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use kampa_protocol::batch::Batch;
 use kampa_protocol::{Offset, PartitionId, Timestamp};
 
 use super::lifecycle::furnish;
@@ -23,9 +24,10 @@ use crate::error::{At, Error, Result};
 use crate::journal::{Cursor, Gap, Journal, Note, Record};
 use crate::layout::{self, Fate, FileKind, Listing, Serial};
 use crate::log::state::LogState;
-use crate::producers::read_snapshot;
 use crate::scanner::Scanner;
+use crate::segment::Segment;
 use crate::shared::Shared;
+use crate::snapshot::read_snapshot;
 
 /// What opening a directory found.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -292,7 +294,7 @@ impl LogRecovery<'_> {
             Ok(batches) => *producers = restore_producers(batches, segments),
             Err(Error::Damaged { path, reason }) => {
                 tracing::warn!("rebuilding {path:?} from the log, since {reason}");
-                *producers = replay_producers(self.disk, self.folder, segments, |_| true)?;
+                (*producers, _) = replay_producers(self.disk, self.folder, segments, |_| true)?;
                 replace_file(self.disk, &path, &producers.to_snapshot()).at(&path)?;
             }
             Err(error) => return Err(error),
@@ -308,9 +310,8 @@ impl LogRecovery<'_> {
             if !follows || !self.state.active().fits(&header, u32::MAX) {
                 return Err(scanner.damage("the batch's offsets do not follow those before it"));
             }
-            scanner.body(header)?;
+            self.state.extend(Batch { header, body: scanner.body(header)? }, now);
             scanner.skip(&header);
-            self.state.extend(&header, now);
         }
         Ok(())
     }
@@ -325,7 +326,8 @@ impl LogRecovery<'_> {
             self.state.dirty = true;
         }
         for &(kind, offset) in &self.listing.0 {
-            if self.state.segment_mut(offset).is_none() && (kind, offset) != (FileKind::Snapshot, self.entry.end) {
+            let belongs = self.state.segment_mut(offset).is_some_and(|segment| segment.has_file(kind));
+            if !belongs && (kind, offset) != (FileKind::Snapshot, self.entry.end) {
                 let path = kind.path(self.folder, offset);
                 if kind == FileKind::Log && offset > base {
                     cut_bytes += Scanner::open(self.disk, self.folder, offset)?.end();
@@ -340,11 +342,11 @@ impl LogRecovery<'_> {
     fn segments_without_indexes(&self) -> Vec<Offset> {
         // An interrupted cut may have left entries for the batches that it took.
         let shortened = self.entry.segments.iter().nth_back(1).filter(|_| self.entry.cutting).map(|last| last.base);
-        let lacks = |&base: &Offset| {
-            shortened == Some(base)
-                || !self.listing.has(FileKind::Index, base)
-                || !self.listing.has(FileKind::TimeIndex, base)
+        let lacks = |segment: &&Segment| {
+            let is_missing = |&kind: &FileKind| segment.has_file(kind) && !self.listing.has(kind, segment.base);
+            shortened == Some(segment.base)
+                || [FileKind::Index, FileKind::TimeIndex, FileKind::TxnIndex].iter().any(is_missing)
         };
-        self.entry.segments.iter().filter(|_| self.entry.settled).map(|segment| segment.base).filter(lacks).collect()
+        self.entry.segments.iter().filter(|_| self.entry.settled).filter(lacks).map(|segment| segment.base).collect()
     }
 }

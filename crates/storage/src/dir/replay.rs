@@ -1,27 +1,31 @@
-//! Rebuilding the producers' state from a log's files, for a recovery or a cut.
+//! Rebuilding the producers' state from a log's files, for a recovery, a cut or a lost index.
 
 use std::path::Path;
 
-use kampa_protocol::batch::BatchHeader;
+use kampa_protocol::batch::{Batch, BatchHeader};
 
+use crate::aborted::AbortedTransaction;
 use crate::disk::Disk;
 use crate::error::{Error, Result};
-use crate::producers::{ProducerBatch, Producers, read_snapshot};
+use crate::producers::Producers;
 use crate::scanner::Scanner;
 use crate::segment::Segment;
+use crate::snapshot::{ProducerBatch, read_snapshot};
 
 /// The state that a snapshot holds.
-pub(super) fn restore_producers(batches: Vec<ProducerBatch>, segments: &[Segment]) -> Producers {
+pub(super) fn restore_producers(entries: Vec<ProducerBatch>, segments: &[Segment]) -> Producers {
     let mut producers = Producers::default();
-    for batch in batches {
-        // A snapshot does not say when a producer was last seen, but it was no later than the end of its segment.
-        let after = segments.partition_point(|segment| segment.base <= batch.last_offset);
-        producers.record(batch, segments[after.saturating_sub(1)].appended_at);
+    for entry in entries {
+        // A snapshot does not say when a producer was last seen, but it was no later than the end of its segment. An
+        // entry with no batch has a marker's timestamp, which a broker chose.
+        let after = segments.partition_point(|segment| segment.base <= entry.last_offset);
+        let segment = &segments[after.saturating_sub(1)];
+        producers.restore(entry, if entry.last_sequence < 0 { entry.timestamp } else { segment.appended_at });
     }
     producers
 }
 
-/// The state after `segments`, or before the first batch that `keep` refuses.
+/// The state after `segments`, or before the first batch that `keep` refuses, and the last segment's aborts up to there.
 ///
 /// It starts from the last segment that has a good snapshot, so `keep` sees at least the last segment's batches.
 pub(super) fn replay_producers(
@@ -29,12 +33,12 @@ pub(super) fn replay_producers(
     folder: &Path,
     segments: &[Segment],
     mut keep: impl FnMut(&BatchHeader) -> bool,
-) -> Result<Producers> {
-    let (mut producers, mut first) = (Producers::default(), 0);
+) -> Result<(Producers, Vec<AbortedTransaction>)> {
+    let (mut producers, mut aborts, mut first) = (Producers::default(), Vec::new(), 0);
     for (position, segment) in segments.iter().enumerate().rev() {
         match read_snapshot(disk, folder, segment.base) {
-            Ok(batches) => {
-                (producers, first) = (restore_producers(batches, segments), position);
+            Ok(entries) => {
+                (producers, first) = (restore_producers(entries, segments), position);
                 break;
             }
             Err(Error::Damaged { .. }) => {}
@@ -42,13 +46,14 @@ pub(super) fn replay_producers(
         }
     }
     for segment in &segments[first..] {
-        Scanner::open(disk, folder, segment.base)?.between(0, segment.size.into()).skip_until(|_, header| {
-            let is_kept = keep(header);
-            if is_kept && let Some(batch) = ProducerBatch::of(header) {
-                producers.record(batch, segment.appended_at);
-            }
-            !is_kept
-        })?;
+        aborts.clear();
+        let mut scanner = Scanner::open(disk, folder, segment.base)?.between(0, segment.size.into());
+        while let Some(header) = scanner.peek()?.filter(&mut keep) {
+            let body = if header.is_control() { scanner.body(header)? } else { &[] };
+            aborts.extend(producers.record(Batch { header, body }, segment.appended_at));
+            producers.decide_below(header.next_offset());
+            scanner.skip(&header);
+        }
     }
-    Ok(producers)
+    Ok((producers, aborts))
 }

@@ -96,9 +96,8 @@ impl LogDir {
             if !cut_files(disk, folder, &entry, &mut unsynced)? {
                 unsynced.write(FileKind::Snapshot.path(folder, entry.end), &snapshot)?;
             }
-            if let Some(Segment { base, offsets, times, .. }) = shortened {
-                unsynced.store_index(folder, base, &offsets, true)?;
-                unsynced.store_index(folder, base, &times, true)?;
+            if let Some(shortened) = shortened {
+                unsynced.store_indexes(folder, &shortened, true)?;
             }
             log.reopen_from(entry.segments[0].base);
             catalog.entries.insert(serial, entry);
@@ -150,7 +149,7 @@ impl Cut {
         let position = log.lock().locate(offset);
         let Segment { base, address, appended_at, .. } = old.segments[position];
         let (mut shortened, mut end) = (Segment { appended_at, ..Segment::new(base, address) }, base.max(old.start));
-        let producers = replay_producers(disk, log.path(), &old.segments[..=position], |header| {
+        let (producers, aborts) = replay_producers(disk, log.path(), &old.segments[..=position], |header| {
             let is_kept = header.last_offset() < offset;
             if !is_kept {
                 end = end.min(header.base_offset);
@@ -164,6 +163,7 @@ impl Cut {
             return Ok(Self::restart(log, old, end));
         }
         shortened.index_latest();
+        shortened.aborts.pending = aborts;
 
         let mut entry = Entry {
             has_producers: !producers.is_empty(),
@@ -175,7 +175,7 @@ impl Cut {
         let active = Segment { appended_at, ..Segment::new(end, shortened.end_address()) };
         let shortened = (base < end).then_some(shortened);
         entry.segments.splice(position.., shortened.iter().cloned().chain([active]));
-        entry.segments.iter_mut().for_each(|segment| segment.mark_stored(segment.offsets.len(), segment.times.len()));
+        entry.segments.iter_mut().for_each(|segment| segment.mark_stored(segment.index_lens()));
         Ok(Self { log, entry, producers, shortened })
     }
 }
@@ -189,7 +189,7 @@ pub(super) fn cut_files(disk: &dyn Disk, folder: &Path, entry: &Entry, unsynced:
             // A process that was killed in the middle of this cut may have written it.
             unsynced.files.push(path);
             has_snapshot = true;
-        } else if offset == entry.end || entry.segment(offset).is_none() {
+        } else if offset == entry.end || entry.segment(offset).is_none_or(|segment| !segment.has_file(kind)) {
             disk.remove(&path).at(&path)?;
         }
     }

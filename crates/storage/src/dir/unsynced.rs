@@ -8,6 +8,8 @@ use kampa_protocol::Offset;
 use crate::disk::{Access, Disk, DiskFile, write_file};
 use crate::error::{At, Result};
 use crate::index::{Index, IndexEntry};
+use crate::layout::FileKind;
+use crate::segment::Segment;
 
 /// The files and folders that have been changed and not yet synced.
 pub(super) struct Unsynced<'a> {
@@ -46,13 +48,14 @@ impl<'a> Unsynced<'a> {
         Ok(())
     }
 
-    pub(super) fn store_index<E: IndexEntry>(
-        &mut self,
-        folder: &Path,
-        base: Offset,
-        index: &Index<E>,
-        force: bool,
-    ) -> Result<()> {
+    /// Writes a segment's pending index entries. With `force`, an index that has none is cut to its length.
+    pub(super) fn store_indexes(&mut self, folder: &Path, segment: &Segment, force: bool) -> Result<()> {
+        self.store_index(folder, segment.base, &segment.offsets, force)?;
+        self.store_index(folder, segment.base, &segment.times, force)?;
+        self.store_index(folder, segment.base, &segment.aborts, force && segment.has_file(FileKind::TxnIndex))
+    }
+
+    fn store_index<E: IndexEntry>(&mut self, folder: &Path, base: Offset, index: &Index<E>, force: bool) -> Result<()> {
         if index.pending.is_empty() && !force {
             return Ok(());
         }

@@ -73,7 +73,7 @@ impl LogState {
         } else if self.active().must_roll(header, &self.config, salt, now) {
             self.roll();
         }
-        self.extend(header, now);
+        self.extend(batch.as_batch(), now);
         self.tail.push(from, batch);
     }
 }

@@ -232,7 +232,9 @@ impl Log {
             return accepted;
         }
         let found = self.open(base, E::KIND, Access::Read).and_then(|file| match file {
-            Some(file) => index::search(&*file, base, stored.into(), accept).map_err(self.io_error(base, E::KIND)),
+            Some(file) => {
+                Ok(index::search(&*file, base, stored.into(), accept).map_err(self.io_error(base, E::KIND))?.1)
+            }
             None => Ok(None),
         });
         found.inspect_err(|_| self.report_bad_index(base)).ok()?

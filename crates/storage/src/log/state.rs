@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use kampa_protocol::batch::{BatchHeader, RecordBatch};
+use kampa_protocol::batch::{Batch, BatchHeader, RecordBatch};
 use kampa_protocol::{LeaderEpoch, Offset, Timestamp};
 
 use super::Appended;
@@ -17,9 +17,10 @@ use crate::catalog::Entry;
 use crate::epochs::{EpochStart, Epochs};
 use crate::error::AppendError;
 use crate::journal::Gap;
-use crate::producers::{ProducerBatch, Producers};
+use crate::producers::Producers;
 use crate::segment::{Address, Segment, millis_between};
 use crate::shared::Charge;
+use crate::snapshot::ProducerBatch;
 
 #[derive(Debug, Default)]
 pub(crate) struct LogState {
@@ -35,6 +36,8 @@ pub(crate) struct LogState {
     /// What `next_start` becomes once the high watermark allows it.
     pub(crate) wanted_start: Offset,
     pub(crate) high_watermark: Option<Offset>,
+    /// The log's end at the last checkpoint. Index entries from here on are still in memory.
+    pub(crate) recovery_point: Offset,
     pub(crate) end: Point,
     /// What rounds have completed, and so what may be acknowledged.
     pub(crate) durable: Point,
@@ -85,6 +88,7 @@ impl LogState {
             start: entry.start,
             next_start: entry.start,
             high_watermark: entry.high_watermark,
+            recovery_point: entry.end,
             end: Point { offset: entry.end, address: entry.active().end_address() },
             named: entry.settled.then_some(entry.active().base),
             dirty: !entry.settled || entry.cutting || entry.rewound_at > 0,
@@ -147,7 +151,7 @@ impl LogState {
         salt: u64,
         now: Timestamp,
     ) -> Result<Appended, AppendError> {
-        let (header, size) = (&mut batch.header, BatchHeader::LEN + batch.body.len());
+        let (header, size) = (batch.header, BatchHeader::LEN + batch.body.len());
         if header.size() != size || header.last_offset_delta < 0 {
             return Err(AppendError::Malformed);
         }
@@ -155,23 +159,25 @@ impl LogState {
             return Err(AppendError::LargerThanSegment { size, max: self.config.segment_bytes });
         }
         self.check_leader_epoch(epoch)?;
-        if let Some(ProducerBatch { last_offset, offset_delta, timestamp, .. }) = self.producers.check(header)? {
+        if let Some(ProducerBatch { last_offset, offset_delta, timestamp, .. }) =
+            self.producers.check(batch.as_batch())?
+        {
             let base_offset = last_offset + -i64::from(offset_delta);
             return Ok(Appended { base_offset, end: last_offset + 1, timestamp, is_duplicate: true });
         }
-        (header.base_offset, header.leader_epoch) = (self.end.offset, epoch.0);
-        if self.active().must_roll(header, &self.config, salt, now) {
+        (batch.header.base_offset, batch.header.leader_epoch) = (self.end.offset, epoch.0);
+        if self.active().must_roll(&batch.header, &self.config, salt, now) {
             self.roll();
         }
-        self.extend(header, now);
-        let (base_offset, timestamp) = (header.base_offset, header.max_timestamp);
+        self.extend(batch.as_batch(), now);
+        let (base_offset, timestamp) = (batch.header.base_offset, header.max_timestamp);
         self.tail.push(base_offset, batch);
         Ok(Appended { base_offset, end: self.end.offset, timestamp, is_duplicate: false })
     }
 
     /// Accounts for a batch that has its offsets, whether it is being appended or was found by recovery.
-    pub(crate) fn extend(&mut self, header: &BatchHeader, now: Timestamp) {
-        let index_interval_bytes = self.config.index_interval_bytes;
+    pub(crate) fn extend(&mut self, batch: Batch<'_>, now: Timestamp) {
+        let (header, index_interval_bytes) = (&batch.header, self.config.index_interval_bytes);
         self.active_mut().extend(header, index_interval_bytes, now);
         let epoch = LeaderEpoch(header.leader_epoch);
         if self.epochs.latest().is_some_and(|latest| latest.start >= self.end.offset) {
@@ -179,9 +185,10 @@ impl LogState {
             self.epochs.end_at(self.end.offset);
         }
         self.epochs.begin(EpochStart { epoch, start: header.base_offset.max(self.end.offset) });
-        if let Some(batch) = ProducerBatch::of(header) {
-            self.producers.record(batch, now);
+        if let Some(aborted) = self.producers.record(batch, now) {
+            self.active_mut().aborts.pending.push(aborted);
         }
+        self.producers.decide_below(self.high_watermark.unwrap_or(header.next_offset()));
         self.end = Point { offset: header.next_offset(), address: self.active().end_address() };
         self.dirty = true;
     }

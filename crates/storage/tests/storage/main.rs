@@ -9,3 +9,4 @@ mod logs;
 mod rounds;
 mod support;
 mod threads;
+mod transactions;

@@ -1,0 +1,77 @@
+//! What a log can tell of its producers and their transactions.
+
+use std::ops::Range;
+
+use kampa_protocol::{Offset, ProducerId};
+
+use super::Log;
+use crate::aborted::{self, AbortedTransaction};
+use crate::disk::Access;
+use crate::error::Result;
+use crate::layout::FileKind;
+use crate::producers::ProducerState;
+
+impl Log {
+    /// What the log remembers of a producer. It takes any sequence from one that it does not know.
+    pub fn producer(&self, id: ProducerId) -> Option<ProducerState> {
+        self.lock().producers.get(id)
+    }
+
+    /// Every producer that the log remembers, by id.
+    pub fn producers(&self) -> Vec<ProducerState> {
+        self.lock().producers.iter().collect()
+    }
+
+    /// Like [`aborted`](Self::aborted), but returns `None` where that would block.
+    pub fn try_aborted(&self, range: Range<Offset>) -> Option<Vec<AbortedTransaction>> {
+        let (state, mut found) = (self.lock(), Vec::new());
+        for segment in &state.segments[state.locate(range.start)..] {
+            if segment.aborts.stored > 0 && range.start < state.recovery_point {
+                return None;
+            }
+            let pending = &segment.aborts.pending;
+            let later = &pending[pending.partition_point(|entry| entry.last_offset < range.start)..];
+            if aborted::gather(later.iter().copied(), &range, &mut found).is_break() {
+                break;
+            }
+        }
+        Some(found)
+    }
+
+    /// The aborted transactions that overlap `range`, in the order of their markers. This may block.
+    ///
+    /// The list is complete only if the range ends at or below the last stable offset.
+    pub fn aborted(&self, range: Range<Offset>) -> Result<Vec<AbortedTransaction>> {
+        loop {
+            let serial = self.serial();
+            let found = self.read_aborted(&range);
+            // A cut may have changed the files under the read.
+            if self.serial() == serial {
+                return found;
+            }
+        }
+    }
+
+    fn read_aborted(&self, range: &Range<Offset>) -> Result<Vec<AbortedTransaction>> {
+        let state = self.lock();
+        let segments = state.segments[state.locate(range.start)..].iter().filter(|segment| segment.aborts.len() > 0);
+        let indexes: Vec<_> = segments.map(|segment| (segment.base, segment.aborts.clone())).collect();
+        drop(state);
+
+        let mut found = Vec::new();
+        for (base, index) in indexes {
+            let mut gather_stored = || {
+                let Some(file) = self.open(base, FileKind::TxnIndex, Access::Read)? else { return Ok(false) };
+                let flow = aborted::gather_stored(&*file, index.stored.into(), range, &mut found);
+                Ok(flow.map_err(self.io_error(base, FileKind::TxnIndex))?.is_break())
+            };
+            let is_complete: Result<bool> = if index.stored > 0 { gather_stored() } else { Ok(false) };
+            if is_complete.inspect_err(|_| self.report_bad_index(base))?
+                || aborted::gather(index.pending, range, &mut found).is_break()
+            {
+                break;
+            }
+        }
+        Ok(found)
+    }
+}
