@@ -10,16 +10,16 @@ use std::sync::Arc;
 
 use kampa_client::Address;
 use kampa_config::{Config, Throttles};
-use kampa_metadata::{Broker, ClusterImage, OFFSETS_TOPIC, PartitionState, Topic, TopicChange};
+use kampa_metadata::{Broker, ClusterImage, PartitionState, Topic, TopicChange};
 use kampa_protocol::{BrokerId, PartitionId};
 use kampa_replication::{Assignment, LiveDir, Partition, PartitionError, Replica};
 use kampa_storage::LogSpec;
 use tokio::sync::watch;
 
-use crate::BrokerError;
+use crate::{BrokerError, coordinators};
 use crate::node::Node;
 use crate::topic_settings::{TopicSettings, housekeeping};
-use crate::view::{LocalTopic, TopicRef, View};
+use crate::view::{LocalTopic, View};
 
 pub(crate) struct Applier {
     node: Arc<Node>,
@@ -97,7 +97,8 @@ impl Applier {
             view.topics.insert(topic.id, Arc::new(LocalTopic { topic: topic.clone(), partitions, settings }));
         }
         node.replicas.assign(assignments).await;
-        self.coordinate(&view);
+        coordinators::follow(&node.groups, &view);
+        coordinators::follow(&node.transactions, &view);
         // Once this image counts as carried out, the controller trusts those partitions to survive a power cut.
         for dir in node.dirs.iter().filter(|_| stops_caching) {
             dir.sync().await?;
@@ -182,17 +183,6 @@ impl Applier {
             create_what_can_be(dir, specs).await?;
         }
         Ok(())
-    }
-
-    /// Runs a coordinator on each partition of `__consumer_offsets` that this broker leads, and on no other.
-    fn coordinate(&self, view: &View) {
-        let Ok(offsets) = view.topic(TopicRef::Name(OFFSETS_TOPIC)) else { return };
-        for (index, partition) in (0..).zip(&offsets.partitions) {
-            match partition.as_ref().map(|partition| (partition, partition.bounds(None))) {
-                Ok((partition, Ok(bounds))) => self.node.groups.lead(partition, bounds.epoch),
-                _ => self.node.groups.resign(index),
-            }
-        }
     }
 
     /// Where each broker listens for followers.

@@ -28,6 +28,7 @@
 mod api;
 mod applier;
 mod auto_create;
+mod coordinators;
 mod data_dirs;
 mod error;
 mod forwarding;
@@ -38,6 +39,7 @@ mod producer_ids;
 mod registration;
 mod server;
 mod topic_settings;
+mod transactions;
 mod validator;
 mod view;
 

@@ -1,11 +1,11 @@
 //! What a broker's connections and tasks share.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use kampa_config::Settings;
-use kampa_coordinator::Groups;
+use kampa_coordinator::{Groups, Transactions};
 use kampa_host::Host;
 use kampa_metadata::{Draft, Endpoint};
 use kampa_protocol::{BrokerId, Str, Timestamp};
@@ -14,9 +14,11 @@ use kampa_replication::fetch::SessionCache;
 use kampa_replication::{LiveDir, Replicas};
 use tokio::sync::watch;
 
+use crate::coordinators;
 use crate::net::BufferPool;
 use crate::producer_ids::ProducerIds;
 use crate::registration::listed;
+use crate::transactions::Links;
 use crate::validator::Validator;
 use crate::view::View;
 
@@ -24,11 +26,14 @@ use crate::view::View;
 const CATCH_UP_PATIENCE: Duration = Duration::from_secs(30);
 
 pub(crate) struct Node {
+    pub(crate) itself: Weak<Node>,
     pub(crate) id: BrokerId,
     pub(crate) host: Arc<dyn Host>,
     pub(crate) settings: Settings,
     pub(crate) quorum: Quorum,
     pub(crate) groups: Groups,
+    pub(crate) transactions: Transactions,
+    pub(crate) links: Links,
     pub(crate) replicas: Replicas,
     pub(crate) dirs: Vec<Arc<LiveDir>>,
     pub(crate) sessions: SessionCache,
@@ -47,29 +52,31 @@ impl Node {
         host: Arc<dyn Host>,
         settings: Settings,
         quorum: Quorum,
-        groups: Groups,
         replicas: Replicas,
         dirs: Vec<Arc<LiveDir>>,
-    ) -> Self {
+    ) -> Arc<Self> {
         let view = View::empty(&settings);
         let config = &view.config.broker;
         let elsewhere = listed(config).0.into_iter().find(|(_, address)| !address.is_local() && !config.is_controller);
-        Self {
+        Arc::new_cyclic(|itself| Self {
+            itself: itself.clone(),
+            groups: Groups::new(host.clone(), coordinators::for_groups(config), quorum.images()),
+            transactions: Transactions::new(host.clone(), coordinators::for_transactions(config, itself), quorum.images()),
+            links: Links::new(host.clone()),
             controllers_host: elsewhere.map(|(_, address)| address.host),
             id: BrokerId(view.config.broker.node_id),
             sessions: SessionCache::new(view.config.broker.fetch_session_slots),
             buffers: Arc::default(),
             validator: Validator::new(),
             producer_ids: ProducerIds::default(),
-            view: ArcSwap::from_pointee(view),
+            view: ArcSwap::from_pointee(view.clone()),
             applied: watch::Sender::new(0),
             host,
             settings,
             quorum,
-            groups,
             replicas,
             dirs,
-        }
+        })
     }
 
     pub(crate) fn view(&self) -> Arc<View> {

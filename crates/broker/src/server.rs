@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use kampa_config::{BrokerConfig, Config, Overrides, Settings};
-use kampa_coordinator::{GroupConfig, Groups, ServiceConfig};
 use kampa_host::{Host, TaskGroup};
 use kampa_protocol::BrokerId;
 use kampa_quorum::{Controller, Quorum, QuorumConfig, QuorumError};
@@ -100,9 +99,8 @@ impl Broker {
         let (config, membership) =
             (settings.resolve(&Overrides::new(), &Overrides::new()).broker, Arc::new(membership));
         let id = BrokerId(config.node_id);
-        let groups = Groups::new(host.clone(), coordinator_config(&config), quorum.images());
         let replicas = Replicas::new(host.clone(), id, config.replica_lag_time_max, membership.clone());
-        let node = Arc::new(Node::new(host.clone(), settings, quorum, groups, replicas, dirs));
+        let node = Node::new(host.clone(), settings, quorum, replicas, dirs);
         if let Some(session) = membership.session() {
             node.replicas.set_epoch(session.epoch());
             let dirs = node.dirs.clone();
@@ -181,6 +179,8 @@ impl Broker {
         self.entrance.close_to_clients().await;
         self.tasks.stop().await;
         self.node.groups.stop().await;
+        self.node.transactions.stop().await;
+        self.node.links.tasks.stop().await;
         self.node.replicas.stop().await;
         self.node.dirs.iter().for_each(|dir| dir.stop());
         join_all(self.dirs_done).await;
@@ -215,22 +215,5 @@ async fn sweep(node: Arc<Node>) {
         node.host.sleep(SWEEP_INTERVAL).await;
         node.sessions.sweep(node.host.now());
         node.buffers.sweep();
-    }
-}
-
-fn coordinator_config(config: &BrokerConfig) -> ServiceConfig {
-    ServiceConfig {
-        groups: GroupConfig {
-            initial_rebalance_delay: config.group_initial_rebalance_delay,
-            min_session_timeout: config.group_min_session_timeout,
-            max_session_timeout: config.group_max_session_timeout,
-            max_size: config.group_max_size,
-            offsets_retention: config.offsets_retention,
-            offset_metadata_max_bytes: config.offset_metadata_max_bytes,
-            // The rest is room for the longest key.
-            record_bytes_max: config.offsets_topic_segment_bytes as usize - (64 << 10),
-        },
-        commit_timeout: config.offsets_commit_timeout,
-        expiry_interval: config.offsets_retention_check_interval,
     }
 }

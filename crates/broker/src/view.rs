@@ -60,6 +60,10 @@ impl View {
         self.topic(TopicRef::Name(topic))?.partition(index)
     }
 
+    pub(crate) fn has_partition(&self, topic: &str, index: i32) -> bool {
+        self.topic(TopicRef::Name(topic)).is_ok_and(|topic| topic.has_partition(index))
+    }
+
     /// A partition's leader and its epoch, if it has one.
     pub(crate) fn leader(&self, topic: TopicRef<'_>, index: i32) -> Option<(BrokerId, LeaderEpoch)> {
         let state = self.topic(topic).ok()?.state(index)?;

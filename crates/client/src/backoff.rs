@@ -7,12 +7,14 @@ const LONGEST: Duration = Duration::from_millis(500);
 
 /// Pauses that double, so that a brief fault costs little time and a long one little load.
 #[derive(Debug, Default)]
-pub(crate) struct Backoff {
+pub struct Backoff {
     last: Duration,
 }
 
 impl Backoff {
-    pub(crate) fn next(&mut self) -> Duration {
+    /// The next pause.
+    #[expect(clippy::should_implement_trait, reason = "there is always a next one")]
+    pub fn next(&mut self) -> Duration {
         self.last = (self.last * 2).clamp(FIRST, LONGEST);
         self.last
     }

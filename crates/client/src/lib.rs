@@ -31,6 +31,8 @@ pub mod producer;
 mod routes;
 
 pub use address::Address;
+#[doc(hidden)]
+pub use backoff::Backoff;
 pub use client::{Client, ClientConfig};
 pub use connection::{CallError, Connection};
 pub use error::{ClientError, Endpoint};

@@ -16,7 +16,7 @@ enum Safer {
     Higher,
 }
 
-const SHARED: [(&str, Safer); 8] = [
+const SHARED: [(&str, Safer); 9] = [
     ("auto.leader.rebalance.enable", Safer::Lower),
     ("default.replication.factor", Safer::Higher),
     ("delete.topic.enable", Safer::Lower),
@@ -25,6 +25,7 @@ const SHARED: [(&str, Safer); 8] = [
     // Partitions can be added, but never taken away.
     ("num.partitions", Safer::Lower),
     ("offsets.topic.replication.factor", Safer::Higher),
+    ("transaction.state.log.replication.factor", Safer::Higher),
     ("unclean.leader.election.enable", Safer::Lower),
 ];
 

@@ -58,8 +58,7 @@ pub(crate) const VERDICTS: &[(Verdict, &str)] = &[
     // The stock file sets these only so that one broker is enough.
     (
         Harmless,
-        "transaction.state.log.replication.factor transaction.state.log.min.isr
-         share.coordinator.state.topic.replication.factor share.coordinator.state.topic.min.isr",
+        "share.coordinator.state.topic.replication.factor share.coordinator.state.topic.min.isr",
     ),
     // A listener that would use these is refused on its own account.
     (Lacking("TLS"), "ssl.* security.providers"),
@@ -68,7 +67,13 @@ pub(crate) const VERDICTS: &[(Verdict, &str)] = &[
     (Lacking("config providers"), "config.providers.*"),
     (Lacking("delegation tokens"), "delegation.token.*"),
     (Lacking("log compaction"), "log.cleaner.*"),
-    (Lacking("transactions"), "transaction.* transactional.id.expiration.ms"),
+    (Lacking("two-phase commit"), "transaction.two.phase.commit.enable"),
+    // A transaction is aborted the moment that it times out, and a partition always checks it with the coordinator.
+    (
+        Harmless,
+        "transaction.abort.timed.out.transaction.cleanup.interval.ms transaction.partition.verification.enable
+         transaction.state.log.load.buffer.size",
+    ),
     (Lacking("group protocol but the classic one"), "group.consumer.* group.coordinator.rebalance.protocols"),
     (Lacking("share groups"), "group.share.* share.coordinator.* errors.deadletterqueue.*"),
     (Lacking("streams groups"), "group.streams.*"),

@@ -130,6 +130,24 @@ config! {
         /// The longest note that a commit may carry.
         offset_metadata_max_bytes: usize = setting("offset.metadata.max.bytes", int_from(0)).default("4096"),
 
+        /// Partitions of `__transaction_state`, fixed when it is created.
+        transactions_topic_num_partitions: i32 = setting("transaction.state.log.num.partitions", int_from(1)).default("50"),
+        /// Replicas wanted for `__transaction_state`. Having fewer brokers is no error.
+        transactions_topic_replication_factor: i16 =
+            setting("transaction.state.log.replication.factor", short_from(1)).default("3"),
+        /// The `min.insync.replicas` of `__transaction_state`, where that is above the usual one.
+        transactions_topic_min_isr: usize = setting("transaction.state.log.min.isr", int_from(1)).default("2"),
+        /// The segment size of `__transaction_state`.
+        transactions_topic_segment_bytes: u32 =
+            setting("transaction.state.log.segment.bytes", int_from(1_048_576)).default("104857600"),
+        /// The longest `transaction.timeout.ms` that a producer may ask for.
+        transaction_max_timeout: Duration = setting("transaction.max.timeout.ms", int_from(1)).default("900000"),
+        /// How long a transactional id is remembered after its last use.
+        transactional_id_expiration: Duration = setting("transactional.id.expiration.ms", int_from(1)).default("604800000"),
+        /// How often to look for expired transactional ids.
+        transactional_id_expiration_check_interval: Duration =
+            setting("transaction.remove.expired.transaction.cleanup.interval.ms", int_from(1)).default("3600000"),
+
         /// How long an empty group waits for more members before its first assignment.
         group_initial_rebalance_delay: Duration =
             setting("group.initial.rebalance.delay.ms", int_from(0)).default("3000"),

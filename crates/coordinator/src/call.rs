@@ -5,7 +5,7 @@ use std::time::Instant;
 use bytes::Bytes;
 use kampa_protocol::messages::join_group::JoinGroupResponse;
 use kampa_protocol::messages::sync_group::SyncGroupResponse;
-use kampa_protocol::{Str, Timestamp};
+use kampa_protocol::{ProducerId, Str, Timestamp};
 
 /// One moment on two clocks.
 #[derive(Clone, Copy, Debug)]
@@ -45,6 +45,8 @@ pub enum Reply {
 pub struct Effects {
     /// Keys and values to append in this order, where no value is a tombstone. The shard has applied them already.
     pub records: Vec<(Bytes, Option<Bytes>)>,
+    /// The producer, and its epoch, whose transaction the records are part of.
+    pub transaction: Option<(ProducerId, i16)>,
     /// Answers to this request or to earlier ones, to be sent once the records are committed.
     pub replies: Vec<(Ticket, Reply)>,
 }

@@ -1,4 +1,4 @@
-//! Consumer groups and their committed offsets.
+//! Consumer groups, their committed offsets, and [transactions].
 //!
 //! Each group belongs to one partition of `__consumer_offsets` ([`partition_for`]), and that partition's leader keeps
 //! a [`GroupShard`] for it. A shard has no socket, lock or clock: a call takes a request and the time, and leaves
@@ -48,9 +48,10 @@ pub mod record;
 mod service;
 mod shard;
 mod timers;
+pub mod transactions;
 
 pub use call::{Caller, Effects, Now, Reply, Ticket};
 pub use config::GroupConfig;
 pub use placement::partition_for;
-pub use service::{Coordinator, CoordinatorError, Groups, ServiceConfig};
+pub use service::{Coordinator, CoordinatorError, Coordinators, Groups, MarkerWriter, ServiceConfig, Shard, Transactions};
 pub use shard::GroupShard;

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use kampa_protocol::{Str, Timestamp, Uuid};
+use kampa_protocol::batch::Outcome;
+use kampa_protocol::{ProducerId, Str, Timestamp, Uuid};
 
 use crate::record::OffsetCommitValue;
 
@@ -55,30 +56,74 @@ impl Committed {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Offsets(BTreeMap<Str, BTreeMap<i32, Committed>>);
+pub(crate) struct Offsets {
+    committed: BTreeMap<Str, BTreeMap<i32, Committed>>,
+    /// The commits of open transactions, in the order of the log. Each is later there than the committed one.
+    pending: BTreeMap<(Str, i32), Vec<(ProducerId, Committed)>>,
+}
 
 impl Offsets {
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.committed.is_empty() && self.pending.is_empty()
     }
 
     pub(crate) fn get(&self, topic: &str, partition: i32) -> Option<&Committed> {
-        self.0.get(topic)?.get(&partition)
+        self.committed.get(topic)?.get(&partition)
+    }
+
+    pub(crate) fn is_pending(&self, topic: &Str, partition: i32) -> bool {
+        !self.pending.is_empty() && self.pending.contains_key(&(topic.clone(), partition))
     }
 
     pub(crate) fn topics(&self) -> impl Iterator<Item = (&Str, &BTreeMap<i32, Committed>)> {
-        self.0.iter()
+        self.committed.iter()
     }
 
+    /// Each partition's latest commit, whether or not its transaction has ended.
+    pub(crate) fn latest(&self) -> impl Iterator<Item = (&Str, i32, &Committed)> {
+        let committed = self.topics().flat_map(|(topic, all)| all.iter().map(move |(&index, it)| (topic, index, it)));
+        let pending = self.pending.iter().filter_map(|((topic, index), commits)| Some((topic, *index, &commits.last()?.1)));
+        committed.filter(|&(topic, index, _)| !self.is_pending(topic, index)).chain(pending)
+    }
+
+    /// A record overrides all before it, even those of open transactions, since that is what compaction will leave.
     pub(crate) fn insert(&mut self, topic: Str, partition: i32, committed: Committed) {
-        self.0.entry(topic).or_default().insert(partition, committed);
+        self.drop_pending(&topic, partition);
+        self.committed.entry(topic).or_default().insert(partition, committed);
     }
 
-    pub(crate) fn remove(&mut self, topic: &str, partition: i32) {
-        let Some(partitions) = self.0.get_mut(topic) else { return };
+    pub(crate) fn remove(&mut self, topic: &Str, partition: i32) {
+        self.drop_pending(topic, partition);
+        let Some(partitions) = self.committed.get_mut(topic) else { return };
         partitions.remove(&partition);
         if partitions.is_empty() {
-            self.0.remove(topic);
+            self.committed.remove(topic);
+        }
+    }
+
+    pub(crate) fn hold(&mut self, producer: ProducerId, topic: Str, partition: i32, committed: Committed) {
+        let commits = self.pending.entry((topic, partition)).or_default();
+        commits.retain(|&(earlier, _)| earlier != producer);
+        commits.push((producer, committed));
+    }
+
+    /// Ends a producer's transaction.
+    pub(crate) fn settle(&mut self, producer: ProducerId, outcome: Outcome) {
+        self.pending.retain(|(topic, partition), commits| {
+            if let Some(place) = commits.iter().position(|&(holder, _)| holder == producer) {
+                let (_, committed) = commits.remove(place);
+                if outcome == Outcome::Commit {
+                    commits.drain(..place);
+                    self.committed.entry(topic.clone()).or_default().insert(*partition, committed);
+                }
+            }
+            !commits.is_empty()
+        });
+    }
+
+    fn drop_pending(&mut self, topic: &Str, partition: i32) {
+        if !self.pending.is_empty() {
+            self.pending.remove(&(topic.clone(), partition));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Which partition of an internal topic holds an id.
 
-/// The partition of `__consumer_offsets` that holds a group, the same one as in Kafka.
+/// The partition of an internal topic that holds a group or a transactional id, the same one as in Kafka.
 ///
 /// The count must never change once a group exists, or its offsets will be looked for in the wrong place.
 ///

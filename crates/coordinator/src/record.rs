@@ -113,16 +113,16 @@ impl OffsetCommitValue {
     }
 }
 
-fn split_prefix(bytes: &[u8]) -> Result<(i16, Bytes), DecodeError> {
+pub(crate) fn split_prefix(bytes: &[u8]) -> Result<(i16, Bytes), DecodeError> {
     let (prefix, rest) = bytes.split_first_chunk().ok_or(Problem::Truncated)?;
     Ok((i16::from_be_bytes(*prefix), Bytes::copy_from_slice(rest)))
 }
 
-fn decode_value<M: Message>(value: Option<&[u8]>) -> Result<Option<M>, DecodeError> {
+pub(crate) fn decode_value<M: Message>(value: Option<&[u8]>) -> Result<Option<M>, DecodeError> {
     value.map(|value| split_prefix(value).and_then(|(version, rest)| M::decode(&rest, version))).transpose()
 }
 
-fn prefixed(scratch: &mut Encoder, prefix: i16, message: &impl Message, version: i16) -> Bytes {
+pub(crate) fn prefixed(scratch: &mut Encoder, prefix: i16, message: &impl Message, version: i16) -> Bytes {
     scratch.clear();
     scratch.put(&prefix.to_be_bytes());
     message.encode(scratch, version);

@@ -42,8 +42,8 @@ pub use image::{
 pub use isr::{IsrChange, IsrError};
 pub use leaders::{Election, ElectionError};
 pub use placement::{Layout, PlacementError};
-pub use reassignment::{INTERNAL_REPLICAS, ReassignError};
+pub use reassignment::{ReassignError, internal_replicas};
 pub use record::{Record, RecordError};
 pub use sessions::Sessions;
-pub use topic_name::{NameError, OFFSETS_TOPIC, check_topic_name, is_internal};
+pub use topic_name::{NameError, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, check_topic_name, is_internal};
 pub use topics::{NewTopic, TopicError};

@@ -2,15 +2,25 @@
 //!
 //! Old replicas go only once every target replica is in sync, and cancelling never drops the last safe copy.
 
+use kampa_config::BrokerConfig;
 use kampa_protocol::BrokerId;
 
 use crate::draft::Draft;
 use crate::election::{Cause, without};
 use crate::placement::{PlacementError, Ring, check_assignment};
-use crate::topic_name::{OFFSETS_TOPIC, is_internal};
+use crate::topic_name::{OFFSETS_TOPIC, TRANSACTIONS_TOPIC, is_internal};
 
 /// The fewest replicas that an internal topic has, once there are brokers for them.
-pub const INTERNAL_REPLICAS: i16 = 3;
+const INTERNAL_REPLICAS: i16 = 3;
+
+/// How many replicas an internal topic gets, as brokers for them join.
+pub fn internal_replicas(config: &BrokerConfig, topic: &str) -> i16 {
+    INTERNAL_REPLICAS.max(match topic {
+        OFFSETS_TOPIC => config.offsets_topic_replication_factor,
+        TRANSACTIONS_TOPIC => config.transactions_topic_replication_factor,
+        _ => 0,
+    })
+}
 
 /// Why a reassignment is neither started nor cancelled.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -66,9 +76,7 @@ impl Draft {
         let image = self.image().clone();
         let ring = Ring::new(&image);
         for topic in image.topics().filter(|topic| is_internal(&topic.name)) {
-            let configured =
-                if topic.name == OFFSETS_TOPIC { self.config.broker.offsets_topic_replication_factor } else { 0 };
-            let goal = INTERNAL_REPLICAS.max(configured) as usize;
+            let goal = internal_replicas(&self.config.broker, &topic.name) as usize;
             for (index, state) in topic.indexed_partitions().filter(|(_, state)| state.removing.is_empty()) {
                 let target = ring.extend(state.replicas.clone(), goal, index as usize);
                 if target != state.replicas {

@@ -5,6 +5,9 @@ use kampa_protocol::Str;
 /// Where groups keep their offsets and assignments.
 pub const OFFSETS_TOPIC: &str = "__consumer_offsets";
 
+/// Where transactional ids keep the state of their transactions.
+pub const TRANSACTIONS_TOPIC: &str = "__transaction_state";
+
 /// With a dash and five digits, this fills a file name's 255 bytes.
 const NAME_LEN_MAX: usize = 249;
 
@@ -38,7 +41,7 @@ pub fn check_topic_name(name: &str) -> Result<(), NameError> {
 
 /// Whether only brokers may write to the topic.
 pub fn is_internal(name: &str) -> bool {
-    matches!(name, OFFSETS_TOPIC | "__transaction_state" | "__share_group_state")
+    matches!(name, OFFSETS_TOPIC | TRANSACTIONS_TOPIC | "__share_group_state")
 }
 
 /// Kafka refuses two names that differ only in dots and underscores, since their metrics would be one.

@@ -9,7 +9,7 @@ use crate::draft::{Draft, ValueTooLong};
 use crate::image::{PartitionState, Topic};
 use crate::placement::{Layout, PlacementError};
 use crate::record::Record;
-use crate::topic_name::{NameError, OFFSETS_TOPIC, check_topic_name};
+use crate::topic_name::{NameError, check_topic_name, is_internal};
 
 /// The most partitions that one request may create, as in Kafka.
 const NEW_PARTITIONS_MAX: usize = 10_000;
@@ -56,7 +56,7 @@ pub enum TopicError {
     Shrinks { name: Str, has: usize, wanted: i32 },
     #[error("Attempted to add {added} additional partition(s), but {assigned} assignment(s) were specified.")]
     AssignmentCount { added: usize, assigned: usize },
-    #[error("The partition count of {OFFSETS_TOPIC} is fixed, since it decides where each group's offsets are kept.")]
+    #[error("The partition count of an internal topic is fixed, since it decides which broker coordinates what.")]
     FixedCount,
     #[error(transparent)]
     ValueTooLong(#[from] ValueTooLong),
@@ -90,7 +90,7 @@ impl Draft {
         let added = match usize::try_from(count).ok().and_then(|count| count.checked_sub(has)) {
             None => return Err(TopicError::Shrinks { name: name.into(), has, wanted: count }),
             Some(0) => return Err(TopicError::SameCount(has)),
-            Some(_) if name == OFFSETS_TOPIC => return Err(TopicError::FixedCount),
+            Some(_) if is_internal(name) => return Err(TopicError::FixedCount),
             Some(added) if has + added > TOPIC_PARTITIONS_MAX => return Err(TopicError::TooManyPartitions),
             Some(added) => added,
         };

@@ -72,6 +72,11 @@ impl Replicas {
         *self.local.addresses.lock() = addresses;
     }
 
+    /// Where another broker listens for followers, and for whatever else brokers say to each other.
+    pub fn address_of(&self, broker: BrokerId) -> Option<Address> {
+        self.local.addresses.lock().get(&broker).cloned()
+    }
+
     /// Sets the bytes a second that the throttled replicas here may send as leaders, and fetch as followers.
     pub fn set_throttles(&self, leaders: Option<u64>, followers: Option<u64>) {
         let now = self.local.host.now();

@@ -1,7 +1,15 @@
 //! One handler for each API. A handler translates: it asks the owner of the state, and shapes the response.
 
 pub(crate) mod ack;
+mod add_offsets_to_txn;
+mod add_partitions_to_txn;
 mod add_raft_voter;
+mod describe_producers;
+mod describe_transactions;
+mod end_txn;
+mod list_transactions;
+mod txn_offset_commit;
+mod write_txn_markers;
 mod alter_configs;
 mod alter_partition_reassignments;
 mod api_versions;
@@ -37,6 +45,7 @@ mod offset_fetch;
 mod offset_for_leader_epoch;
 mod operations;
 mod partitions;
+mod permits;
 pub(crate) mod produce;
 mod refusal;
 mod remove_raft_voter;
@@ -50,12 +59,15 @@ use std::ops::RangeInclusive;
 use kampa_coordinator::{CoordinatorError, Effects, GroupShard, Now};
 use kampa_metadata::Draft;
 use kampa_protocol::frame::{self, RequestFrame};
-use kampa_protocol::{ApiKey, DecodeError, Encoder, Message, Request, RequestHeader, messages};
+use kampa_protocol::{ApiKey, DecodeError, Encoder, ErrorCode, Message, Request, RequestHeader, messages};
 
 use self::refusal::Refusal;
+pub(crate) use self::refusal::WireError;
 use crate::net::Peer;
 use crate::node::Node;
 use crate::producer_ids::{self, AllocateBlock};
+use crate::transactions::confirm::{self, Confirm};
+use crate::transactions::markers::{self, WriteMarkers};
 
 /// The isolation level of a consumer that skips aborted transactions, and waits for open ones.
 const READ_COMMITTED: i8 = 1;
@@ -99,6 +111,8 @@ macro_rules! plain_apis {
         /// Answers any request but a Produce or a Fetch, which need more of their connection than this.
         pub(crate) async fn dispatch(call: &Call<'_>, frame: &RequestFrame, out: &mut Encoder) -> Result<(), RequestError> {
             match call.header.api_key {
+                Confirm::KEY => call.respond::<Confirm>(out, &confirm::handle(call.node, decode(frame)?).await),
+                WriteMarkers::KEY => call.respond::<WriteMarkers>(out, &markers::handle(call.node, decode(frame)?).await),
                 ApiKey::API_VERSIONS => api_versions::answer(call, frame, out)?,
                 $(messages::$module::$request::KEY => {
                     call.respond::<messages::$module::$request>(out, &$module::handle(call, decode(frame)?).await);
@@ -131,13 +145,18 @@ macro_rules! plain_apis {
 
 plain_apis! {
     on any broker {
+        add_offsets_to_txn::AddOffsetsToTxnRequest,
+        add_partitions_to_txn::AddPartitionsToTxnRequest,
         delete_groups::DeleteGroupsRequest,
         delete_records::DeleteRecordsRequest,
         describe_cluster::DescribeClusterRequest,
         describe_configs::DescribeConfigsRequest,
         describe_groups::DescribeGroupsRequest,
         describe_log_dirs::DescribeLogDirsRequest,
+        describe_producers::DescribeProducersRequest,
         describe_topic_partitions::DescribeTopicPartitionsRequest,
+        describe_transactions::DescribeTransactionsRequest,
+        end_txn::EndTxnRequest,
         find_coordinator::FindCoordinatorRequest,
         heartbeat::HeartbeatRequest,
         init_producer_id::InitProducerIdRequest,
@@ -146,12 +165,15 @@ plain_apis! {
         list_config_resources::ListConfigResourcesRequest,
         list_groups::ListGroupsRequest,
         list_offsets::ListOffsetsRequest,
+        list_transactions::ListTransactionsRequest,
         metadata::MetadataRequest,
         offset_commit::OffsetCommitRequest,
         offset_delete::OffsetDeleteRequest,
         offset_fetch::OffsetFetchRequest,
         offset_for_leader_epoch::OffsetForLeaderEpochRequest,
         sync_group::SyncGroupRequest,
+        txn_offset_commit::TxnOffsetCommitRequest,
+        write_txn_markers::WriteTxnMarkersRequest,
     }
     on the controller {
         add_raft_voter::AddRaftVoterRequest,
@@ -186,10 +208,15 @@ fn advertised(peer: &Peer) -> impl Iterator<Item = (ApiKey, RangeInclusive<i16>)
     let others = [
         // Its first versions are refused, but librdkafka stops compressing unless they are listed.
         api::<messages::produce::ProduceRequest>(),
-        (ApiKey::FETCH, fetch::VERSION_MIN..=*messages::fetch::FetchRequest::VERSIONS.end()),
+        api::<messages::fetch::FetchRequest>(),
         api::<messages::api_versions::ApiVersionsRequest>(),
     ];
-    others.into_iter().chain(PLAIN_APIS.iter().cloned()).filter(|&(api, _)| is_served(peer, api))
+    let served = others.into_iter().chain(PLAIN_APIS.iter().cloned()).filter(|&(api, _)| is_served(peer, api));
+    served.map(|(api, declared)| match api {
+        ApiKey::FETCH => (api, fetch::VERSION_MIN..=*declared.end()),
+        ApiKey::ADD_PARTITIONS_TO_TXN => (api, *declared.start()..=add_partitions_to_txn::VERSION_MAX),
+        _ => (api, declared),
+    })
 }
 
 impl Call<'_> {
@@ -199,6 +226,11 @@ impl Call<'_> {
 
     fn respond<R: Request>(&self, out: &mut Encoder, response: &R::Response) {
         frame::write_response::<R>(out, self.header.correlation_id, self.version(), response);
+    }
+
+    /// `code`, in the terms of an API whose clients know `PRODUCER_FENCED` only from `version` on.
+    fn fenced_since(&self, version: i16, code: ErrorCode) -> ErrorCode {
+        if code == ErrorCode::PRODUCER_FENCED && self.version() < version { ErrorCode::INVALID_PRODUCER_EPOCH } else { code }
     }
 
     /// What `call` returns, from the shard that holds a group.

@@ -13,17 +13,17 @@ use crate::view::TopicRef;
 
 pub(super) async fn handle(call: &Call<'_>, mut request: OffsetFetchRequest) -> OffsetFetchResponse {
     if call.version() < 8 {
-        return handle_one_group(call, request.group_id, request.topics).await;
+        return handle_one_group(call, request.group_id, request.topics, request.require_stable).await;
     }
     let mut groups = Vec::with_capacity(request.groups.len());
     keep_first(&mut request.groups, |group| group.group_id.clone());
     for group in request.groups {
-        groups.push(fetch(call, group).await);
+        groups.push(fetch(call, group, request.require_stable).await);
     }
     OffsetFetchResponse { groups, ..Default::default() }
 }
 
-async fn fetch(call: &Call<'_>, mut request: OffsetFetchRequestGroup) -> OffsetFetchResponseGroup {
+async fn fetch(call: &Call<'_>, mut request: OffsetFetchRequestGroup, require_stable: bool) -> OffsetFetchResponseGroup {
     let (view, by_id, mut unknown_ids) = (call.node.view(), call.version() >= 10, Vec::new());
     if let Some(topics) = &mut request.topics {
         let mut seen = BTreeSet::new();
@@ -40,7 +40,14 @@ async fn fetch(call: &Call<'_>, mut request: OffsetFetchRequestGroup) -> OffsetF
             true
         });
     }
-    let mut response = match call.in_group(&request.group_id, |shard, _, _| shard.fetch_offsets(&request)).await {
+    let fetched = call.in_group(&request.group_id, |shard, _, _| {
+        let mut fetched = shard.fetch_offsets(&request);
+        if require_stable {
+            shard.withhold_unstable(&mut fetched);
+        }
+        fetched
+    });
+    let mut response = match fetched.await {
         Ok(response) => response,
         Err(error) => {
             // Before version 2 only partitions can carry an error, and silence would read as "nothing committed".
@@ -80,6 +87,7 @@ async fn handle_one_group(
     call: &Call<'_>,
     group_id: Str,
     topics: Option<Vec<OffsetFetchRequestTopic>>,
+    require_stable: bool,
 ) -> OffsetFetchResponse {
     let newer = |OffsetFetchRequestTopic { name, partition_indexes, .. }| OffsetFetchRequestTopics {
         name,
@@ -87,7 +95,7 @@ async fn handle_one_group(
         ..Default::default()
     };
     let topics = topics.map(|topics| topics.into_iter().map(newer).collect());
-    let group = fetch(call, OffsetFetchRequestGroup { group_id, topics, ..Default::default() }).await;
+    let group = fetch(call, OffsetFetchRequestGroup { group_id, topics, ..Default::default() }, require_stable).await;
 
     let older_partition = |newer: OffsetFetchResponsePartitions| OffsetFetchResponsePartition {
         partition_index: newer.partition_index,

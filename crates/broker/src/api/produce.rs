@@ -15,6 +15,7 @@ use kampa_replication::{Acks, CommitPoint, Partition, PartitionError};
 
 use super::cluster::Address;
 use super::leader_hints::LeaderHints;
+use super::permits::{Permits, TRANSACTIONS_V2_SINCE};
 use super::{Call, Refusal, RequestError};
 use crate::view::{LocalTopic, TopicRef};
 
@@ -48,6 +49,7 @@ pub(crate) async fn handle(call: &Call<'_>, request: ProduceRequest) -> Result<O
     let (view, now, admitted) = (call.node.view(), call.node.timestamp(), admit(call, &request));
     let (mut responses, mut waits) = (Vec::with_capacity(request.topic_data.len()), Vec::new());
     let (acks, mut deadline) = (if request.acks == -1 { Acks::All } else { Acks::Leader }, None);
+    let permits = if admitted.is_ok() { Permits::obtain(call, &view, &request).await } else { Permits::default() };
     let timeout = Duration::from_millis(request.timeout_ms.try_into().unwrap_or(0));
     for data in request.topic_data {
         let topic = admitted
@@ -57,7 +59,7 @@ pub(crate) async fn handle(call: &Call<'_>, request: ProduceRequest) -> Result<O
         for data in data.partition_data {
             let (index, place) = (data.index, (responses.len(), partition_responses.len()));
             let appended = match &topic {
-                Ok(topic) => append(call, topic, data, acks, now).await,
+                Ok(topic) => append(call, topic, data, acks, &permits, now).await,
                 Err(refusal) => Err(refusal.clone().into()),
             };
             partition_responses.push(match appended {
@@ -115,20 +117,22 @@ async fn append<'a>(
     topic: &'a LocalTopic,
     PartitionProduceData { index, records, .. }: PartitionProduceData,
     acks: Acks,
+    permits: &Permits,
     now: Timestamp,
 ) -> Result<(PartitionProduceResponse, &'a Arc<Partition>, CommitPoint), Failure> {
     let (node, partition) = (call.node, topic.partition(index).map_err(Refusal::from)?);
     let rules = Rules { now, zstd_allowed: call.version() >= 7, ..topic.settings.rules };
     let batch = node.validator.validate(&*node.host, records.into_bytes().unwrap_or_default(), rules).await?;
-    // Nobody would ever end its transaction.
-    if batch.header.is_transactional() {
-        return Err(Refusal { code: ErrorCode::INVALID_TXN_STATE, ..Refusal::no_transactions() }.into());
-    }
+    let permit = batch.header.is_transactional().then(|| permits.get(call, partition, &batch.header)).transpose()?;
     if may_have_overtaken(call, partition, &batch.header) {
         return Err(Refusal::new(NOT_YET, "An earlier batch of this producer may have been refused.").into());
     }
     partition.room().await;
-    let (appended, point) = partition.append_for(acks, batch, now).map_err(Refusal::from)?;
+    let appended = match permit {
+        Some(permit) => partition.append_transactional(acks, batch, permit, call.version() >= TRANSACTIONS_V2_SINCE, now),
+        None => partition.append_for(acks, batch, now),
+    };
+    let (appended, point) = appended.map_err(Refusal::from)?;
     let response = PartitionProduceResponse {
         index,
         base_offset: appended.base_offset.0,

@@ -1,7 +1,7 @@
 //! Kafka's error code for each of the errors of the layers below.
 
 use kampa_config::AlterError;
-use kampa_coordinator::CoordinatorError;
+use kampa_coordinator::{CoordinatorError, transactions};
 use kampa_metadata::{ElectionError, NameError, PlacementError, ReassignError, RetireError, TopicError, ValueTooLong};
 use kampa_protocol::batch::ValidationError;
 use kampa_protocol::{ErrorCode, Str};
@@ -11,7 +11,7 @@ use kampa_replication::fetch::SessionError;
 use kampa_storage::AppendError;
 
 /// An error that has a code on the wire.
-pub(super) trait WireError: std::error::Error {
+pub(crate) trait WireError: std::error::Error {
     fn code(&self) -> ErrorCode;
 }
 
@@ -29,10 +29,6 @@ impl Refusal {
 
     pub(super) fn invalid_request(message: impl Into<Str>) -> Self {
         Self::new(ErrorCode::INVALID_REQUEST, message)
-    }
-
-    pub(super) fn no_transactions() -> Self {
-        Self::invalid_request("This build of Kampa has no transactions; unset transactional.id.")
     }
 
     /// The error code and the error message that stand for an outcome.
@@ -108,6 +104,21 @@ impl WireError for CoordinatorError {
             Self::NotCoordinator => ErrorCode::NOT_COORDINATOR,
             Self::Loading => ErrorCode::COORDINATOR_LOAD_IN_PROGRESS,
             Self::TimedOut => ErrorCode::COORDINATOR_NOT_AVAILABLE,
+        }
+    }
+}
+
+impl WireError for transactions::Refusal {
+    fn code(&self) -> ErrorCode {
+        match self {
+            Self::InvalidId => ErrorCode::INVALID_REQUEST,
+            Self::InvalidTimeout => ErrorCode::INVALID_TRANSACTION_TIMEOUT,
+            Self::UnknownProducer => ErrorCode::INVALID_PRODUCER_ID_MAPPING,
+            Self::Fenced => ErrorCode::PRODUCER_FENCED,
+            Self::Ending => ErrorCode::CONCURRENT_TRANSACTIONS,
+            Self::InvalidState => ErrorCode::INVALID_TXN_STATE,
+            Self::NotAdded => ErrorCode::TRANSACTION_ABORTABLE,
+            Self::NeedsProducerId => ErrorCode::COORDINATOR_LOAD_IN_PROGRESS,
         }
     }
 }

@@ -55,8 +55,8 @@ fn keys_that_do_nothing_get_one_warning() {
         ("authoriser.class.name=x", "f:1: unknown setting authoriser.class.name; did you mean authorizer.class.name?"),
         ("colour=blue", "f:1: unknown setting colour"),
         (
-            "transaction.max.timeout.ms=1",
-            "f:1: transaction.max.timeout.ms has no effect: this build has no transactions",
+            "group.share.max.size=1",
+            "f:1: group.share.max.size has no effect: this build has no share groups",
         ),
         (
             "listener.name.a.plain.sasl.jaas.config=x",

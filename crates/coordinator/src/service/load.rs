@@ -4,11 +4,11 @@ use kampa_protocol::batch::{BatchError, Scratch, batches};
 use kampa_protocol::{DecodeError, Offset};
 use kampa_storage::{Fetch, Log, ReadError};
 
-use crate::GroupShard;
+use super::Shard;
 
 const READ_BYTES: usize = 1 << 20;
 
-/// Why a partition's groups cannot be rebuilt. Going on without them would rewind their consumers.
+/// Why a shard cannot be rebuilt. Going on without it would rewind consumers, and tear transactions.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum LoadError {
     #[error(transparent)]
@@ -20,7 +20,7 @@ pub(super) enum LoadError {
 }
 
 /// Replays every record below `end`. Blocks.
-pub(super) fn replay(shard: &mut GroupShard, log: &Log, end: Offset) -> Result<(), LoadError> {
+pub(super) fn replay(shard: &mut impl Shard, log: &Log, end: Offset) -> Result<(), LoadError> {
     let (mut from, mut bytes, mut scratch) = (log.offsets().start, Vec::new(), Scratch::new());
     while from < end {
         bytes.clear();
@@ -30,9 +30,16 @@ pub(super) fn replay(shard: &mut GroupShard, log: &Log, end: Offset) -> Result<(
         for batch in batches(&bytes) {
             let batch = batch.map_err(damaged)?;
             batch.verify_checksum().map_err(damaged)?;
+            let producer = batch.header.producer().filter(|_| batch.header.is_transactional());
+            if batch.header.is_control() {
+                if let Some((producer, marker)) = producer.zip(batch.marker()) {
+                    shard.replay_marker(producer, marker.outcome);
+                }
+                continue;
+            }
             for record in batch.records(&mut scratch).map_err(damaged)? {
                 let record = record.map_err(damaged)?;
-                let replayed = shard.replay(record.key.unwrap_or_default(), record.value);
+                let replayed = shard.replay_record(producer, record.key.unwrap_or_default(), record.value);
                 replayed.map_err(|error| LoadError::Record(record.offset, error))?;
             }
         }

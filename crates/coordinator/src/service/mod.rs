@@ -1,39 +1,78 @@
-//! The driver that runs a [`GroupShard`](crate::GroupShard) on each partition of `__consumer_offsets` that this broker
-//! leads.
+//! The driver that runs a [`Shard`] on each partition of an internal topic that this broker leads.
 
 mod coordinator;
+mod groups;
 mod load;
+mod transactions;
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use kampa_host::{Host, TaskGroup};
-use kampa_metadata::{ClusterImage, OFFSETS_TOPIC};
-use kampa_protocol::{LeaderEpoch, Str, Uuid};
+use kampa_metadata::ClusterImage;
+use kampa_protocol::batch::Outcome;
+use kampa_protocol::{DecodeError, LeaderEpoch, ProducerId};
 use kampa_replication::Partition;
 use parking_lot::RwLock;
 use tokio::sync::{Mutex, watch};
 
 pub use self::coordinator::Coordinator;
-use crate::{GroupConfig, partition_for};
+pub use self::groups::Groups;
+pub use self::transactions::{MarkerWriter, Transactions};
+use crate::{Effects, Now, partition_for};
 
-/// The broker's settings for its coordinators.
+/// The state that one partition of an internal topic holds, as its driver sees it.
+pub trait Shard: Send + Sized + 'static {
+    /// The internal topic.
+    const TOPIC: &str;
+    /// What all of a broker's shards have in common.
+    type Config: Send + Sync;
+
+    /// A shard that has replayed nothing yet.
+    fn empty(config: &Self::Config, seed: u128) -> Self;
+
+    /// Applies the log's next record, which may have been written `by` a producer's transaction.
+    fn replay_record(&mut self, by: Option<ProducerId>, key: &[u8], value: Option<&[u8]>) -> Result<(), DecodeError>;
+
+    /// Applies the marker of such a transaction.
+    fn replay_marker(&mut self, _producer: ProducerId, _outcome: Outcome) {}
+
+    /// Gets ready for requests, once the whole log has been replayed.
+    fn activate(&mut self, now: Now, image: &ClusterImage, effects: &mut Effects);
+
+    /// Its next deadline.
+    fn due(&self) -> Option<Instant>;
+
+    /// Acts on the deadlines that have passed.
+    fn on_due(&mut self, now: Now, effects: &mut Effects);
+
+    /// Drops what has been out of use for too long.
+    fn expire(&mut self, now: Now, effects: &mut Effects);
+
+    /// Does whatever work no request drives. It is stopped before another shard takes this one's place.
+    fn attend(_coordinator: &Coordinator<Self>) -> impl Future<Output = Infallible> + Send {
+        std::future::pending()
+    }
+}
+
+/// The broker's settings for its coordinators of one kind.
 #[derive(Clone, Debug)]
-pub struct ServiceConfig {
-    /// Those of each group.
-    pub groups: GroupConfig,
+pub struct ServiceConfig<C> {
+    /// Those of each shard.
+    pub shard: C,
     /// `offsets.commit.timeout.ms`: how long a request waits for its coordinator to load, or its records to commit.
     pub commit_timeout: Duration,
-    /// `offsets.retention.check.interval.ms`
+    /// How often to look for what has [expired](Shard::expire).
     pub expiry_interval: Duration,
 }
 
 /// Why a request got no answer from its coordinator. Clients retry all of these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CoordinatorError {
-    /// This broker does not lead the group's partition, or no longer does.
-    #[error("this broker is not the group's coordinator")]
+    /// This broker does not lead the partition that holds the id, or no longer does.
+    #[error("this broker is not the coordinator")]
     NotCoordinator,
     /// The partition is still being read.
     #[error("the coordinator is still loading")]
@@ -43,72 +82,65 @@ pub enum CoordinatorError {
     TimedOut,
 }
 
-/// The coordinators that run on this broker.
-pub struct Groups {
-    shared: Arc<Shared>,
+/// The coordinators of one kind that run on this broker.
+pub struct Coordinators<S: Shard> {
+    shared: Arc<Shared<S>>,
     tasks: TaskGroup,
-    coordinators: RwLock<BTreeMap<i32, Arc<Coordinator>>>,
+    coordinators: RwLock<BTreeMap<i32, Arc<Coordinator<S>>>>,
 }
 
-struct Shared {
+struct Shared<S: Shard> {
     host: Arc<dyn Host>,
-    config: ServiceConfig,
+    config: ServiceConfig<S::Config>,
     images: watch::Receiver<ClusterImage>,
     /// Partitions load one at a time, which leaves the disk and the other cores to clients.
     loading: Mutex<()>,
 }
 
-impl Groups {
+impl<S: Shard> Coordinators<S> {
     /// A broker that coordinates nothing yet. `images` tells it which topics still exist.
-    pub fn new(host: Arc<dyn Host>, config: ServiceConfig, images: watch::Receiver<ClusterImage>) -> Self {
+    pub fn new(host: Arc<dyn Host>, config: ServiceConfig<S::Config>, images: watch::Receiver<ClusterImage>) -> Self {
         let tasks = TaskGroup::new(host.clone());
         let shared = Arc::new(Shared { host, config, images, loading: Mutex::new(()) });
         Self { shared, tasks, coordinators: RwLock::default() }
     }
 
-    /// Takes over the groups of a partition that this broker leads in `epoch`, unless it has done so.
-    pub fn lead(&self, partition: &Arc<Partition>, epoch: LeaderEpoch) {
-        let (index, mut coordinators) = (partition.log().id().index, self.coordinators.write());
-        if coordinators.get(&index).is_some_and(|coordinator| coordinator.serves(partition, epoch)) {
-            return;
+    /// Coordinates on these partitions of the internal topic, which this broker leads in these epochs, and on no other.
+    pub fn lead<'a>(&self, led: impl IntoIterator<Item = (&'a Arc<Partition>, LeaderEpoch)>) {
+        let mut coordinators = self.coordinators.write();
+        let mut former = std::mem::take(&mut *coordinators);
+        for (partition, epoch) in led {
+            let index = partition.log().id().index;
+            let serving = former.extract_if(index..=index, |_, it| it.serves(partition, epoch)).next();
+            coordinators.insert(index, serving.map_or_else(|| self.start(partition, epoch), |(_, it)| it));
         }
+        former.values().for_each(|coordinator| coordinator.resign());
+    }
+
+    fn start(&self, partition: &Arc<Partition>, epoch: LeaderEpoch) -> Arc<Coordinator<S>> {
         let coordinator = Arc::new(Coordinator::new(self.shared.clone(), partition.clone(), epoch));
-        if let Some(predecessor) = coordinators.insert(index, coordinator.clone()) {
-            predecessor.resign();
-        }
-        self.tasks.spawn(async move { coordinator.run().await });
+        let running = coordinator.clone();
+        self.tasks.spawn(async move { running.run().await });
+        coordinator
     }
 
-    /// Gives up the groups of a partition that this broker no longer leads.
-    pub fn resign(&self, index: i32) {
-        self.coordinators.write().remove(&index).inspect(|coordinator| coordinator.resign());
+    /// The coordinator of a group, or of a transactional id.
+    pub fn coordinator(&self, id: &str) -> Result<Arc<Coordinator<S>>, CoordinatorError> {
+        let partitions = self.shared.images.borrow().topic(S::TOPIC).map(|topic| topic.partitions.len());
+        self.coordinator_on(partition_for(id, partitions.ok_or(CoordinatorError::NotCoordinator)? as i32))
     }
 
-    /// Deletes the offsets of topics that are gone, and stops coordinating if `__consumer_offsets` is among them.
-    pub fn topics_deleted(&self, topics: &[(Str, Uuid)]) {
-        self.coordinators.write().retain(|_, coordinator| {
-            let is_gone = topics.iter().any(|&(_, id)| id == coordinator.topic_id());
-            if is_gone {
-                coordinator.resign();
-            }
-            !is_gone
-        });
-        self.coordinators().iter().for_each(|coordinator| coordinator.topics_deleted(topics));
-    }
-
-    /// The coordinator of a group.
-    pub fn coordinator(&self, group_id: &str) -> Result<Arc<Coordinator>, CoordinatorError> {
-        let partitions = self.shared.images.borrow().topic(OFFSETS_TOPIC).map(|topic| topic.partitions.len());
-        let index = partitions.map(|count| partition_for(group_id, count as i32));
-        index.and_then(|index| self.coordinators.read().get(&index).cloned()).ok_or(CoordinatorError::NotCoordinator)
+    /// The coordinator on one partition of the internal topic.
+    pub fn coordinator_on(&self, index: i32) -> Result<Arc<Coordinator<S>>, CoordinatorError> {
+        self.coordinators.read().get(&index).cloned().ok_or(CoordinatorError::NotCoordinator)
     }
 
     /// Every coordinator.
-    pub fn coordinators(&self) -> Vec<Arc<Coordinator>> {
+    pub fn coordinators(&self) -> Vec<Arc<Coordinator<S>>> {
         self.coordinators.read().values().cloned().collect()
     }
 
-    /// Stops every coordinator's timers.
+    /// Stops every coordinator's own work.
     pub async fn stop(&self) {
         self.tasks.stop().await;
     }

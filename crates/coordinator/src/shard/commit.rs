@@ -8,7 +8,7 @@ use kampa_protocol::messages::offset_fetch::{
     OffsetFetchRequestGroup, OffsetFetchRequestTopics, OffsetFetchResponseGroup, OffsetFetchResponsePartitions,
     OffsetFetchResponseTopics,
 };
-use kampa_protocol::{ErrorCode, Timestamp, Uuid};
+use kampa_protocol::{ErrorCode, ProducerId, Timestamp, Uuid};
 
 use super::{GroupShard, check_storable, code_of};
 use crate::offsets::{Committed, Offsets};
@@ -23,6 +23,14 @@ const COMMIT_BYTES_MAX: usize = 16 << 20;
 
 /// What a record takes besides its strings, roughly.
 const RECORD_OVERHEAD: usize = 64;
+
+/// Who commits.
+#[derive(Clone, Copy)]
+pub(super) enum Committer {
+    /// A consumer, with this version of OffsetCommit.
+    Consumer(i16),
+    Transaction(ProducerId),
+}
 
 fn stored_size(request: &OffsetCommitRequest) -> usize {
     let records =
@@ -41,13 +49,22 @@ impl GroupShard {
         request: &OffsetCommitRequest,
         effects: &mut Effects,
     ) -> OffsetCommitResponse {
-        let admitted = self.admit_commit(now, api_version, request);
+        self.commit_as(now, Committer::Consumer(api_version), request, effects)
+    }
+
+    pub(super) fn commit_as(&mut self, now: Now, committer: Committer, request: &OffsetCommitRequest, effects: &mut Effects) -> OffsetCommitResponse {
+        let admitted = self.admit_commit(now, committer, request);
         let topics = request.topics.iter().map(|topic| {
             let partitions = topic.partitions.iter().map(|partition| {
                 let partition_index = partition.partition_index;
                 let outcome = admitted.and_then(|()| {
                     let value = self.value_of(now, request, topic.topic_id, partition)?;
-                    self.write(Record::offset(&request.group_id, &topic.name, partition_index, Some(value)), effects);
+                    let record = Record::offset(&request.group_id, &topic.name, partition_index, Some(value));
+                    effects.records.push(record.encode(&mut self.scratch));
+                    match committer {
+                        Committer::Consumer(_) => self.apply(record),
+                        Committer::Transaction(producer) => self.hold(producer, record),
+                    }
                     Ok(())
                 });
                 OffsetCommitResponsePartition { partition_index, error_code: code_of(outcome), ..Default::default() }
@@ -62,18 +79,26 @@ impl GroupShard {
         OffsetCommitResponse { topics: topics.collect(), ..Default::default() }
     }
 
-    fn admit_commit(&mut self, now: Now, api_version: i16, request: &OffsetCommitRequest) -> Result<(), ErrorCode> {
+    fn admit_commit(&mut self, now: Now, committer: Committer, request: &OffsetCommitRequest) -> Result<(), ErrorCode> {
         check_storable(&request.group_id)?;
         if stored_size(request) > COMMIT_BYTES_MAX {
             return Err(ErrorCode::INVALID_COMMIT_OFFSET_SIZE);
         }
         if request.generation_id_or_member_epoch >= 0 && !self.groups.contains_key(&request.group_id) {
-            return Err(match api_version {
-                GROUP_ID_NOT_FOUND_SINCE.. => ErrorCode::GROUP_ID_NOT_FOUND,
+            return Err(match committer {
+                Committer::Consumer(GROUP_ID_NOT_FOUND_SINCE..) => ErrorCode::GROUP_ID_NOT_FOUND,
                 _ => ErrorCode::ILLEGAL_GENERATION,
             });
         }
-        self.with_group_quietly(now, &request.group_id, |group, cx| group.admit_commit(cx, request))
+        let is_anonymous = request.generation_id_or_member_epoch < 0 && request.member_id.is_empty() && request.group_instance_id.is_none();
+        let admitted = self.with_group_quietly(now, &request.group_id, |group, cx| group.admit_commit(cx, request));
+        match (committer, admitted) {
+            // Producers from before KIP-447 name no member. And none can tell that its consumer is rebalancing.
+            (Committer::Transaction(_), _) if is_anonymous => Ok(()),
+            (Committer::Transaction(_), Err(ErrorCode::REBALANCE_IN_PROGRESS)) => Ok(()),
+            (Committer::Transaction(_), Err(ErrorCode::STALE_MEMBER_EPOCH)) => Err(ErrorCode::ILLEGAL_GENERATION),
+            _ => admitted,
+        }
     }
 
     fn value_of(

@@ -7,11 +7,12 @@ mod admin;
 mod commit;
 mod membership;
 mod retention;
+mod transactional;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
-use kampa_protocol::{DecodeError, Encoder, ErrorCode, Str};
+use kampa_protocol::{DecodeError, Encoder, ErrorCode, ProducerId, Str};
 
 use crate::classic::{ClassicGroup, Context};
 use crate::member_id::MemberIds;
@@ -27,6 +28,8 @@ pub struct GroupShard {
     config: GroupConfig,
     /// Boxed, because a tree's nodes are often half empty and a group is large.
     groups: BTreeMap<Str, Box<Group>>,
+    /// The groups in which each producer's open transaction has committed offsets.
+    transactions: BTreeMap<ProducerId, BTreeSet<Str>>,
     timers: Timers,
     member_ids: MemberIds,
     scratch: Encoder,
@@ -42,7 +45,7 @@ struct Group {
 
 impl Group {
     fn holds_nothing(&self) -> bool {
-        self.membership.is_deserted() && !self.membership.is_recorded() && !self.has_committed
+        self.membership.is_deserted() && !self.membership.is_recorded() && !self.has_committed && self.offsets.is_empty()
     }
 }
 
@@ -50,7 +53,7 @@ impl GroupShard {
     /// A shard without groups. Member ids are drawn from `seed`, so give each shard a new random one.
     pub fn new(config: GroupConfig, seed: u128) -> Self {
         let member_ids = MemberIds(seed);
-        Self { config, groups: BTreeMap::new(), timers: Timers::default(), member_ids, scratch: Encoder::new() }
+        Self { config, groups: BTreeMap::new(), transactions: BTreeMap::new(), timers: Timers::default(), member_ids, scratch: Encoder::new() }
     }
 
     /// Applies the log's next record, before [`finish_loading`](Self::finish_loading). One of an unknown type is

@@ -28,7 +28,8 @@ impl GroupShard {
             let error_code = if in_use { ErrorCode::GROUP_SUBSCRIBED_TO_TOPIC } else { ErrorCode::NONE };
             let partitions = topic.partitions.iter().map(|partition| {
                 let partition_index = partition.partition_index;
-                if !in_use && self.groups[group_id].offsets.get(&topic.name, partition_index).is_some() {
+                let offsets = &self.groups[group_id].offsets;
+                if !in_use && (offsets.get(&topic.name, partition_index).is_some() || offsets.is_pending(&topic.name, partition_index)) {
                     self.write(Record::offset(group_id, &topic.name, partition_index, None), effects);
                 }
                 OffsetDeleteResponsePartition { partition_index, error_code, ..Default::default() }
@@ -54,7 +55,7 @@ impl GroupShard {
             None => Err(ErrorCode::GROUP_ID_NOT_FOUND),
             Some(group) if !group.membership.is_empty() => Err(ErrorCode::NON_EMPTY_GROUP),
             Some(group) => {
-                let mut tombstones = group.offset_tombstones(group_id, |_, _| true);
+                let mut tombstones = group.offset_tombstones(group_id, |_, _, _| true);
                 tombstones.push(Record::group(group_id, None));
                 self.write_all(tombstones, effects);
                 Ok(())
@@ -75,7 +76,7 @@ impl GroupShard {
     /// Use it after loading, for the topics that were deleted while the partition had no coordinator.
     pub fn retain_offsets(&mut self, mut keep: impl FnMut(&str, Option<Uuid>) -> bool, effects: &mut Effects) {
         let tombstones = self.groups.iter().flat_map(|(group_id, group)| {
-            group.offset_tombstones(group_id, |topic, committed| !keep(topic, committed.topic_id()))
+            group.offset_tombstones(group_id, |topic, _, committed| !keep(topic, committed.topic_id()))
         });
         self.write_all(tombstones.collect(), effects);
     }
@@ -94,8 +95,8 @@ impl GroupShard {
         // During a rebalance, or with subscriptions that cannot be read, any topic may be in use.
         let settled = membership.is_empty() || membership.is_stable();
         let Some(subscribed) = settled.then(|| membership.subscribed_topics()).flatten() else { return Vec::new() };
-        group.offset_tombstones(group_id, |topic, committed| {
-            !subscribed.contains(topic)
+        group.offset_tombstones(group_id, |topic, partition, committed| {
+            !subscribed.contains(topic) && !group.offsets.is_pending(topic, partition)
                 && committed.expiry(membership.empty_since(), self.config.offsets_retention) <= now.unix
         })
     }
@@ -106,12 +107,8 @@ impl GroupShard {
 }
 
 impl Group {
-    fn offset_tombstones(&self, group_id: &Str, mut is_doomed: impl FnMut(&str, &Committed) -> bool) -> Vec<Record> {
-        let mut tombstones = Vec::new();
-        for (topic, partitions) in self.offsets.topics() {
-            let doomed = partitions.iter().filter(|(_, committed)| is_doomed(topic, committed));
-            tombstones.extend(doomed.map(|(&partition, _)| Record::offset(group_id, topic, partition, None)));
-        }
-        tombstones
+    fn offset_tombstones(&self, group_id: &Str, mut is_doomed: impl FnMut(&Str, i32, &Committed) -> bool) -> Vec<Record> {
+        let doomed = self.offsets.latest().filter(|&(topic, partition, committed)| is_doomed(topic, partition, committed));
+        doomed.map(|(topic, partition, _)| Record::offset(group_id, topic, partition, None)).collect()
     }
 }

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use kampa_protocol::batch::{BatchHeader, Marker, RecordBatch};
+use kampa_protocol::batch::{Marker, RecordBatch};
 use kampa_protocol::{LeaderEpoch, Offset, ProducerId, Timestamp};
 use kampa_storage::{AppendError, Appended};
 
@@ -16,11 +16,15 @@ use crate::PartitionError;
 /// The moment from which a producer's transaction must not have ended, for a batch of it to be appended.
 #[derive(Clone, Copy, Debug)]
 pub struct Permit {
-    producer: ProducerId,
+    /// Whose it is.
+    pub producer: ProducerId,
+    /// The producer's epoch.
+    pub epoch: i16,
+    /// If the transaction has no record here yet, a coordinator must confirm it first, in this epoch or a later one.
+    /// An earlier one has been replaced, and may not know that its successor has ended the transaction.
+    pub needs_coordinator: Option<i32>,
     leader_epoch: LeaderEpoch,
     issued_at: Offset,
-    /// The transaction has no record here yet, so its coordinator must confirm it before this is used.
-    pub needs_confirmation: bool,
 }
 
 /// A coordinator's word that a transaction is over.
@@ -41,11 +45,21 @@ impl Partition {
     pub fn permit(&self, producer: ProducerId, epoch: i16) -> Result<Permit, PartitionError> {
         let bounds = self.bounds(None)?;
         let latest = self.log.producer(producer).map(|known| known.latest);
-        if let Some(current) = latest.map(|latest| latest.epoch).filter(|&current| epoch < current) {
-            return Err(AppendError::InvalidProducerEpoch { producer, found: epoch, current }.into());
-        }
         let is_open = latest.is_some_and(|latest| latest.epoch == epoch && latest.transaction_start.is_some());
-        Ok(Permit { producer, leader_epoch: bounds.epoch, issued_at: bounds.end, needs_confirmation: !is_open })
+        let needs_coordinator = (!is_open).then(|| latest.map_or(-1, |latest| latest.coordinator_epoch));
+        let permit = Permit { producer, epoch, needs_coordinator, leader_epoch: bounds.epoch, issued_at: bounds.end };
+        self.check_permit(permit).map(|()| permit)
+    }
+
+    /// Checks that nothing has ended a permit's transaction or its epoch.
+    pub fn check_permit(&self, Permit { producer, epoch, issued_at, .. }: Permit) -> Result<(), PartitionError> {
+        match self.log.producer(producer) {
+            Some(known) if epoch < known.latest.epoch => {
+                Err(AppendError::InvalidProducerEpoch { producer, found: epoch, current: known.latest.epoch }.into())
+            }
+            Some(known) if known.last_marker >= Some(issued_at) => Err(PartitionError::TransactionOver),
+            _ => Ok(()),
+        }
     }
 
     /// Appends a validated batch of a transaction, unless that has ended since `permit` was issued.
@@ -59,33 +73,28 @@ impl Partition {
         bumps_epoch: bool,
         now: Timestamp,
     ) -> Result<(Appended, CommitPoint), PartitionError> {
-        let (BatchHeader { producer_epoch, base_sequence: found, .. }, producer) = (batch.header, permit.producer);
-        self.append_if(acks, batch, now, |leader_epoch| match self.log.producer(producer) {
-            _ if leader_epoch != permit.leader_epoch => Err(PartitionError::NotLeader),
-            None if bumps_epoch && found != 0 => {
+        let (found, producer) = (batch.header.base_sequence, permit.producer);
+        self.append_if(acks, batch, now, |leader_epoch| {
+            if leader_epoch != permit.leader_epoch {
+                Err(PartitionError::NotLeader)
+            } else if bumps_epoch && found != 0 && self.log.producer(producer).is_none() {
                 Err(AppendError::OutOfOrderSequence { producer, found, expected: 0 }.into())
+            } else {
+                self.check_permit(permit)
             }
-            // The log has a more telling error for an epoch that is over.
-            Some(known) if known.last_marker >= Some(permit.issued_at) && known.latest.epoch <= producer_epoch => {
-                Err(PartitionError::TransactionOver)
-            }
-            _ => Ok(()),
         })
     }
 
     /// Appends the marker that ends a transaction here.
-    pub fn append_marker(
-        self: &Arc<Self>,
-        ending: Ending,
-        now: Timestamp,
-    ) -> Result<(Appended, CommitPoint), PartitionError> {
+    pub fn append_marker(self: &Arc<Self>, ending: Ending, now: Timestamp) -> Result<CommitPoint, PartitionError> {
         let Ending { producer, epoch, marker, bumps_epoch } = ending;
-        self.append_if(Acks::All, marker.to_batch(producer, epoch, now), now, |_| match self.log.producer(producer) {
+        let check = |_| match self.log.producer(producer) {
             // A late copy of the last marker, which would end the producer's next transaction (KIP-1228).
             Some(known) if bumps_epoch && known.latest.epoch == epoch && known.latest.transaction_start.is_some() => {
                 Err(AppendError::InvalidProducerEpoch { producer, found: epoch, current: epoch }.into())
             }
             _ => Ok(()),
-        })
+        };
+        self.append_if(Acks::All, marker.to_batch(producer, epoch, now), now, check).map(|(_, point)| point)
     }
 }
