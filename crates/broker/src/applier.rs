@@ -16,10 +16,10 @@ use kampa_replication::{Assignment, LiveDir, Partition, PartitionError, Replica}
 use kampa_storage::LogSpec;
 use tokio::sync::watch;
 
-use crate::{BrokerError, coordinators};
 use crate::node::Node;
 use crate::topic_settings::{TopicSettings, housekeeping};
 use crate::view::{LocalTopic, View};
+use crate::{BrokerError, coordinators};
 
 pub(crate) struct Applier {
     node: Arc<Node>,

@@ -42,7 +42,11 @@ fn with_defaults(view: &View, name: Str) -> CreatableTopic {
     let config = &view.config.broker;
     let (num_partitions, segment_bytes, min_isr) = match name.as_str() {
         OFFSETS_TOPIC => (config.offsets_topic_num_partitions, config.offsets_topic_segment_bytes, None),
-        TRANSACTIONS_TOPIC => (config.transactions_topic_num_partitions, config.transactions_topic_segment_bytes, Some(config.transactions_topic_min_isr)),
+        TRANSACTIONS_TOPIC => (
+            config.transactions_topic_num_partitions,
+            config.transactions_topic_segment_bytes,
+            Some(config.transactions_topic_min_isr),
+        ),
         _ => {
             let (num_partitions, replication_factor) = (config.num_partitions, config.default_replication_factor);
             return CreatableTopic { name, num_partitions, replication_factor, ..Default::default() };
@@ -55,7 +59,8 @@ fn with_defaults(view: &View, name: Str) -> CreatableTopic {
         value: Some(value.to_string().into()),
         ..Default::default()
     };
-    let configs: [(_, &dyn ToString); _] = [("cleanup.policy", &"compact"), ("compression.type", &"producer"), ("segment.bytes", &segment_bytes)];
+    let configs: [(_, &dyn ToString); _] =
+        [("cleanup.policy", &"compact"), ("compression.type", &"producer"), ("segment.bytes", &segment_bytes)];
     // Kafka's stock file lowers the minimum for the sake of a lone broker, which needs no such help here.
     let min_isr = min_isr.filter(|&min| min > 2).map(|min| setting(("min.insync.replicas", &min)));
     CreatableTopic {

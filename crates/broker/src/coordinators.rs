@@ -33,8 +33,14 @@ pub(crate) fn for_groups(config: &BrokerConfig) -> ServiceConfig<GroupConfig> {
     }
 }
 
-pub(crate) fn for_transactions(config: &BrokerConfig, node: &Weak<Node>) -> ServiceConfig<<TransactionShard as Shard>::Config> {
-    let limits = TransactionConfig { max_timeout: config.transaction_max_timeout, id_expiration: config.transactional_id_expiration };
+pub(crate) fn for_transactions(
+    config: &BrokerConfig,
+    node: &Weak<Node>,
+) -> ServiceConfig<<TransactionShard as Shard>::Config> {
+    let limits = TransactionConfig {
+        max_timeout: config.transaction_max_timeout,
+        id_expiration: config.transactional_id_expiration,
+    };
     ServiceConfig {
         shard: (limits, Arc::new(Writer(node.clone()))),
         commit_timeout: config.offsets_commit_timeout,

@@ -61,7 +61,11 @@ impl Node {
         Arc::new_cyclic(|itself| Self {
             itself: itself.clone(),
             groups: Groups::new(host.clone(), coordinators::for_groups(config), quorum.images()),
-            transactions: Transactions::new(host.clone(), coordinators::for_transactions(config, itself), quorum.images()),
+            transactions: Transactions::new(
+                host.clone(),
+                coordinators::for_transactions(config, itself),
+                quorum.images(),
+            ),
             links: Links::new(host.clone()),
             controllers_host: elsewhere.map(|(_, address)| address.host),
             id: BrokerId(view.config.broker.node_id),

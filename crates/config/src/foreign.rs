@@ -56,10 +56,7 @@ pub(crate) const VERDICTS: &[(Verdict, &str)] = &[
          socket.connection.setup.* unstable.api.versions.enable unstable.feature.versions.enable zookeeper.*",
     ),
     // The stock file sets these only so that one broker is enough.
-    (
-        Harmless,
-        "share.coordinator.state.topic.replication.factor share.coordinator.state.topic.min.isr",
-    ),
+    (Harmless, "share.coordinator.state.topic.replication.factor share.coordinator.state.topic.min.isr"),
     // A listener that would use these is refused on its own account.
     (Lacking("TLS"), "ssl.* security.providers"),
     (Lacking("SASL"), "sasl.* connections.max.reauth.ms connection.failed.authentication.delay.ms"),

@@ -53,5 +53,7 @@ pub mod transactions;
 pub use call::{Caller, Effects, Now, Reply, Ticket};
 pub use config::GroupConfig;
 pub use placement::partition_for;
-pub use service::{Coordinator, CoordinatorError, Coordinators, Groups, MarkerWriter, ServiceConfig, Shard, Transactions};
+pub use service::{
+    Coordinator, CoordinatorError, Coordinators, Groups, MarkerWriter, ServiceConfig, Shard, Transactions,
+};
 pub use shard::GroupShard;

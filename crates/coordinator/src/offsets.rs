@@ -82,7 +82,8 @@ impl Offsets {
     /// Each partition's latest commit, whether or not its transaction has ended.
     pub(crate) fn latest(&self) -> impl Iterator<Item = (&Str, i32, &Committed)> {
         let committed = self.topics().flat_map(|(topic, all)| all.iter().map(move |(&index, it)| (topic, index, it)));
-        let pending = self.pending.iter().filter_map(|((topic, index), commits)| Some((topic, *index, &commits.last()?.1)));
+        let pending =
+            self.pending.iter().filter_map(|((topic, index), commits)| Some((topic, *index, &commits.last()?.1)));
         committed.filter(|&(topic, index, _)| !self.is_pending(topic, index)).chain(pending)
     }
 

@@ -12,6 +12,7 @@ use imbl::{OrdMap, OrdSet, Vector};
 use kampa_config::{Config, Overrides, Settings, TopicConfig};
 use kampa_protocol::{BrokerId, LeaderEpoch, PartitionId, ProducerId, Str, Uuid};
 
+use crate::features::Feature;
 use crate::record::Record;
 use crate::topic_name::collision_key;
 
@@ -37,6 +38,8 @@ pub struct ClusterImage {
     next_producer_id: ProducerId,
     next_broker_id: BrokerId,
     chroot: Option<Str>,
+    /// Only those that an operator has set.
+    feature_levels: OrdMap<Str, i16>,
 }
 
 /// A registered broker.
@@ -254,6 +257,11 @@ impl ClusterImage {
         self.chroot.as_ref()
     }
 
+    /// The level that a feature is at.
+    pub fn feature_level(&self, feature: Feature) -> i16 {
+        self.feature_levels.get(feature.name).copied().unwrap_or(feature.max_level)
+    }
+
     /// Every topic, by name.
     pub fn topics(&self) -> impl Iterator<Item = &Arc<Topic>> {
         self.topics_from("")
@@ -384,6 +392,7 @@ impl ClusterImage {
                     self.ids_by_collision_key.remove(&key);
                 }
             }
+            Record::FeatureLevel { name, level } => drop(self.feature_levels.insert(name.clone(), *level)),
             Record::ProducerIds { next } => self.next_producer_id = *next,
             Record::BrokerIds { next } => self.next_broker_id = *next,
             Record::Chroot { path } => self.chroot = Some(path.clone()),
@@ -398,6 +407,9 @@ impl ClusterImage {
         records.push(Record::BrokerIds { next: self.next_broker_id });
         records.extend(self.chroot.clone().map(|path| Record::Chroot { path }));
         records.extend(self.agreed_configs().map(|configs| Record::AgreedConfigs { configs: configs.clone() }));
+        records.extend(
+            self.feature_levels.iter().map(|(name, &level)| Record::FeatureLevel { name: name.clone(), level }),
+        );
         records.extend(self.deleted_topics().map(|id| Record::RemoveTopic { id }));
         records.extend(self.brokers().map(|broker| Record::Broker(Broker::clone(broker))));
         for (&broker, configs) in &self.broker_configs {

@@ -23,6 +23,7 @@
 mod brokers;
 mod draft;
 mod election;
+mod features;
 mod image;
 mod isr;
 mod leaders;
@@ -36,6 +37,7 @@ mod topics;
 
 pub use brokers::{RegisterError, RetireError};
 pub use draft::{Draft, ValueTooLong};
+pub use features::{Feature, FeatureError};
 pub use image::{
     Broker, BrokerStatus, ClusterImage, Directory, Endpoint, PartitionState, Registration, Topic, TopicChange,
 };

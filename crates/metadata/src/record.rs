@@ -31,6 +31,8 @@ pub enum Record {
     Partition { id: PartitionId, state: PartitionState },
     /// Whether a topic waits for `delete.topic.enable`.
     DeletionMark { topic: Uuid, marked: bool },
+    /// An operator has set a feature's level.
+    FeatureLevel { name: Str, level: i16 },
     /// A topic has been deleted.
     RemoveTopic { id: Uuid },
     /// Every producer id below `next` has been given to a broker.
@@ -67,6 +69,7 @@ const BROKER_IDS: i16 = 9;
 const CHROOT: i16 = 10;
 const AGREED_CONFIGS: i16 = 11;
 const DELETION_MARK: i16 = 12;
+const FEATURE_LEVEL: i16 = 14;
 
 messages! {
     struct Header(versions 0..=0) { kind: i16, version: i16 }
@@ -106,6 +109,8 @@ messages! {
     struct StoredConfig { name: Str, value: Str }
 
     struct StoredTopic(versions 0..=0, flexible 0..) { id: Uuid, name: Str }
+
+    struct StoredFeature(versions 0..=0, flexible 0..) { name: Str, level: i16 }
 
     struct StoredMark(versions 0..=0, flexible 0..) { topic: Uuid, marked: bool }
 
@@ -185,6 +190,9 @@ impl Record {
             &Self::DeletionMark { topic, marked } => {
                 put(encoder, DELETION_MARK, StoredMark { topic, marked, unknown_tags })
             }
+            Self::FeatureLevel { name, level } => {
+                put(encoder, FEATURE_LEVEL, StoredFeature { name: name.clone(), level: *level, unknown_tags })
+            }
             &Self::RemoveTopic { id } => put(encoder, REMOVE_TOPIC, StoredId { id, unknown_tags }),
             Self::ProducerIds { next } => put(encoder, PRODUCER_IDS, StoredProducerIds { next: next.0, unknown_tags }),
             Self::BrokerIds { next } => put(encoder, BROKER_IDS, StoredBrokerId { id: next.0, unknown_tags }),
@@ -232,6 +240,10 @@ impl Record {
             DELETION_MARK => {
                 let StoredMark { topic, marked, .. } = Message::decode_next(bytes, version)?;
                 Self::DeletionMark { topic, marked }
+            }
+            FEATURE_LEVEL => {
+                let StoredFeature { name, level, .. } = Message::decode_next(bytes, version)?;
+                Self::FeatureLevel { name, level }
             }
             REMOVE_TOPIC => Self::RemoveTopic { id: StoredId::decode_next(bytes, version)?.id },
             PRODUCER_IDS => {

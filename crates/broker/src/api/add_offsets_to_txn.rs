@@ -12,7 +12,8 @@ pub(super) async fn handle(call: &Call<'_>, request: AddOffsetsToTxnRequest) -> 
     let producer = Producer { id: ProducerId(request.producer_id), epoch: request.producer_epoch };
     let error_code = match auto_create::internal(call.node, OFFSETS_TOPIC).await {
         Some(topic) => {
-            let partition = TopicPartition::new(OFFSETS_TOPIC, partition_for(&request.group_id, topic.partitions.len() as i32));
+            let partition =
+                TopicPartition::new(OFFSETS_TOPIC, partition_for(&request.group_id, topic.partitions.len() as i32));
             add_partitions_to_txn::add(call, &request.transactional_id, producer, &[partition]).await
         }
         None => ErrorCode::COORDINATOR_NOT_AVAILABLE,

@@ -23,8 +23,12 @@ pub(super) async fn handle(call: &Call<'_>, request: AddPartitionsToTxnRequest) 
         // A marker there would not pass through the partition's coordinator.
         true => (is_internal(topic) && topic != OFFSETS_TOPIC).then_some(ErrorCode::TOPIC_AUTHORIZATION_FAILED),
     };
-    let partitions: Vec<_> = topics.iter().flat_map(|it| it.partitions.iter().map(|&index| TopicPartition::new(it.name.clone(), index))).collect();
-    let producer = Producer { id: ProducerId(request.v3_and_below_producer_id), epoch: request.v3_and_below_producer_epoch };
+    let partitions: Vec<_> = topics
+        .iter()
+        .flat_map(|it| it.partitions.iter().map(|&index| TopicPartition::new(it.name.clone(), index)))
+        .collect();
+    let producer =
+        Producer { id: ProducerId(request.v3_and_below_producer_id), epoch: request.v3_and_below_producer_epoch };
     let shared = match partitions.iter().any(|it| objection(&it.topic, it.index).is_some()) {
         true => ErrorCode::OPERATION_NOT_ATTEMPTED,
         false => add(call, &request.v3_and_below_transactional_id, producer, &partitions).await,
@@ -35,12 +39,21 @@ pub(super) async fn handle(call: &Call<'_>, request: AddPartitionsToTxnRequest) 
             partition_error_code: objection(name, partition_index).unwrap_or(shared),
             ..Default::default()
         };
-        AddPartitionsToTxnTopicResult { name: name.clone(), results_by_partition: partitions.iter().map(result).collect(), ..Default::default() }
+        AddPartitionsToTxnTopicResult {
+            name: name.clone(),
+            results_by_partition: partitions.iter().map(result).collect(),
+            ..Default::default()
+        }
     };
-    AddPartitionsToTxnResponse { results_by_topic_v3_and_below: topics.iter().map(answer).collect(), ..Default::default() }
+    AddPartitionsToTxnResponse {
+        results_by_topic_v3_and_below: topics.iter().map(answer).collect(),
+        ..Default::default()
+    }
 }
 
 pub(super) async fn add(call: &Call<'_>, id: &Str, producer: Producer, partitions: &[TopicPartition]) -> ErrorCode {
-    let added = call.node.in_transaction(id, |shard, now, _, effects| shard.add_partitions(now, id, producer, partitions, effects));
+    let added = call
+        .node
+        .in_transaction(id, |shard, now, _, effects| shard.add_partitions(now, id, producer, partitions, effects));
     added.await.map_or_else(|code| call.fenced_since(2, code), |()| ErrorCode::NONE)
 }

@@ -12,14 +12,16 @@ pub(super) async fn handle(call: &Call<'_>, mut request: DescribeProducersReques
     let view = call.node.view();
     keep_first(&mut request.topics, |topic| topic.name.clone());
     let answer = |TopicRequest { name, partition_indexes, .. }| {
-        let partitions = BTreeSet::from_iter(partition_indexes).into_iter().map(|index| describe(&view, &name, index)).collect();
+        let partitions =
+            BTreeSet::from_iter(partition_indexes).into_iter().map(|index| describe(&view, &name, index)).collect();
         TopicResponse { name, partitions, ..Default::default() }
     };
     DescribeProducersResponse { topics: request.topics.into_iter().map(answer).collect(), ..Default::default() }
 }
 
 fn describe(view: &View, topic: &str, partition_index: i32) -> PartitionResponse {
-    let known = view.partition(topic, partition_index).map(|partition| partition.log().producers()).map_err(Refusal::from);
+    let known =
+        view.partition(topic, partition_index).map(|partition| partition.log().producers()).map_err(Refusal::from);
     let (error_code, error_message) = Refusal::fields(&known);
     let active = known.into_iter().flatten().map(|it| it.latest).map(|latest| ProducerState {
         producer_id: latest.producer.0,
@@ -30,5 +32,11 @@ fn describe(view: &View, topic: &str, partition_index: i32) -> PartitionResponse
         current_txn_start_offset: Offset::to_wire(latest.transaction_start),
         ..Default::default()
     });
-    PartitionResponse { partition_index, error_code, error_message, active_producers: active.collect(), ..Default::default() }
+    PartitionResponse {
+        partition_index,
+        error_code,
+        error_message,
+        active_producers: active.collect(),
+        ..Default::default()
+    }
 }

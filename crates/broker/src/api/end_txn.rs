@@ -13,7 +13,11 @@ pub(super) async fn handle(call: &Call<'_>, request: EndTxnRequest) -> EndTxnRes
         outcome: Outcome::from_wire(request.committed),
         bumps_epoch: call.version() >= 5,
     };
-    match call.node.in_transaction(end.transactional_id, |shard, now, spare, effects| shard.end(now, &end, spare, effects)).await {
+    match call
+        .node
+        .in_transaction(end.transactional_id, |shard, now, spare, effects| shard.end(now, &end, spare, effects))
+        .await
+    {
         Ok(Producer { id, epoch }) => EndTxnResponse { producer_id: id.0, producer_epoch: epoch, ..Default::default() },
         Err(code) => EndTxnResponse { error_code: call.fenced_since(2, code), ..Default::default() },
     }

@@ -11,14 +11,23 @@ pub(super) async fn handle(call: &Call<'_>, request: InitProducerIdRequest) -> I
     let outcome = match &request.transactional_id {
         _ if (request.producer_id == -1) != (request.producer_epoch == -1) => Err(ErrorCode::INVALID_REQUEST),
         Some(id) if id.is_empty() => Err(ErrorCode::INVALID_REQUEST),
-        Some(id) => node.in_transaction(id, |shard, now, spare, effects| shard.init_producer(now, id, current, timeout_ms, spare, effects)).await,
+        Some(id) => {
+            node.in_transaction(id, |shard, now, spare, effects| {
+                shard.init_producer(now, id, current, timeout_ms, spare, effects)
+            })
+            .await
+        }
         None => match node.producer_ids.next(node).await {
             Ok(id) => Ok(Producer { id, epoch: 0 }),
             Err(_) => Err(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS),
         },
     };
     match outcome {
-        Ok(Producer { id, epoch }) => InitProducerIdResponse { producer_id: id.0, producer_epoch: epoch, ..Default::default() },
-        Err(code) => InitProducerIdResponse { error_code: call.fenced_since(4, code), producer_epoch: -1, ..Default::default() },
+        Ok(Producer { id, epoch }) => {
+            InitProducerIdResponse { producer_id: id.0, producer_epoch: epoch, ..Default::default() }
+        }
+        Err(code) => {
+            InitProducerIdResponse { error_code: call.fenced_since(4, code), producer_epoch: -1, ..Default::default() }
+        }
     }
 }

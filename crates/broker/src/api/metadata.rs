@@ -62,7 +62,10 @@ pub(super) async fn handle(call: &Call<'_>, request: MetadataRequest) -> Metadat
 /// Kafka answers before the topic exists and lets the client retry. Waiting for it is quicker.
 async fn create_missing(call: &Call<'_>, wanted: &[MetadataRequestTopic]) -> BTreeMap<Str, ErrorCode> {
     let view = call.node.view();
-    let may_create = |name: &Str| check_topic_name(name).is_ok() && (!is_internal(name) || [OFFSETS_TOPIC, TRANSACTIONS_TOPIC].contains(&name.as_str()));
+    let may_create = |name: &Str| {
+        check_topic_name(name).is_ok()
+            && (!is_internal(name) || [OFFSETS_TOPIC, TRANSACTIONS_TOPIC].contains(&name.as_str()))
+    };
     let names = wanted.iter().filter_map(|topic| topic.name.as_ref());
     let missing: Vec<_> = names.filter(|name| view.image.topic(name).is_none() && may_create(name)).cloned().collect();
     if missing.is_empty() || !view.config.broker.auto_create_topics {

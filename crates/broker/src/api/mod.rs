@@ -4,12 +4,6 @@ pub(crate) mod ack;
 mod add_offsets_to_txn;
 mod add_partitions_to_txn;
 mod add_raft_voter;
-mod describe_producers;
-mod describe_transactions;
-mod end_txn;
-mod list_transactions;
-mod txn_offset_commit;
-mod write_txn_markers;
 mod alter_configs;
 mod alter_partition_reassignments;
 mod api_versions;
@@ -23,9 +17,12 @@ mod describe_cluster;
 mod describe_configs;
 mod describe_groups;
 mod describe_log_dirs;
+mod describe_producers;
 mod describe_quorum;
 mod describe_topic_partitions;
+mod describe_transactions;
 mod elect_leaders;
+mod end_txn;
 pub(crate) mod fetch;
 mod find_coordinator;
 mod heartbeat;
@@ -38,6 +35,7 @@ mod list_config_resources;
 mod list_groups;
 mod list_offsets;
 mod list_partition_reassignments;
+mod list_transactions;
 mod metadata;
 mod offset_commit;
 mod offset_delete;
@@ -51,7 +49,10 @@ mod refusal;
 mod remove_raft_voter;
 mod resources;
 mod sync_group;
+mod txn_offset_commit;
 mod unregister_broker;
+mod update_features;
+mod write_txn_markers;
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -59,7 +60,7 @@ use std::ops::RangeInclusive;
 use kampa_coordinator::{CoordinatorError, Effects, GroupShard, Now};
 use kampa_metadata::Draft;
 use kampa_protocol::frame::{self, RequestFrame};
-use kampa_protocol::{ApiKey, DecodeError, Encoder, ErrorCode, Message, Request, RequestHeader, messages};
+use kampa_protocol::{ApiKey, DecodeError, Encoder, ErrorCode, Request, RequestHeader, messages};
 
 use self::refusal::Refusal;
 pub(crate) use self::refusal::WireError;
@@ -188,6 +189,7 @@ plain_apis! {
         list_partition_reassignments::ListPartitionReassignmentsRequest,
         remove_raft_voter::RemoveRaftVoterRequest,
         unregister_broker::UnregisterBrokerRequest,
+        update_features::UpdateFeaturesRequest,
     }
 }
 
@@ -230,7 +232,11 @@ impl Call<'_> {
 
     /// `code`, in the terms of an API whose clients know `PRODUCER_FENCED` only from `version` on.
     fn fenced_since(&self, version: i16, code: ErrorCode) -> ErrorCode {
-        if code == ErrorCode::PRODUCER_FENCED && self.version() < version { ErrorCode::INVALID_PRODUCER_EPOCH } else { code }
+        if code == ErrorCode::PRODUCER_FENCED && self.version() < version {
+            ErrorCode::INVALID_PRODUCER_EPOCH
+        } else {
+            code
+        }
     }
 
     /// What `call` returns, from the shard that holds a group.

@@ -11,7 +11,8 @@ use crate::view::{TopicRef, View};
 pub(super) async fn handle(call: &Call<'_>, mut request: OffsetCommitRequest) -> OffsetCommitResponse {
     let mut topics = sift(&call.node.view(), call.version() >= 10, &mut request);
     if !request.topics.is_empty() {
-        let committed = async { call.node.groups.coordinator(&request.group_id)?.commit(call.version(), &request).await };
+        let committed =
+            async { call.node.groups.coordinator(&request.group_id)?.commit(call.version(), &request).await };
         fill_in(&mut topics, committed.await.map_err(|error| error.code()));
     }
     OffsetCommitResponse { topics, ..Default::default() }

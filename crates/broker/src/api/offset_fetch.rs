@@ -23,7 +23,11 @@ pub(super) async fn handle(call: &Call<'_>, mut request: OffsetFetchRequest) -> 
     OffsetFetchResponse { groups, ..Default::default() }
 }
 
-async fn fetch(call: &Call<'_>, mut request: OffsetFetchRequestGroup, require_stable: bool) -> OffsetFetchResponseGroup {
+async fn fetch(
+    call: &Call<'_>,
+    mut request: OffsetFetchRequestGroup,
+    require_stable: bool,
+) -> OffsetFetchResponseGroup {
     let (view, by_id, mut unknown_ids) = (call.node.view(), call.version() >= 10, Vec::new());
     if let Some(topics) = &mut request.topics {
         let mut seen = BTreeSet::new();

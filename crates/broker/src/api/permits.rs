@@ -29,11 +29,13 @@ impl Permits {
             let topic = view.topic(TopicRef::new(call.version() >= 13, &data.name, data.topic_id)).ok();
             let Some(topic) = topic.filter(|topic| !topic.settings.is_internal) else { continue };
             for data in &data.partition_data {
-                if let Records::Bytes(bytes) = &data.records && let Ok(header) = BatchHeader::parse(bytes)
+                if let Records::Bytes(bytes) = &data.records
+                    && let Ok(header) = BatchHeader::parse(bytes)
                     && header.is_transactional()
                     && let Ok(partition) = topic.partition(data.index)
                 {
-                    producer.get_or_insert(Producer { id: ProducerId(header.producer_id), epoch: header.producer_epoch });
+                    producer
+                        .get_or_insert(Producer { id: ProducerId(header.producer_id), epoch: header.producer_epoch });
                     partitions.insert(partition.log().id(), partition);
                 }
             }
@@ -48,9 +50,15 @@ impl Permits {
     /// The permit for a transactional batch.
     pub(super) fn get(&self, call: &Call<'_>, partition: &Partition, batch: &BatchHeader) -> Result<Permit, Refusal> {
         let (code, message) = match self.0.get(&partition.log().id()) {
-            Some(&Ok(permit)) if (permit.producer.0, permit.epoch) == (batch.producer_id, batch.producer_epoch) => return Ok(permit),
-            Some(Ok(_)) => (ErrorCode::INVALID_PRODUCER_ID_MAPPING, "The request's batches are from several producers."),
-            None => (ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED, "A transactional batch needs a transactional id."),
+            Some(&Ok(permit)) if (permit.producer.0, permit.epoch) == (batch.producer_id, batch.producer_epoch) => {
+                return Ok(permit);
+            }
+            Some(Ok(_)) => {
+                (ErrorCode::INVALID_PRODUCER_ID_MAPPING, "The request's batches are from several producers.")
+            }
+            None => {
+                (ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED, "A transactional batch needs a transactional id.")
+            }
             Some(&Err(code @ ErrorCode::TRANSACTION_ABORTABLE)) => (
                 if call.version() >= ABORTABLE_SINCE { code } else { ErrorCode::INVALID_TXN_STATE },
                 "The partition has not been added to an open transaction.",

@@ -129,7 +129,9 @@ async fn append<'a>(
     }
     partition.room().await;
     let appended = match permit {
-        Some(permit) => partition.append_transactional(acks, batch, permit, call.version() >= TRANSACTIONS_V2_SINCE, now),
+        Some(permit) => {
+            partition.append_transactional(acks, batch, permit, call.version() >= TRANSACTIONS_V2_SINCE, now)
+        }
         None => partition.append_for(acks, batch, now),
     };
     let (appended, point) = appended.map_err(Refusal::from)?;

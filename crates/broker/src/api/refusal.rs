@@ -2,7 +2,9 @@
 
 use kampa_config::AlterError;
 use kampa_coordinator::{CoordinatorError, transactions};
-use kampa_metadata::{ElectionError, NameError, PlacementError, ReassignError, RetireError, TopicError, ValueTooLong};
+use kampa_metadata::{
+    ElectionError, FeatureError, NameError, PlacementError, ReassignError, RetireError, TopicError, ValueTooLong,
+};
 use kampa_protocol::batch::ValidationError;
 use kampa_protocol::{ErrorCode, Str};
 use kampa_quorum::{Unavailable, VoterError};
@@ -197,6 +199,12 @@ impl WireError for VoterError {
             Self::Running(_) => ErrorCode::INVALID_REQUEST,
             Self::Unavailable(error) => error.code(),
         }
+    }
+}
+
+impl WireError for FeatureError {
+    fn code(&self) -> ErrorCode {
+        ErrorCode::INVALID_UPDATE_VERSION
     }
 }
 

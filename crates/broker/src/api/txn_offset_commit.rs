@@ -34,19 +34,30 @@ pub(super) async fn handle(call: &Call<'_>, request: TxnOffsetCommitRequest) -> 
     TxnOffsetCommitResponse { topics: topics.into_iter().map(as_transactional).collect(), ..Default::default() }
 }
 
-async fn commit_in(call: &Call<'_>, claim: &Claim<'_>, request: &OffsetCommitRequest) -> Result<OffsetCommitResponse, ErrorCode> {
+async fn commit_in(
+    call: &Call<'_>,
+    claim: &Claim<'_>,
+    request: &OffsetCommitRequest,
+) -> Result<OffsetCommitResponse, ErrorCode> {
     let coordinator = call.node.groups.coordinator(&request.group_id).map_err(|error| error.code())?;
-    let permit = confirm::permits(call.node, claim, &[coordinator.partition()]).await.remove(0).map_err(|code| match code {
-        ErrorCode::NOT_LEADER_OR_FOLLOWER => ErrorCode::NOT_COORDINATOR,
-        // Older clients would give up on the first, and do not know the second.
-        ErrorCode::CONCURRENT_TRANSACTIONS if !claim.adds => ErrorCode::COORDINATOR_NOT_AVAILABLE,
-        ErrorCode::TRANSACTION_ABORTABLE if call.version() < 4 => ErrorCode::INVALID_TXN_STATE,
-        code => code,
-    })?;
-    coordinator.commit_in_transaction(permit, request).await.map_err(|error| error.code())?.map_err(|error| error.code())
+    let permit =
+        confirm::permits(call.node, claim, &[coordinator.partition()]).await.remove(0).map_err(|code| match code {
+            ErrorCode::NOT_LEADER_OR_FOLLOWER => ErrorCode::NOT_COORDINATOR,
+            // Older clients would give up on the first, and do not know the second.
+            ErrorCode::CONCURRENT_TRANSACTIONS if !claim.adds => ErrorCode::COORDINATOR_NOT_AVAILABLE,
+            ErrorCode::TRANSACTION_ABORTABLE if call.version() < 4 => ErrorCode::INVALID_TXN_STATE,
+            code => code,
+        })?;
+    coordinator
+        .commit_in_transaction(permit, request)
+        .await
+        .map_err(|error| error.code())?
+        .map_err(|error| error.code())
 }
 
-fn as_plain(TxnOffsetCommitRequestTopic { name, topic_id, partitions, .. }: TxnOffsetCommitRequestTopic) -> OffsetCommitRequestTopic {
+fn as_plain(
+    TxnOffsetCommitRequestTopic { name, topic_id, partitions, .. }: TxnOffsetCommitRequestTopic,
+) -> OffsetCommitRequestTopic {
     let partition = |it: TxnOffsetCommitRequestPartition| OffsetCommitRequestPartition {
         partition_index: it.partition_index,
         committed_offset: it.committed_offset,
@@ -54,10 +65,24 @@ fn as_plain(TxnOffsetCommitRequestTopic { name, topic_id, partitions, .. }: TxnO
         committed_metadata: it.committed_metadata,
         ..Default::default()
     };
-    OffsetCommitRequestTopic { name, topic_id, partitions: partitions.into_iter().map(partition).collect(), ..Default::default() }
+    OffsetCommitRequestTopic {
+        name,
+        topic_id,
+        partitions: partitions.into_iter().map(partition).collect(),
+        ..Default::default()
+    }
 }
 
-fn as_transactional(OffsetCommitResponseTopic { name, topic_id, partitions, .. }: OffsetCommitResponseTopic) -> TxnOffsetCommitResponseTopic {
-    let partition = |OffsetCommitResponsePartition { partition_index, error_code, .. }| TxnOffsetCommitResponsePartition { partition_index, error_code, ..Default::default() };
-    TxnOffsetCommitResponseTopic { name, topic_id, partitions: partitions.into_iter().map(partition).collect(), ..Default::default() }
+fn as_transactional(
+    OffsetCommitResponseTopic { name, topic_id, partitions, .. }: OffsetCommitResponseTopic,
+) -> TxnOffsetCommitResponseTopic {
+    let partition = |OffsetCommitResponsePartition { partition_index, error_code, .. }| {
+        TxnOffsetCommitResponsePartition { partition_index, error_code, ..Default::default() }
+    };
+    TxnOffsetCommitResponseTopic {
+        name,
+        topic_id,
+        partitions: partitions.into_iter().map(partition).collect(),
+        ..Default::default()
+    }
 }

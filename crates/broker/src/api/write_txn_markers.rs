@@ -22,14 +22,19 @@ async fn write(call: &Call<'_>, wanted: WritableTxnMarker) -> WritableTxnMarkerR
     let ending = Ending {
         producer: ProducerId(wanted.producer_id),
         epoch: wanted.producer_epoch,
-        marker: Marker { outcome: Outcome::from_wire(wanted.transaction_result), coordinator_epoch: wanted.coordinator_epoch },
+        marker: Marker {
+            outcome: Outcome::from_wire(wanted.transaction_result),
+            coordinator_epoch: wanted.coordinator_epoch,
+        },
         bumps_epoch: wanted.transaction_version >= 2,
     };
     let mut topics = Vec::new();
     for topic in wanted.topics {
         let mut partitions = Vec::new();
         for partition_index in topic.partition_indexes {
-            let error_code = markers::committed(call.node, markers::append(call.node, &topic.name, partition_index, None, ending)).await;
+            let error_code =
+                markers::committed(call.node, markers::append(call.node, &topic.name, partition_index, None, ending))
+                    .await;
             partitions.push(WritableTxnMarkerPartitionResult { partition_index, error_code, ..Default::default() });
         }
         topics.push(WritableTxnMarkerTopicResult { name: topic.name, partitions, ..Default::default() });

@@ -59,7 +59,11 @@ pub(crate) struct Claim<'a> {
 /// A permit for each of `partitions`, or the code for why there is none.
 ///
 /// `COORDINATOR_NOT_AVAILABLE` stands for any failure to get an answer.
-pub(crate) async fn permits(node: &Node, claim: &Claim<'_>, partitions: &[&Arc<Partition>]) -> Vec<Result<Permit, ErrorCode>> {
+pub(crate) async fn permits(
+    node: &Node,
+    claim: &Claim<'_>,
+    partitions: &[&Arc<Partition>],
+) -> Vec<Result<Permit, ErrorCode>> {
     let (Producer { id, epoch }, mut attempts) = (claim.producer, 1..);
     loop {
         let permits: Vec<_> = partitions.iter().map(|partition| partition.permit(id, epoch)).collect();
@@ -88,7 +92,11 @@ async fn ask(node: &Node, claim: &Claim<'_>, unconfirmed: &[(&Arc<Partition>, Pe
     let Some(count) = node.view().image.topic(TRANSACTIONS_TOPIC).map(|topic| topic.partitions.len()) else {
         return ErrorCode::COORDINATOR_NOT_AVAILABLE;
     };
-    let named = |(partition, _): &(&Arc<Partition>, Permit)| Named { topic: partition.log().topic().into(), index: partition.log().id().index, ..Default::default() };
+    let named = |(partition, _): &(&Arc<Partition>, Permit)| Named {
+        topic: partition.log().topic().into(),
+        index: partition.log().id().index,
+        ..Default::default()
+    };
     let question = Question {
         transactional_id: claim.transactional_id.clone(),
         producer_id: claim.producer.id.0,
@@ -103,7 +111,8 @@ async fn ask(node: &Node, claim: &Claim<'_>, unconfirmed: &[(&Arc<Partition>, Pe
         false => node.links.confirmations.send(node, leader, question).await,
     };
     match ask_leader(node, TRANSACTIONS_TOPIC, partition_for(claim.transactional_id, count as i32), put).await {
-        None | Some(ErrorCode::NOT_COORDINATOR | ErrorCode::COORDINATOR_LOAD_IN_PROGRESS | ErrorCode::NETWORK_EXCEPTION) => {
+        None
+        | Some(ErrorCode::NOT_COORDINATOR | ErrorCode::COORDINATOR_LOAD_IN_PROGRESS | ErrorCode::NETWORK_EXCEPTION) => {
             ErrorCode::COORDINATOR_NOT_AVAILABLE
         }
         // Only the coordinator's own APIs have the newer code.
@@ -121,7 +130,8 @@ pub(crate) async fn handle(node: &Node, request: Confirm) -> Receipts {
 async fn answer(node: &Node, question: Question) -> ErrorCode {
     let Question { transactional_id: id, adds, .. } = &question;
     let producer = Producer { id: ProducerId(question.producer_id), epoch: question.producer_epoch };
-    let partitions: Vec<_> = question.partitions.iter().map(|it| TopicPartition::new(it.topic.clone(), it.index)).collect();
+    let partitions: Vec<_> =
+        question.partitions.iter().map(|it| TopicPartition::new(it.topic.clone(), it.index)).collect();
     if node.transactions.coordinator(id).is_ok_and(|coordinator| coordinator.epoch().0 < question.coordinator_epoch) {
         return ErrorCode::NOT_COORDINATOR;
     }

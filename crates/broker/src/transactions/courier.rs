@@ -64,7 +64,12 @@ async fn run<D: Delivery>(node: Weak<Node>, to: BrokerId, mut queue: mpsc::Unbou
     }
 }
 
-async fn deliver<D: Delivery>(node: &Arc<Node>, to: BrokerId, connection: Option<Connection>, request: &D) -> Option<(Connection, Vec<ErrorCode>)> {
+async fn deliver<D: Delivery>(
+    node: &Arc<Node>,
+    to: BrokerId,
+    connection: Option<Connection>,
+    request: &D,
+) -> Option<(Connection, Vec<ErrorCode>)> {
     let mut connection = match connection {
         Some(connection) => connection,
         None => Connection::open(&*node.host, &node.replicas.address_of(to)?).await.ok()?,

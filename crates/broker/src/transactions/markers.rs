@@ -105,9 +105,12 @@ pub(crate) type Appended = Result<(Arc<Partition>, CommitPoint), ErrorCode>;
 /// Appends a marker to a partition that this broker leads, in `epoch` if that is given.
 pub(crate) fn append(node: &Node, topic: &str, index: i32, epoch: Option<LeaderEpoch>, ending: Ending) -> Appended {
     let view = node.view();
-    let partition = view.partition(topic, index).and_then(|it| it.bounds(epoch).map(|_| it)).map_err(|error| error.code())?;
+    let partition =
+        view.partition(topic, index).and_then(|it| it.bounds(epoch).map(|_| it)).map_err(|error| error.code())?;
     let point = match topic {
-        OFFSETS_TOPIC => node.groups.coordinator_on(index).and_then(|it| it.end_transaction(ending)).map_err(|error| error.code())?,
+        OFFSETS_TOPIC => {
+            node.groups.coordinator_on(index).and_then(|it| it.end_transaction(ending)).map_err(|error| error.code())?
+        }
         _ => partition.append_marker(ending, node.timestamp()),
     };
     Ok((partition.clone(), point.map_err(|error| error.code())?))
@@ -141,6 +144,11 @@ impl Addressed {
 
     fn ending(&self) -> Ending {
         let marker = Marker { outcome: Outcome::from_wire(self.committed), coordinator_epoch: self.coordinator_epoch };
-        Ending { producer: ProducerId(self.producer_id), epoch: self.producer_epoch, marker, bumps_epoch: self.bumps_epoch }
+        Ending {
+            producer: ProducerId(self.producer_id),
+            epoch: self.producer_epoch,
+            marker,
+            bumps_epoch: self.bumps_epoch,
+        }
     }
 }

@@ -44,7 +44,9 @@ impl Node {
         let (coordinator, mut spare) = (self.transactions.coordinator(transactional_id).map_err(|it| it.code())?, None);
         loop {
             match coordinator.call_patiently(|shard, now, effects| call(shard, now, spare, effects)).await {
-                Ok(Err(refusal @ Refusal::NeedsProducerId)) => spare = Some(self.producer_ids.next(self).await.map_err(|_| refusal.code())?),
+                Ok(Err(refusal @ Refusal::NeedsProducerId)) => {
+                    spare = Some(self.producer_ids.next(self).await.map_err(|_| refusal.code())?)
+                }
                 Ok(outcome) => return outcome.map_err(|refusal| refusal.code()),
                 Err(error) => return Err(error.code()),
             }

@@ -54,10 +54,7 @@ fn keys_that_do_nothing_get_one_warning() {
         ("retention.ms=1", "f:1: unknown setting retention.ms; did you mean log.retention.ms?"),
         ("authoriser.class.name=x", "f:1: unknown setting authoriser.class.name; did you mean authorizer.class.name?"),
         ("colour=blue", "f:1: unknown setting colour"),
-        (
-            "group.share.max.size=1",
-            "f:1: group.share.max.size has no effect: this build has no share groups",
-        ),
+        ("group.share.max.size=1", "f:1: group.share.max.size has no effect: this build has no share groups"),
         (
             "listener.name.a.plain.sasl.jaas.config=x",
             "f:1: listener.name.a.plain.sasl.jaas.config has no effect: this build has no SASL",

@@ -26,6 +26,10 @@ const BATCH_BYTES: usize = 1_000_000;
 /// The pause between attempts to load a partition that cannot be read.
 const RELOAD_PAUSE: Duration = Duration::from_secs(30);
 
+/// How long work that no request waits for is put off while too few replicas are in sync. A failed write costs a reload,
+/// after which the same work would be due again.
+pub(super) const UNWRITABLE_PAUSE: Duration = Duration::from_millis(250);
+
 /// The groups or the transactions of one partition of an internal topic.
 pub struct Coordinator<S: Shard> {
     pub(super) shared: Arc<Shared<S>>,
@@ -62,10 +66,7 @@ impl<S: Shard> Coordinator<S> {
     }
 
     /// What `call` returns, once all that it wrote or could have read is committed.
-    pub async fn call<T>(
-        &self,
-        call: impl FnOnce(&mut S, Now, &mut Effects) -> T,
-    ) -> Result<T, CoordinatorError> {
+    pub async fn call<T>(&self, call: impl FnOnce(&mut S, Now, &mut Effects) -> T) -> Result<T, CoordinatorError> {
         self.loaded().await?;
         let (outcome, point) = self.with_active(|active, now| call(&mut active.shard, now, &mut active.effects))?;
         self.committed(point).await.map(|()| outcome)
@@ -103,12 +104,16 @@ impl<S: Shard> Coordinator<S> {
         let Shared { host, config, .. } = &*self.shared;
         let mut expiry_at = host.now() + config.expiry_interval;
         while let Ok((wakes_at, _)) = self.with_active(|active, now| {
-            active.shard.on_due(now, &mut active.effects);
-            if now.instant >= expiry_at {
-                expiry_at = now.instant + config.expiry_interval;
-                active.shard.expire(now, &mut active.effects);
+            let pause = if self.partition.lacks_replicas() { UNWRITABLE_PAUSE } else { Duration::ZERO };
+            if pause.is_zero() {
+                active.shard.on_due(now, &mut active.effects);
+                if now.instant >= expiry_at {
+                    expiry_at = now.instant + config.expiry_interval;
+                    active.shard.expire(now, &mut active.effects);
+                }
             }
-            active.wakes_at = active.shard.due().map_or(expiry_at, |deadline| deadline.min(expiry_at));
+            let due = active.shard.due().map_or(expiry_at, |deadline| deadline.min(expiry_at));
+            active.wakes_at = due.max(now.instant + pause);
             active.wakes_at
         }) {
             host.timeout_at(wakes_at, self.rescheduled.notified()).await;
@@ -184,7 +189,10 @@ impl<S: Shard> Coordinator<S> {
     }
 
     /// Runs `call` on the shard and performs its effects. Its outcome may be told once the returned point is committed.
-    pub(super) fn with_active<T>(&self, call: impl FnOnce(&mut Active<S>, Now) -> T) -> Result<(T, CommitPoint), CoordinatorError> {
+    pub(super) fn with_active<T>(
+        &self,
+        call: impl FnOnce(&mut Active<S>, Now) -> T,
+    ) -> Result<(T, CommitPoint), CoordinatorError> {
         let mut phase = self.phase.lock();
         let active = match &mut *phase {
             Phase::Active(active) => active,
@@ -192,9 +200,13 @@ impl<S: Shard> Coordinator<S> {
             Phase::Resigned => return Err(CoordinatorError::NotCoordinator),
         };
         let now = self.now();
-        let (before, outcome) = (active.appended, call(active, now));
+        let (before, due_before) = (active.appended, active.shard.due());
+        let outcome = call(active, now);
         if let Err(error) = self.append_records(active, now.unix) {
-            tracing::warn!("reloading the coordinator of {:?}, since a write failed: {error}", self.partition.log().path());
+            tracing::warn!(
+                "reloading the coordinator of {:?}, since a write failed: {error}",
+                self.partition.log().path()
+            );
             *phase = Phase::Loading;
             self.rescheduled.notify_one();
             return Err(CoordinatorError::Loading);
@@ -208,7 +220,7 @@ impl<S: Shard> Coordinator<S> {
                 let _ = parked.send((reply, active.appended));
             }
         }
-        if let Some(sooner) = active.shard.due().filter(|&deadline| deadline < active.wakes_at) {
+        if let Some(sooner) = active.shard.due().filter(|&due| due < active.wakes_at && Some(due) != due_before) {
             active.wakes_at = sooner;
             self.rescheduled.notify_one();
         }

@@ -64,7 +64,11 @@ impl Groups {
 
 impl Coordinator<GroupShard> {
     /// Serves an OffsetCommit whose topics existed a moment ago, and have both their names and their ids filled in.
-    pub async fn commit(&self, version: i16, request: &OffsetCommitRequest) -> Result<OffsetCommitResponse, CoordinatorError> {
+    pub async fn commit(
+        &self,
+        version: i16,
+        request: &OffsetCommitRequest,
+    ) -> Result<OffsetCommitResponse, CoordinatorError> {
         self.call(|shard, now, effects| {
             let response = shard.commit_offsets(now, version, request, effects);
             self.forget_overtaken(shard, request, effects);

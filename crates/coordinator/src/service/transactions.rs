@@ -14,6 +14,7 @@ use kampa_protocol::batch::Marker;
 use kampa_protocol::{DecodeError, ErrorCode, LeaderEpoch, ProducerId};
 use kampa_replication::{CommitPoint, Ending};
 
+use super::coordinator::UNWRITABLE_PAUSE;
 use super::{Coordinator, CoordinatorError, Coordinators, Shard};
 use crate::transactions::{Decision, Refusal, TransactionConfig, TransactionShard};
 use crate::{Effects, Now};
@@ -106,9 +107,13 @@ impl Coordinator<TransactionShard> {
     /// A decision is final only once it is committed, at `point`. Until then a successor could take the opposite one.
     async fn carry_out(&self, decision: Decision, point: CommitPoint) {
         let Decision { transactional_id, producer, epoch, outcome, bumps_epoch, partitions } = decision;
-        let ending = Ending { producer, epoch, marker: Marker { outcome, coordinator_epoch: self.epoch.0 }, bumps_epoch };
+        let ending =
+            Ending { producer, epoch, marker: Marker { outcome, coordinator_epoch: self.epoch.0 }, bumps_epoch };
         if self.partition.committed(point).await.is_ok() {
             join_all(partitions.iter().map(|partition| self.mark(partition, ending))).await;
+            while self.partition.lacks_replicas() {
+                self.shared.host.sleep(UNWRITABLE_PAUSE).await;
+            }
             let _ = self.with_active(|active, now| active.shard.complete(now, &transactional_id, &mut active.effects));
         }
     }
@@ -121,7 +126,10 @@ impl Coordinator<TransactionShard> {
             match writer.write(partition, ending).await {
                 // The producer has gone on to a later epoch there, which it could only after this marker.
                 ErrorCode::NONE | ErrorCode::INVALID_PRODUCER_EPOCH => return,
-                error => tracing::debug!("cannot end the transaction of producer {} in {partition} yet: {error}", ending.producer),
+                error => tracing::debug!(
+                    "cannot end the transaction of producer {} in {partition} yet: {error}",
+                    ending.producer
+                ),
             }
             shared.host.sleep(backoff.next()).await;
         }

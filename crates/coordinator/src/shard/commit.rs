@@ -52,7 +52,13 @@ impl GroupShard {
         self.commit_as(now, Committer::Consumer(api_version), request, effects)
     }
 
-    pub(super) fn commit_as(&mut self, now: Now, committer: Committer, request: &OffsetCommitRequest, effects: &mut Effects) -> OffsetCommitResponse {
+    pub(super) fn commit_as(
+        &mut self,
+        now: Now,
+        committer: Committer,
+        request: &OffsetCommitRequest,
+        effects: &mut Effects,
+    ) -> OffsetCommitResponse {
         let admitted = self.admit_commit(now, committer, request);
         let topics = request.topics.iter().map(|topic| {
             let partitions = topic.partitions.iter().map(|partition| {
@@ -90,7 +96,9 @@ impl GroupShard {
                 _ => ErrorCode::ILLEGAL_GENERATION,
             });
         }
-        let is_anonymous = request.generation_id_or_member_epoch < 0 && request.member_id.is_empty() && request.group_instance_id.is_none();
+        let is_anonymous = request.generation_id_or_member_epoch < 0
+            && request.member_id.is_empty()
+            && request.group_instance_id.is_none();
         let admitted = self.with_group_quietly(now, &request.group_id, |group, cx| group.admit_commit(cx, request));
         match (committer, admitted) {
             // Producers from before KIP-447 name no member. And none can tell that its consumer is rebalancing.

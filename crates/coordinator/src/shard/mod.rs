@@ -45,7 +45,10 @@ struct Group {
 
 impl Group {
     fn holds_nothing(&self) -> bool {
-        self.membership.is_deserted() && !self.membership.is_recorded() && !self.has_committed && self.offsets.is_empty()
+        self.membership.is_deserted()
+            && !self.membership.is_recorded()
+            && !self.has_committed
+            && self.offsets.is_empty()
     }
 }
 
@@ -53,7 +56,14 @@ impl GroupShard {
     /// A shard without groups. Member ids are drawn from `seed`, so give each shard a new random one.
     pub fn new(config: GroupConfig, seed: u128) -> Self {
         let member_ids = MemberIds(seed);
-        Self { config, groups: BTreeMap::new(), transactions: BTreeMap::new(), timers: Timers::default(), member_ids, scratch: Encoder::new() }
+        Self {
+            config,
+            groups: BTreeMap::new(),
+            transactions: BTreeMap::new(),
+            timers: Timers::default(),
+            member_ids,
+            scratch: Encoder::new(),
+        }
     }
 
     /// Applies the log's next record, before [`finish_loading`](Self::finish_loading). One of an unknown type is

@@ -29,7 +29,10 @@ impl GroupShard {
             let partitions = topic.partitions.iter().map(|partition| {
                 let partition_index = partition.partition_index;
                 let offsets = &self.groups[group_id].offsets;
-                if !in_use && (offsets.get(&topic.name, partition_index).is_some() || offsets.is_pending(&topic.name, partition_index)) {
+                if !in_use
+                    && (offsets.get(&topic.name, partition_index).is_some()
+                        || offsets.is_pending(&topic.name, partition_index))
+                {
                     self.write(Record::offset(group_id, &topic.name, partition_index, None), effects);
                 }
                 OffsetDeleteResponsePartition { partition_index, error_code, ..Default::default() }
@@ -96,7 +99,8 @@ impl GroupShard {
         let settled = membership.is_empty() || membership.is_stable();
         let Some(subscribed) = settled.then(|| membership.subscribed_topics()).flatten() else { return Vec::new() };
         group.offset_tombstones(group_id, |topic, partition, committed| {
-            !subscribed.contains(topic) && !group.offsets.is_pending(topic, partition)
+            !subscribed.contains(topic)
+                && !group.offsets.is_pending(topic, partition)
                 && committed.expiry(membership.empty_since(), self.config.offsets_retention) <= now.unix
         })
     }
@@ -107,8 +111,13 @@ impl GroupShard {
 }
 
 impl Group {
-    fn offset_tombstones(&self, group_id: &Str, mut is_doomed: impl FnMut(&Str, i32, &Committed) -> bool) -> Vec<Record> {
-        let doomed = self.offsets.latest().filter(|&(topic, partition, committed)| is_doomed(topic, partition, committed));
+    fn offset_tombstones(
+        &self,
+        group_id: &Str,
+        mut is_doomed: impl FnMut(&Str, i32, &Committed) -> bool,
+    ) -> Vec<Record> {
+        let doomed =
+            self.offsets.latest().filter(|&(topic, partition, committed)| is_doomed(topic, partition, committed));
         doomed.map(|(topic, partition, _)| Record::offset(group_id, topic, partition, None)).collect()
     }
 }

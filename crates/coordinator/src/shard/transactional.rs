@@ -23,7 +23,12 @@ impl GroupShard {
     }
 
     /// Like [`replay`](Self::replay), for a record of a producer's transaction.
-    pub fn replay_in_transaction(&mut self, producer: ProducerId, key: &[u8], value: Option<&[u8]>) -> Result<(), DecodeError> {
+    pub fn replay_in_transaction(
+        &mut self,
+        producer: ProducerId,
+        key: &[u8],
+        value: Option<&[u8]>,
+    ) -> Result<(), DecodeError> {
         if let Some(record) = Record::decode(key, value)? {
             self.hold(producer, record);
         }
@@ -47,7 +52,9 @@ impl GroupShard {
     pub fn withhold_unstable(&self, fetched: &mut OffsetFetchResponseGroup) {
         let Some(group) = self.groups.get(&fetched.group_id) else { return };
         for topic in &mut fetched.topics {
-            for partition in topic.partitions.iter_mut().filter(|it| group.offsets.is_pending(&topic.name, it.partition_index)) {
+            for partition in
+                topic.partitions.iter_mut().filter(|it| group.offsets.is_pending(&topic.name, it.partition_index))
+            {
                 *partition = OffsetFetchResponsePartitions {
                     partition_index: partition.partition_index,
                     committed_offset: -1,

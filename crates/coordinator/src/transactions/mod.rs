@@ -167,14 +167,25 @@ impl TransactionShard {
     }
 
     /// Checks that a producer's transaction is open, and will put a marker in each of these partitions.
-    pub fn verify_partitions(&self, id: &str, producer: Producer, partitions: &[TopicPartition]) -> Result<(), Refusal> {
+    pub fn verify_partitions(
+        &self,
+        id: &str,
+        producer: Producer,
+        partitions: &[TopicPartition],
+    ) -> Result<(), Refusal> {
         let transaction = self.transactions.get(id).ok_or(Refusal::UnknownProducer)?;
         transaction.admit(producer)?;
         if partitions.iter().all(|it| transaction.partitions.contains(it)) { Ok(()) } else { Err(Refusal::NotAdded) }
     }
 
     /// Serves an EndTxn, and returns what the producer goes on with.
-    pub fn end(&mut self, now: Now, request: &End<'_>, spare: Option<ProducerId>, effects: &mut Effects) -> Result<Producer, Refusal> {
+    pub fn end(
+        &mut self,
+        now: Now,
+        request: &End<'_>,
+        spare: Option<ProducerId>,
+        effects: &mut Effects,
+    ) -> Result<Producer, Refusal> {
         let &End { transactional_id, producer, outcome, bumps_epoch } = request;
         self.change(now, transactional_id, effects, |it| {
             it.end(producer, outcome, bumps_epoch, now.unix).and_then(|()| it.hand_out(spare))
@@ -198,7 +209,9 @@ impl TransactionShard {
 
     /// Aborts the transactions that have outlasted their timeouts, and ends their producers' epochs.
     pub fn abort_overdue(&mut self, now: Now, effects: &mut Effects) {
-        while let Some((_, id)) = self.timeouts.in_order.first().filter(|(deadline, _)| *deadline <= now.instant).cloned() {
+        while let Some((_, id)) =
+            self.timeouts.in_order.first().filter(|(deadline, _)| *deadline <= now.instant).cloned()
+        {
             tracing::info!("aborting the transaction of {id:?}, which has outlasted its transaction.timeout.ms");
             self.change_surely(now, &id, effects, |it| it.prepare(Outcome::Abort, true));
         }
@@ -207,7 +220,8 @@ impl TransactionShard {
     /// Forgets the ids that have had no transaction for too long.
     pub fn expire_ids(&mut self, now: Now, effects: &mut Effects) {
         let has_expired = |_: &Str, it: &mut Transaction| {
-            matches!(it.state, State::Empty | State::Complete(_)) && age(it.updated_at, now) >= self.config.id_expiration
+            matches!(it.state, State::Empty | State::Complete(_))
+                && age(it.updated_at, now) >= self.config.id_expiration
         };
         for (id, _) in self.transactions.extract_if(.., has_expired) {
             effects.records.push(record::encode(&mut self.scratch, &id, None));
@@ -279,7 +293,14 @@ impl Timeouts {
 fn decision(id: &Str, transaction: &Transaction) -> Option<Decision> {
     let State::Prepare(outcome) = transaction.state else { return None };
     let (Producer { id: producer, epoch }, partitions) = (transaction.producer, transaction.partitions.clone());
-    Some(Decision { transactional_id: id.clone(), producer, epoch, outcome, bumps_epoch: transaction.bumps_epoch, partitions })
+    Some(Decision {
+        transactional_id: id.clone(),
+        producer,
+        epoch,
+        outcome,
+        bumps_epoch: transaction.bumps_epoch,
+        partitions,
+    })
 }
 
 fn age(since: Timestamp, now: Now) -> Duration {

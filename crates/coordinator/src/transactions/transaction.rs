@@ -130,7 +130,13 @@ impl Transaction {
     }
 
     /// Ends the transaction as its producer asks.
-    pub(super) fn end(&mut self, producer: Producer, outcome: Outcome, bumps_epoch: bool, now: Timestamp) -> Result<(), Refusal> {
+    pub(super) fn end(
+        &mut self,
+        producer: Producer,
+        outcome: Outcome,
+        bumps_epoch: bool,
+        now: Timestamp,
+    ) -> Result<(), Refusal> {
         let is_retry = if bumps_epoch { self.is_previous(producer) } else { producer == self.producer };
         match self.state {
             State::Prepare(decided) | State::Complete(decided) if is_retry => {
@@ -207,7 +213,8 @@ impl Transaction {
     /// `None` for Kafka's `Dead`, which is as good as a tombstone.
     pub(super) fn from_record(value: TransactionLogValue) -> Option<Self> {
         let topics = value.transaction_partitions.into_iter().flatten();
-        let partitions = topics.flat_map(|it| it.partition_ids.into_iter().map(move |index| TopicPartition::new(it.topic.clone(), index)));
+        let partitions = topics
+            .flat_map(|it| it.partition_ids.into_iter().map(move |index| TopicPartition::new(it.topic.clone(), index)));
         Some(Self {
             producer: Producer { id: ProducerId(value.producer_id), epoch: value.producer_epoch.max(0) },
             previous: ProducerId::from_wire(value.previous_producer_id),

@@ -79,6 +79,11 @@ impl Partition {
         Ok(self.bounds_under(self.state.lock().role.leadership(believed)?))
     }
 
+    /// Whether this broker leads, but would refuse to [`append`](Self::append) because too few replicas are in sync.
+    pub fn lacks_replicas(&self) -> bool {
+        self.state.lock().role.leadership(None).is_ok_and(|rules| !rules.has_enough_replicas())
+    }
+
     /// Appends a validated batch that is to be [`committed`](Self::committed).
     pub fn append(
         self: &Arc<Self>,
