@@ -1,4 +1,4 @@
-//! The settings that leaders and the controller both decide by, so that one value must hold for the whole cluster.
+//! The settings that brokers and the controller both decide by, so that one value must hold for the whole cluster.
 //!
 //! Each broker registers with the values in its file. Where running brokers differ, the safer value holds.
 
@@ -16,10 +16,19 @@ enum Safer {
     Higher,
 }
 
-const SHARED: [(&str, Safer); 9] = [
+const SHARED: &[(&str, Safer)] = &[
     ("auto.leader.rebalance.enable", Safer::Lower),
     ("default.replication.factor", Safer::Higher),
     ("delete.topic.enable", Safer::Lower),
+    ("group.consumer.assignment.interval.ms", Safer::Lower),
+    ("group.consumer.heartbeat.interval.ms", Safer::Lower),
+    ("group.consumer.max.assignment.interval.ms", Safer::Higher),
+    ("group.consumer.max.heartbeat.interval.ms", Safer::Higher),
+    ("group.consumer.max.session.timeout.ms", Safer::Higher),
+    ("group.consumer.min.assignment.interval.ms", Safer::Lower),
+    ("group.consumer.min.heartbeat.interval.ms", Safer::Lower),
+    ("group.consumer.min.session.timeout.ms", Safer::Lower),
+    ("group.consumer.session.timeout.ms", Safer::Higher),
     ("log.write.caching", Safer::Lower),
     ("min.insync.replicas", Safer::Higher),
     // Partitions can be added, but never taken away.
@@ -46,7 +55,7 @@ pub fn is_shared(key: &str) -> bool {
 /// `controller`'s count for the keys that no broker sets.
 pub fn agree(brokers: &[(i32, &Overrides)], controller: &Overrides) -> (Overrides, Vec<Disagreement>) {
     let (mut agreed, mut disagreements) = (Overrides::new(), Vec::new());
-    for (key, safer) in SHARED {
+    for &(key, safer) in SHARED {
         let values = || brokers.iter().map(|(_, settings)| settings.get(key));
         let holds = match values().flatten().next() {
             Some(_) => values().max_by_key(|&value| safety(key, safer, value)).flatten(),

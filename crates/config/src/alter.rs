@@ -15,6 +15,8 @@ pub enum Resource {
     Topic,
     /// One broker's, or the cluster's defaults. The same keys are allowed in both.
     Broker,
+    /// A group's. See also [`GroupDefaults::conflict`](crate::GroupDefaults::conflict).
+    Group,
 }
 
 /// One step of an IncrementalAlterConfigs request.
@@ -97,6 +99,10 @@ impl Resource {
     fn alterable(self, key: &str) -> Result<Setting, Problem> {
         match self {
             Self::Topic => table::topic_key(key).ok_or_else(|| unknown_on_topic(key)),
+            Self::Group => {
+                let found = table::group_settings().find(|setting| setting.name == key).copied();
+                found.ok_or_else(|| Problem::unknown(key, table::group_settings().map(|setting| setting.name)))
+            }
             Self::Broker => match table::broker_key(key) {
                 Some(setting) if setting.is_dynamic() => Ok(setting),
                 None if foreign::verdict(key).is_none() => Err(foreign::unknown(key)),
@@ -109,13 +115,14 @@ impl Resource {
         match self {
             Self::Topic => crossed_compaction_lags(layer),
             Self::Broker => zero_retention(layer),
+            Self::Group => None,
         }
     }
 
     /// Kafka answers the same mistake with one code for a topic and another for a broker.
     fn refusal(self, problem: Problem) -> AlterError {
         match self {
-            Self::Topic => AlterError::InvalidConfig(problem),
+            Self::Topic | Self::Group => AlterError::InvalidConfig(problem),
             Self::Broker => AlterError::InvalidRequest(problem),
         }
     }

@@ -76,6 +76,19 @@ impl Config {
         table::topic_settings().filter_map(describe).collect()
     }
 
+    /// The settings of a group that has these overrides.
+    pub fn describe_group(&self, overrides: &Overrides) -> Vec<ConfigEntry> {
+        let describe = |setting: &Setting| {
+            let own = overrides.get(setting.name).cloned();
+            let own = own.map(|value| Synonym { name: setting.name, value, source: ConfigSource::DynamicGroup });
+            let inherited = setting.broker_name.and_then(table::broker_key).map(|key| self.synonyms(&key, |_| true));
+            let synonyms = Vec::from_iter(own.into_iter().chain(inherited.into_iter().flatten()));
+            let value = synonyms.first()?.value.clone();
+            Some(ConfigEntry { read_only: false, ..entry(setting, Some(value), synonyms) })
+        };
+        table::group_settings().filter_map(describe).collect()
+    }
+
     /// Kafka's list starts at the setting's own broker key. So a `retention.ms` that comes from `log.retention.hours`
     /// has no synonyms and counts as a default, and tools that compare sources rely on that.
     fn synonyms(&self, setting: &Setting, shows: impl Fn(ConfigSource) -> bool) -> Vec<Synonym> {

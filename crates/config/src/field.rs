@@ -43,6 +43,34 @@ pub enum TimestampType {
     LogAppendTime,
 }
 
+/// A way to divide a group's partitions among its members.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Assignor {
+    /// Evens out the members' counts of partitions, and moves as few as it can.
+    Uniform,
+    /// Gives each member a run of each topic, so that like-numbered partitions stay together.
+    Range,
+}
+
+impl Assignor {
+    /// What members call it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Uniform => "uniform",
+            Self::Range => "range",
+        }
+    }
+}
+
+/// Which way a group that has members may change its protocol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MigrationPolicy {
+    /// From the classic protocol to the consumer protocol.
+    pub upgrade: bool,
+    /// Back again.
+    pub downgrade: bool,
+}
+
 /// Some of a topic's replicas.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ThrottledReplicas {
@@ -128,6 +156,22 @@ impl Field for CleanupPolicy {
         let Value::List(policies) = value else { return None };
         let has = |word| policies.iter().any(|policy| policy == word);
         Some(Self { delete: has("delete"), compact: has("compact") })
+    }
+}
+
+impl Field for Vec<Assignor> {
+    fn from_value(value: &Value) -> Option<Self> {
+        let Value::List(names) = value else { return None };
+        let is_range = |name: &String| name == "range" || name.ends_with(".RangeAssignor");
+        Some(names.iter().map(|name| if is_range(name) { Assignor::Range } else { Assignor::Uniform }).collect())
+    }
+}
+
+impl Field for MigrationPolicy {
+    fn from_value(value: &Value) -> Option<Self> {
+        let Value::Text(word) = value else { return None };
+        let allows = |direction| word == direction || word == "bidirectional";
+        Some(Self { upgrade: allows("upgrade"), downgrade: allows("downgrade") })
     }
 }
 

@@ -71,7 +71,11 @@ pub(crate) const VERDICTS: &[(Verdict, &str)] = &[
         "transaction.abort.timed.out.transaction.cleanup.interval.ms transaction.partition.verification.enable
          transaction.state.log.load.buffer.size",
     ),
-    (Lacking("group protocol but the classic one"), "group.consumer.* group.coordinator.rebalance.protocols"),
+    (
+        Lacking("list of group protocols: it serves the classic and the consumer one"),
+        "group.coordinator.rebalance.protocols",
+    ),
+    (Harmless, "group.consumer.assignor.offload.enable group.consumer.regex.refresh.interval.ms"),
     (Lacking("share groups"), "group.share.* share.coordinator.* errors.deadletterqueue.*"),
     (Lacking("streams groups"), "group.streams.*"),
     (Lacking("tiered storage"), "remote.* rsm.config.* rlmm.config.* follower.fetch.last.tiered.offset.enable"),

@@ -7,7 +7,7 @@ use crate::setting::Setting;
 use crate::table::{self, BrokerConfig, Throttles, TopicConfig};
 use crate::value::Value;
 
-/// One dynamic layer: the keys set on a topic, on a broker, or as the cluster's defaults.
+/// One dynamic layer: the keys set on a topic, on a group, on a broker, or as the cluster's defaults.
 pub type Overrides = BTreeMap<String, String>;
 
 /// The layer that a value comes from, numbered as in a DescribeConfigs response.
@@ -24,6 +24,8 @@ pub enum ConfigSource {
     StaticBroker = 4,
     /// The table.
     Default = 5,
+    /// The group's overrides.
+    DynamicGroup = 8,
 }
 
 /// A broker's settings at one moment. Resolve a new one when its own layer or the cluster's changes.

@@ -4,6 +4,7 @@ use std::io;
 use std::path::Path;
 
 use crate::foreign::{self, Verdict};
+use crate::group::GroupDefaults;
 use crate::layers::{Config, Overrides};
 use crate::node::{self, Node};
 use crate::problem::{Diagnostic, LoadError, Problem, Warning};
@@ -209,6 +210,11 @@ fn conflicts(layer: &StaticLayer, broker: &BrokerConfig) -> Vec<Problem> {
         let reason = "it is above group.max.session.timeout.ms, so no member could join; lower it".to_owned();
         report("group.min.session.timeout.ms", reason);
     }
+    if broker.consumer_group_assignors.is_empty() {
+        report("group.consumer.assignors", "it is empty; name uniform, range or both".to_owned());
+    }
+    let none = Overrides::new();
+    problems.extend(GroupDefaults { cluster: &none, agreed: &layer.0 }.conflict(&none));
     problems
 }
 

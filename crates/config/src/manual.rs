@@ -4,7 +4,10 @@ use std::{env, fs};
 
 use crate::foreign::{VERDICTS, Verdict};
 use crate::setting::Setting;
-use crate::table::{BrokerConfig, INERT_TOPIC, INERT_TUNING, LONG_MAX, NODE, Throttles, TopicConfig};
+use crate::table::{
+    BrokerConfig, GROUP_DEFAULTS, GroupSettings, INERT_GROUP, INERT_TOPIC, INERT_TUNING, LONG_MAX, NODE, Throttles,
+    TopicConfig,
+};
 use crate::value::Kind;
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/configuration.md");
@@ -22,7 +25,9 @@ fn the_manual_matches_the_table() {
 }
 
 fn reference() -> String {
-    let broker: String = NODE.iter().chain(BrokerConfig::SETTINGS).map(broker_row).collect();
+    let broker: String = NODE.iter().chain(BrokerConfig::SETTINGS).chain(GROUP_DEFAULTS).map(broker_row).collect();
+    let group: String = GroupSettings::SETTINGS.iter().map(group_row).collect();
+    let inert_group = names(INERT_GROUP.iter().map(|inert| inert.name));
     let topic: String = TopicConfig::SETTINGS.iter().chain(Throttles::SETTINGS).map(topic_row).collect();
     let inert = names(INERT_TOPIC.iter().filter(|inert| !matches!(inert.kind, Kind::Off(_))).map(|inert| inert.name));
     let tuning = names(INERT_TUNING.iter().map(|inert| inert.name));
@@ -42,6 +47,13 @@ first broker key can change live.
 | Key | Broker keys | Default | Values | Meaning |
 |---|---|---|---|---|
 {topic}
+## Group settings
+
+For [groups of the consumer protocol](groups.md). All can change live.
+
+| Key | Broker key | Meaning |
+|---|---|---|
+{group}
 ## Accepted, with no effect yet
 
 These are checked and stored, and DescribeConfigs shows them where they are set.
@@ -49,6 +61,8 @@ These are checked and stored, and DescribeConfigs shows them where they are set.
 On topics: {inert}. `remote.storage.enable` is accepted only as `false`.
 
 On brokers: the broker keys of those, and {tuning}.
+
+On groups: {inert_group}.
 
 ## Keys that stop the start
 
@@ -69,6 +83,10 @@ fn broker_row(setting: &Setting) -> String {
 fn topic_row(setting: &Setting) -> String {
     let keys = names(setting.broker_keys().map(|key| key.name));
     format!("| `{}` | {keys} | {} | {} | {} |\n", setting.name, default(setting), values(setting), setting.doc)
+}
+
+fn group_row(setting: &Setting) -> String {
+    format!("| `{}` | {} | {} |\n", setting.name, names(setting.broker_name.into_iter()), setting.doc)
 }
 
 fn refused_row(&(verdict, keys): &(Verdict, &'static str)) -> Option<String> {

@@ -6,7 +6,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::field::{CleanupPolicy, CompressionType, Field, ThrottledReplicas, TimestampType, config};
+use crate::field::{
+    Assignor, CleanupPolicy, CompressionType, Field, MigrationPolicy, ThrottledReplicas, TimestampType, config,
+};
 use crate::listener::Listener;
 use crate::node::Controller;
 use crate::setting::{Setting, int_between, int_from, long_from, setting, short_from};
@@ -155,8 +157,16 @@ config! {
         group_min_session_timeout: Duration = setting("group.min.session.timeout.ms", int_from(0)).default("6000"),
         /// The longest session timeout that a member may ask for.
         group_max_session_timeout: Duration = setting("group.max.session.timeout.ms", int_from(0)).default("1800000"),
-        /// Members that one group may have.
+        /// Members that one group of the classic protocol may have.
         group_max_size: usize = setting("group.max.size", int_from(1)).default(INT_MAX),
+        /// Members that one group of the consumer protocol may have.
+        consumer_group_max_size: usize = setting("group.consumer.max.size", int_from(1)).default(INT_MAX),
+        /// The assignors that members of the consumer protocol may ask for. The first is the default.
+        consumer_group_assignors: Vec<Assignor> = setting("group.consumer.assignors", AnyOf(ASSIGNORS)).default("uniform,range"),
+        /// Which way a group that has members may change between the classic protocol and the consumer protocol.
+        consumer_group_migration_policy: MigrationPolicy =
+            setting("group.consumer.migration.policy", OneOf(&["bidirectional", "upgrade", "downgrade", "disabled"]))
+                .default("bidirectional"),
     }
     given {
         /// Whether this node holds partitions and serves clients.
@@ -267,6 +277,64 @@ config! {
     }
 }
 
+const ASSIGNORS: &[&str] = &[
+    "uniform",
+    "range",
+    "org.apache.kafka.coordinator.group.assignor.UniformAssignor",
+    "org.apache.kafka.coordinator.group.assignor.RangeAssignor",
+];
+
+config! {
+    /// The settings of a group of the consumer protocol, with every layer applied.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct GroupSettings {
+        /// How long a member may stay silent before it is removed.
+        session_timeout: Duration =
+            setting("consumer.session.timeout.ms", int_from(1)).on_broker("group.consumer.session.timeout.ms"),
+        /// How often members send heartbeats.
+        heartbeat_interval: Duration =
+            setting("consumer.heartbeat.interval.ms", int_from(1)).on_broker("group.consumer.heartbeat.interval.ms"),
+        /// The least time between two assignments, which lets one serve all the members that came meanwhile.
+        assignment_interval: Duration =
+            setting("consumer.assignment.interval.ms", int_from(0)).on_broker("group.consumer.assignment.interval.ms"),
+    }
+}
+
+/// The defaults and the bounds of [`GroupSettings`].
+pub(crate) const GROUP_DEFAULTS: &[Setting] = &[
+    setting("group.consumer.session.timeout.ms", int_from(1))
+        .default("45000")
+        .doc("The default of a group's `consumer.session.timeout.ms`."),
+    setting("group.consumer.min.session.timeout.ms", int_from(1))
+        .default("45000")
+        .doc("The least that a group's `consumer.session.timeout.ms` may be."),
+    setting("group.consumer.max.session.timeout.ms", int_from(1))
+        .default("60000")
+        .doc("The most that a group's `consumer.session.timeout.ms` may be."),
+    setting("group.consumer.heartbeat.interval.ms", int_from(1))
+        .default("5000")
+        .doc("The default of a group's `consumer.heartbeat.interval.ms`."),
+    setting("group.consumer.min.heartbeat.interval.ms", int_from(1))
+        .default("5000")
+        .doc("The least that a group's `consumer.heartbeat.interval.ms` may be."),
+    setting("group.consumer.max.heartbeat.interval.ms", int_from(1))
+        .default("15000")
+        .doc("The most that a group's `consumer.heartbeat.interval.ms` may be."),
+    setting("group.consumer.assignment.interval.ms", int_from(0))
+        .default("1000")
+        .cluster_wide()
+        .doc("The default of a group's `consumer.assignment.interval.ms`."),
+    setting("group.consumer.min.assignment.interval.ms", int_from(0))
+        .default("0")
+        .doc("The least that a group's `consumer.assignment.interval.ms` may be."),
+    setting("group.consumer.max.assignment.interval.ms", int_from(0))
+        .default("15000")
+        .doc("The most that a group's `consumer.assignment.interval.ms` may be."),
+];
+
+/// Assigning is quick enough to need no thread of its own.
+pub(crate) const INERT_GROUP: &[Setting] = &[setting("consumer.assignor.offload.enable", Boolean).topic_only()];
+
 /// Applications create topics with these, so they are checked and stored, though nothing reads them yet.
 pub(crate) const INERT_TOPIC: &[Setting] = &[
     setting("delete.retention.ms", long_from(0)).on_broker("log.cleaner.delete.retention.ms"),
@@ -305,9 +373,13 @@ pub(crate) fn topic_settings() -> impl Iterator<Item = &'static Setting> {
     [TopicConfig::SETTINGS, Throttles::SETTINGS, INERT_TOPIC].into_iter().flatten()
 }
 
+pub(crate) fn group_settings() -> impl Iterator<Item = &'static Setting> {
+    [GroupSettings::SETTINGS, INERT_GROUP].into_iter().flatten()
+}
+
 /// Every row, since even a topic's has keys on the broker.
 pub(crate) fn rows() -> impl Iterator<Item = &'static Setting> {
-    [NODE, BrokerConfig::SETTINGS, INERT_TUNING].into_iter().flatten().chain(topic_settings())
+    [NODE, BrokerConfig::SETTINGS, GROUP_DEFAULTS, INERT_TUNING].into_iter().flatten().chain(topic_settings())
 }
 
 pub(crate) fn broker_keys() -> impl Iterator<Item = Setting> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use kampa_config::{Config, Disagreement, Overrides, Settings};
 use kampa_protocol::codec::STRING_LEN_MAX;
-use kampa_protocol::{BrokerId, PartitionId, ProducerId, Uuid};
+use kampa_protocol::{BrokerId, PartitionId, ProducerId, Str, Uuid};
 
 use crate::election::{Cause, Rules, elect};
 use crate::image::{Broker, ClusterImage, PartitionState, Topic};
@@ -148,6 +148,11 @@ impl Draft {
         ValueTooLong::check(&configs)?;
         self.reconfigure(Record::BrokerConfigs { broker, configs }, None);
         Ok(())
+    }
+
+    /// Replaces the settings of a group.
+    pub fn set_group_configs(&mut self, group: Str, configs: Overrides) {
+        self.record(Record::GroupConfigs { group, configs });
     }
 
     /// Takes producer ids that will never be given out again.

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, OrdSet, Vector};
-use kampa_config::{Config, Overrides, Settings, TopicConfig};
+use kampa_config::{Config, GroupDefaults, Overrides, Settings, TopicConfig};
 use kampa_protocol::{BrokerId, LeaderEpoch, PartitionId, ProducerId, Str, Uuid};
 
 use crate::features::Feature;
@@ -18,6 +18,8 @@ use crate::topic_name::collision_key;
 
 /// How many deleted topics an image remembers.
 const DELETIONS_REMEMBERED: usize = 10_000;
+
+static NONE: Overrides = Overrides::new();
 
 /// Every broker, topic and setting of a cluster.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -29,6 +31,8 @@ pub struct ClusterImage {
     broker_configs: OrdMap<Option<BrokerId>, Arc<Overrides>>,
     /// What the brokers' files agree on, once one has registered.
     agreed_configs: Option<Arc<Overrides>>,
+    /// None is empty.
+    group_configs: OrdMap<Str, Arc<Overrides>>,
     topics: OrdMap<Uuid, Arc<Topic>>,
     ids_by_name: OrdMap<Str, Uuid>,
     ids_by_collision_key: OrdMap<Str, Uuid>,
@@ -236,13 +240,27 @@ impl ClusterImage {
 
     /// The live settings of one broker, or with `None` the defaults of them all.
     pub fn broker_configs(&self, broker: Option<BrokerId>) -> &Overrides {
-        static NONE: Overrides = Overrides::new();
         self.broker_configs.get(&broker).map_or(&NONE, |configs| configs)
     }
 
     /// The values that hold for the settings that all brokers must agree on.
     pub fn agreed_configs(&self) -> Option<&Overrides> {
         self.agreed_configs.as_deref()
+    }
+
+    /// The settings that a group has of its own.
+    pub fn group_configs(&self, group: &str) -> &Overrides {
+        self.group_configs.get(group).map_or(&NONE, |configs| configs)
+    }
+
+    /// The groups that have settings of their own, by id.
+    pub fn configured_groups(&self) -> impl Iterator<Item = &Str> {
+        self.group_configs.keys()
+    }
+
+    /// What groups fall back on.
+    pub fn group_defaults(&self) -> GroupDefaults<'_> {
+        GroupDefaults { cluster: self.broker_configs(None), agreed: self.agreed_configs().unwrap_or(&NONE) }
     }
 
     /// The settings in force on a node with this file: a broker's, or with `None` the controller's.
@@ -358,6 +376,10 @@ impl ClusterImage {
             Record::BrokerConfigs { broker, configs } => {
                 self.broker_configs.insert(*broker, Arc::new(configs.clone()));
             }
+            Record::GroupConfigs { group, configs } if configs.is_empty() => drop(self.group_configs.remove(group)),
+            Record::GroupConfigs { group, configs } => {
+                self.group_configs.insert(group.clone(), Arc::new(configs.clone()));
+            }
             Record::Topic { id, name } => {
                 let topic = Topic { id: *id, name: name.clone(), configs: Overrides::new(), partitions: Vec::new() };
                 self.topics.insert(*id, Arc::new(topic));
@@ -414,6 +436,9 @@ impl ClusterImage {
         records.extend(self.brokers().map(|broker| Record::Broker(Broker::clone(broker))));
         for (&broker, configs) in &self.broker_configs {
             records.push(Record::BrokerConfigs { broker, configs: Overrides::clone(configs) });
+        }
+        for (group, configs) in &self.group_configs {
+            records.push(Record::GroupConfigs { group: group.clone(), configs: Overrides::clone(configs) });
         }
         for topic in self.topics() {
             records.push(Record::Topic { id: topic.id, name: topic.name.clone() });

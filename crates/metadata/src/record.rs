@@ -43,6 +43,8 @@ pub enum Record {
     Chroot { path: Str },
     /// The values that hold for the settings that all brokers must agree on.
     AgreedConfigs { configs: Overrides },
+    /// A group's settings. They do not depend on the group's existing.
+    GroupConfigs { group: Str, configs: Overrides },
 }
 
 /// Bytes that are not records that this build knows.
@@ -69,6 +71,7 @@ const BROKER_IDS: i16 = 9;
 const CHROOT: i16 = 10;
 const AGREED_CONFIGS: i16 = 11;
 const DELETION_MARK: i16 = 12;
+const GROUP_CONFIGS: i16 = 13;
 const FEATURE_LEVEL: i16 = 14;
 
 messages! {
@@ -101,6 +104,8 @@ messages! {
     struct StoredBrokerConfigs(versions 0..=0, flexible 0..) { broker: i32, configs: Vec<StoredConfig> }
 
     struct StoredTopicConfigs(versions 0..=0, flexible 0..) { topic: Uuid, configs: Vec<StoredConfig> }
+
+    struct StoredGroupConfigs(versions 0..=0, flexible 0..) { group: Str, configs: Vec<StoredConfig> }
 
     struct StoredConfigs(versions 0..=0, flexible 0..) { configs: Vec<StoredConfig> }
 
@@ -169,6 +174,10 @@ impl Record {
                 let stored = StoredTopicConfigs { topic: *topic, configs: store_configs(configs), unknown_tags };
                 put(encoder, TOPIC_CONFIGS, stored);
             }
+            Self::GroupConfigs { group, configs } => {
+                let stored = StoredGroupConfigs { group: group.clone(), configs: store_configs(configs), unknown_tags };
+                put(encoder, GROUP_CONFIGS, stored);
+            }
             Self::Partition { id, state } => {
                 let stored = StoredPartition {
                     topic: id.topic,
@@ -220,6 +229,10 @@ impl Record {
             TOPIC_CONFIGS => {
                 let StoredTopicConfigs { topic, configs, .. } = Message::decode_next(bytes, version)?;
                 Self::TopicConfigs { topic, configs: load_configs(configs) }
+            }
+            GROUP_CONFIGS => {
+                let StoredGroupConfigs { group, configs, .. } = Message::decode_next(bytes, version)?;
+                Self::GroupConfigs { group, configs: load_configs(configs) }
             }
             PARTITION => {
                 let stored = StoredPartition::decode_next(bytes, version)?;

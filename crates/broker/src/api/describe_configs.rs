@@ -36,6 +36,7 @@ fn entries(call: &Call<'_>, view: &View, resource: &DescribeConfigsResource) -> 
     }
     match Target::find(&view.image, resource.resource_type, &resource.resource_name)? {
         Target::Topic(topic) => Ok(view.config.describe_topic(&topic.configs, topic.replication_factor())),
+        Target::Group => Ok(view.config.describe_group(view.image.group_configs(&resource.resource_name))),
         Target::Broker(None) => Ok(view.config.describe_broker_defaults()),
         Target::Broker(Some(id)) if id == call.node.id => Ok(view.config.describe_broker()),
         Target::Broker(Some(id)) => Err(Refusal::invalid_request(format!("Ask broker {id} itself for its settings."))),

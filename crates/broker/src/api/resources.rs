@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kampa_config::{Overrides, Resource, is_shared};
+use kampa_config::{AlterError, Overrides, Resource, is_shared};
 use kampa_metadata::{ClusterImage, Draft, Topic, TopicError, check_topic_name};
 use kampa_protocol::{BrokerId, ErrorCode, Str};
 
@@ -10,14 +10,17 @@ use super::{Call, Refusal, repeated};
 
 pub(super) const TOPIC: i8 = 2;
 pub(super) const BROKER: i8 = 4;
+pub(super) const GROUP: i8 = 32;
 
-/// Loggers, client metrics and groups, of which none has settings here.
-pub(super) const ALWAYS_EMPTY: [i8; 3] = [8, 16, 32];
+/// Loggers and client metrics, of which neither has settings here.
+pub(super) const ALWAYS_EMPTY: [i8; 2] = [8, 16];
 
 pub(super) enum Target {
     Topic(Arc<Topic>),
     /// One broker, or with `None` the defaults of them all.
     Broker(Option<BrokerId>),
+    /// A group, which need not exist.
+    Group,
 }
 
 impl Target {
@@ -32,7 +35,11 @@ impl Target {
                 Some(id) => Ok(Self::Broker(Some(id))),
                 None => Err(Refusal::invalid_request(format!("No broker has the id {name:?}."))),
             },
-            _ => Err(Refusal::invalid_request("In this build of Kampa only topics and brokers have settings.")),
+            GROUP if name.is_empty() => {
+                Err(Refusal::invalid_request("Name a group; the defaults of all groups are broker settings."))
+            }
+            GROUP => Ok(Self::Group),
+            _ => Err(Refusal::invalid_request("In this build of Kampa only topics, brokers and groups have settings.")),
         }
     }
 }
@@ -58,9 +65,10 @@ pub(super) async fn alter_each<E: Send + 'static>(
         false => Ok(alteration),
     };
     let alter = move |draft: &mut Draft, Alteration { resource_type, name, entries }: Alteration<E>| {
-        match Target::find(draft.image(), resource_type, &name)? {
+        let kind = match Target::find(draft.image(), resource_type, &name)? {
             Target::Topic(topic) => {
-                draft.set_topic_configs(&topic, edit(Resource::Topic, &topic.configs, &entries)?)?
+                draft.set_topic_configs(&topic, edit(Resource::Topic, &topic.configs, &entries)?)?;
+                "topic"
             }
             Target::Broker(broker) => {
                 let configs = edit(Resource::Broker, draft.image().broker_configs(broker), &entries)?;
@@ -69,13 +77,19 @@ pub(super) async fn alter_each<E: Send + 'static>(
                     return Err(Refusal::new(ErrorCode::INVALID_CONFIG, message));
                 }
                 draft.set_broker_configs(broker, configs)?;
+                "broker"
             }
-        }
+            Target::Group => {
+                let configs = edit(Resource::Group, draft.image().group_configs(&name), &entries)?;
+                if let Some(problem) = draft.image().group_defaults().conflict(&configs) {
+                    return Err(AlterError::InvalidConfig(problem).into());
+                }
+                draft.set_group_configs(name.clone(), configs);
+                "group"
+            }
+        };
         if !validate_only {
-            tracing::info!(
-                "changing the settings of {} {name:?}",
-                if resource_type == TOPIC { "topic" } else { "broker" }
-            );
+            tracing::info!("changing the settings of {kind} {name:?}");
         }
         Ok(())
     };
