@@ -23,6 +23,9 @@ pub(crate) fn for_groups(config: &BrokerConfig) -> ServiceConfig<GroupConfig> {
             min_session_timeout: config.group_min_session_timeout,
             max_session_timeout: config.group_max_session_timeout,
             max_size: config.group_max_size,
+            consumer_max_size: config.consumer_group_max_size,
+            assignors: config.consumer_group_assignors.clone(),
+            migration_policy: config.consumer_group_migration_policy,
             offsets_retention: config.offsets_retention,
             offset_metadata_max_bytes: config.offset_metadata_max_bytes,
             // The rest is room for the longest key.

@@ -16,7 +16,7 @@ pub struct Now {
     pub unix: Timestamp,
 }
 
-/// Who sent a JoinGroup.
+/// Who sent a JoinGroup or a ConsumerGroupHeartbeat.
 #[derive(Clone, Debug)]
 pub struct Caller {
     /// The version of the request.

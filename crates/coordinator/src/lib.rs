@@ -7,7 +7,8 @@
 //! 1. [`replay`](GroupShard::replay) the partition, then call [`finish_loading`](GroupShard::finish_loading);
 //! 2. append the records of each call as one batch;
 //! 3. hold every response, even to a read, until all that has been appended so far is committed;
-//! 4. drop the shard and load it again if a write fails, because a shard never undoes anything.
+//! 4. drop the shard and load it again if a write fails, because a shard never undoes anything;
+//! 5. let the shard [`observe`](GroupShard::observe) the cluster before each call, and before it finishes loading.
 //!
 //! ```
 //! use std::time::Instant;
@@ -39,14 +40,19 @@
 //! ```
 
 mod call;
+mod catalog;
 mod classic;
 mod config;
+mod consumer;
+mod context;
 mod member_id;
+mod membership;
 mod offsets;
 mod placement;
 pub mod record;
 mod service;
 mod shard;
+mod tally;
 mod timers;
 pub mod transactions;
 

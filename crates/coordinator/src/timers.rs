@@ -14,6 +14,8 @@ pub(crate) enum Timeout {
     Session(Str),
     /// The time for all members to join, or to sync.
     Phase,
+    /// The time for this member of a group of the consumer protocol to do as it was asked.
+    Reconciliation(Str),
 }
 
 /// A deadline, and a serial number that keeps equal ones in the order in which they were set.
@@ -22,6 +24,13 @@ type Slot = (Instant, u64);
 /// Its owner's hold on at most one place in the queue.
 #[derive(Debug, Default)]
 pub(crate) struct Timer(Option<Slot>);
+
+impl Timer {
+    /// Whether it has been set, and not cancelled since.
+    pub(crate) fn is_set(&self) -> bool {
+        self.0.is_some()
+    }
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct Timers {

@@ -13,8 +13,7 @@ pub(super) async fn handle(call: &Call<'_>, mut request: DescribeGroupsRequest) 
             group_id,
             ..Default::default()
         });
-        let asked = request.include_authorized_operations && !group.error_code.is_error();
-        let authorized_operations = operations::if_asked(asked, operations::ON_GROUP);
+        let authorized_operations = operations::on_group(request.include_authorized_operations, group.error_code);
         groups.push(DescribedGroup { authorized_operations, ..group });
     }
     DescribeGroupsResponse { groups, ..Default::default() }

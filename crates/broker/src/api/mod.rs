@@ -8,6 +8,8 @@ mod alter_configs;
 mod alter_partition_reassignments;
 mod api_versions;
 mod cluster;
+mod consumer_group_describe;
+mod consumer_group_heartbeat;
 mod create_partitions;
 mod create_topics;
 mod delete_groups;
@@ -57,7 +59,7 @@ mod write_txn_markers;
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use kampa_coordinator::{CoordinatorError, Effects, GroupShard, Now};
+use kampa_coordinator::{Caller, CoordinatorError, Effects, GroupShard, Now};
 use kampa_metadata::Draft;
 use kampa_protocol::frame::{self, RequestFrame};
 use kampa_protocol::{ApiKey, DecodeError, Encoder, ErrorCode, Request, RequestHeader, messages};
@@ -148,6 +150,8 @@ plain_apis! {
     on any broker {
         add_offsets_to_txn::AddOffsetsToTxnRequest,
         add_partitions_to_txn::AddPartitionsToTxnRequest,
+        consumer_group_describe::ConsumerGroupDescribeRequest,
+        consumer_group_heartbeat::ConsumerGroupHeartbeatRequest,
         delete_groups::DeleteGroupsRequest,
         delete_records::DeleteRecordsRequest,
         describe_cluster::DescribeClusterRequest,
@@ -224,6 +228,16 @@ fn advertised(peer: &Peer) -> impl Iterator<Item = (ApiKey, RangeInclusive<i16>)
 impl Call<'_> {
     fn version(&self) -> i16 {
         self.header.api_version
+    }
+
+    /// Who is calling, as a group records it.
+    fn caller(&self) -> Caller {
+        Caller {
+            api_version: self.version(),
+            client_id: self.header.client_id.clone().unwrap_or_default(),
+            // Java prints an address this way, and tools show what they are given.
+            client_host: format!("/{}", self.peer.remote.ip()).into(),
+        }
     }
 
     fn respond<R: Request>(&self, out: &mut Encoder, response: &R::Response) {

@@ -103,11 +103,15 @@ impl ClassicGroup {
         self.generation = value.generation;
         self.protocol_type = value.protocol_type;
         self.state_since = Timestamp::from_wire(value.current_state_timestamp);
+        let is_adopted = value.leader.is_none() && !self.members.is_empty();
         if let Some(first) = self.members.iter().next() {
             let leader = value.leader.filter(|leader| self.members.contains(leader));
             self.leader = leader.or_else(|| Some(first.id.clone()));
             self.protocol = Some(protocol);
             self.state = State::Stable;
+        }
+        if is_adopted {
+            self.prepare_rebalance(cx, format_args!("it has had no leader since it left the consumer protocol"));
         }
         if self.members.len() > cx.config.max_size {
             self.prepare_rebalance(cx, format_args!("it has more members than group.max.size allows"));

@@ -14,7 +14,7 @@ use crate::timers::Timeout;
 use crate::{Caller, GroupConfig, Reply, Ticket, member_id, record};
 
 /// The first version whose clients understand `MEMBER_ID_REQUIRED` (KIP-394).
-const MEMBER_ID_REQUIRED_SINCE: i16 = 4;
+pub(crate) const MEMBER_ID_REQUIRED_SINCE: i16 = 4;
 /// The first version that can tell a leader not to assign (KIP-814).
 const SKIP_ASSIGNMENT_SINCE: i16 = 9;
 
@@ -34,7 +34,7 @@ struct Join<'a> {
 }
 
 impl ClassicGroup {
-    /// On an error, the ticket is the caller's to answer.
+    /// The request must be [within the limits](check_limits). On an error, the ticket is the caller's to answer.
     pub(crate) fn join(
         &mut self,
         cx: &mut Context<'_>,
@@ -45,8 +45,6 @@ impl ClassicGroup {
         let JoinGroupRequest { member_id, group_instance_id, .. } = request;
         let instance_id = group_instance_id.as_ref();
         let id_prefix = instance_id.unwrap_or(&caller.client_id);
-        check_limits(cx.config, caller, request, id_prefix)?;
-
         let predecessor = self.members.id_of(instance_id).filter(|_| member_id.is_empty()).cloned();
         if !self.has_room_for(predecessor.as_ref().unwrap_or(member_id), cx.config.max_size) {
             // The rebalance must not wait for somebody who has been turned away.
@@ -206,12 +204,8 @@ impl ClassicGroup {
     }
 }
 
-fn check_limits(
-    config: &GroupConfig,
-    caller: &Caller,
-    request: &JoinGroupRequest,
-    id_prefix: &str,
-) -> Result<(), ErrorCode> {
+pub(crate) fn check_limits(config: &GroupConfig, caller: &Caller, request: &JoinGroupRequest) -> Result<(), ErrorCode> {
+    let id_prefix = request.group_instance_id.as_ref().unwrap_or(&caller.client_id);
     let allowed = config.min_session_timeout..=config.max_session_timeout;
     if !request.session_timeout_ms.try_into().is_ok_and(|millis| allowed.contains(&Duration::from_millis(millis))) {
         return Err(ErrorCode::INVALID_SESSION_TIMEOUT);

@@ -13,26 +13,26 @@ use crate::timers::{Timeout, Timer};
 
 /// A way of assigning that a member supports, and what its leader would need to know for it.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Protocol {
-    pub(super) name: Str,
-    pub(super) metadata: Bytes,
+pub(crate) struct Protocol {
+    pub(crate) name: Str,
+    pub(crate) metadata: Bytes,
 }
 
 /// What a member says of itself each time that it joins.
 #[derive(Debug)]
-pub(super) struct Profile {
-    pub(super) client_id: Str,
-    pub(super) client_host: Str,
-    pub(super) session_timeout_ms: i32,
+pub(crate) struct Profile {
+    pub(crate) client_id: Str,
+    pub(crate) client_host: Str,
+    pub(crate) session_timeout_ms: i32,
     /// Negative if the member's version of JoinGroup has none.
-    pub(super) rebalance_timeout_ms: i32,
+    pub(crate) rebalance_timeout_ms: i32,
     /// The most preferred first, and no name twice.
-    pub(super) protocols: Vec<Protocol>,
+    pub(crate) protocols: Vec<Protocol>,
 }
 
 impl Profile {
     /// Copies the metadata, since a slice of the request would keep the connection's whole read buffer alive.
-    pub(super) fn new(caller: &Caller, request: &JoinGroupRequest) -> Self {
+    pub(crate) fn new(caller: &Caller, request: &JoinGroupRequest) -> Self {
         let mut seen = BTreeSet::new();
         let distinct = request.protocols.iter().filter(|protocol| seen.insert(&protocol.name));
         Self {
@@ -46,43 +46,43 @@ impl Profile {
         }
     }
 
-    pub(super) fn session_timeout(&self) -> Duration {
+    pub(crate) fn session_timeout(&self) -> Duration {
         Duration::from_millis(self.session_timeout_ms.try_into().unwrap_or(0))
     }
 
-    pub(super) fn rebalance_timeout(&self) -> Duration {
+    pub(crate) fn rebalance_timeout(&self) -> Duration {
         self.rebalance_timeout_ms.try_into().map_or_else(|_| self.session_timeout(), Duration::from_millis)
     }
 }
 
 #[derive(Debug)]
-pub(super) struct Member {
-    pub(super) id: Str,
+pub(crate) struct Member {
+    pub(crate) id: Str,
     /// Set for a static member (KIP-345), which keeps its place when it restarts.
-    pub(super) instance_id: Option<Str>,
-    pub(super) profile: Profile,
-    pub(super) assignment: Bytes,
+    pub(crate) instance_id: Option<Str>,
+    pub(crate) profile: Profile,
+    pub(crate) assignment: Bytes,
     /// Whether it has yet to send this generation's SyncGroup.
-    pub(super) owes_sync: bool,
-    pub(super) session: Timer,
+    pub(crate) owes_sync: bool,
+    pub(crate) session: Timer,
 }
 
 impl Member {
-    pub(super) fn new(id: Str, instance_id: Option<Str>, profile: Profile) -> Self {
+    pub(crate) fn new(id: Str, instance_id: Option<Str>, profile: Profile) -> Self {
         Self { id, instance_id, profile, assignment: Bytes::new(), owes_sync: false, session: Timer::default() }
     }
 
     /// Its metadata for `protocol`, which is empty if it does not support that.
-    pub(super) fn metadata(&self, protocol: Option<&Str>) -> Bytes {
+    pub(crate) fn metadata(&self, protocol: Option<&Str>) -> Bytes {
         let supported = self.profile.protocols.iter().find(|supported| Some(&supported.name) == protocol);
         supported.map(|supported| supported.metadata.clone()).unwrap_or_default()
     }
 
-    pub(super) fn restart_session(&mut self, cx: &mut Context<'_>) {
+    pub(crate) fn restart_session(&mut self, cx: &mut Context<'_>) {
         self.expire_after(cx, self.profile.session_timeout());
     }
 
-    pub(super) fn expire_after(&mut self, cx: &mut Context<'_>, after: Duration) {
+    pub(crate) fn expire_after(&mut self, cx: &mut Context<'_>, after: Duration) {
         cx.set_timer(&mut self.session, after, Timeout::Session(self.id.clone()));
     }
 }

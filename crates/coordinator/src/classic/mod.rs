@@ -12,6 +12,7 @@ mod describe;
 mod durable;
 mod join;
 mod member;
+mod migration;
 mod parked;
 mod rebalance;
 mod roster;
@@ -19,33 +20,18 @@ mod session;
 mod sync;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use kampa_protocol::{Str, Timestamp};
 
+pub(crate) use self::join::{MEMBER_ID_REQUIRED_SINCE, check_limits};
+pub(crate) use self::member::{Member, Profile, Protocol};
 pub(crate) use self::parked::Parked;
 use self::rebalance::InitialDelay;
 use self::roster::Roster;
-use crate::member_id::MemberIds;
+use crate::Now;
+use crate::context::Context;
 use crate::record::GroupMetadataValue;
-use crate::timers::{Timeout, Timer, Timers};
-use crate::{Effects, GroupConfig, Now};
-
-/// All that a group uses of its shard during one call.
-pub(crate) struct Context<'a> {
-    pub(crate) group_id: &'a Str,
-    pub(crate) now: Now,
-    pub(crate) config: &'a GroupConfig,
-    pub(crate) timers: &'a mut Timers,
-    pub(crate) member_ids: &'a mut MemberIds,
-    pub(crate) effects: &'a mut Effects,
-}
-
-impl Context<'_> {
-    fn set_timer(&mut self, timer: &mut Timer, after: Duration, timeout: Timeout) {
-        self.timers.set(timer, self.now.instant + after, self.group_id, timeout);
-    }
-}
+use crate::timers::{Timeout, Timer};
 
 /// Kafka's fifth state, `Dead`, is a group that the shard does not have.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -92,6 +78,7 @@ impl ClassicGroup {
         match timeout {
             Timeout::Session(member_id) => self.expire_session(cx, &member_id),
             Timeout::Phase => self.expire_phase(cx),
+            Timeout::Reconciliation(_) => unreachable!("only a group of the consumer protocol reconciles"),
         }
     }
 

@@ -8,14 +8,15 @@ use std::time::Duration;
 use kampa_protocol::{ErrorCode, Str};
 
 use super::member::Member;
+use crate::tally::Tally;
 
 #[derive(Debug, Default)]
 pub(super) struct Roster {
     by_id: BTreeMap<Str, Member>,
     /// The current member id of each static member.
     by_instance: BTreeMap<Str, Str>,
-    /// How many members support each protocol, never zero.
-    supporters: BTreeMap<Str, usize>,
+    /// How many members support each protocol.
+    supporters: Tally<Str>,
 }
 
 impl Roster {
@@ -67,7 +68,7 @@ impl Roster {
     /// Adds a member whose id and instance id are both free.
     pub(super) fn insert(&mut self, member: Member) {
         for protocol in &member.profile.protocols {
-            *self.supporters.entry(protocol.name.clone()).or_default() += 1;
+            self.supporters.add(&protocol.name);
         }
         if let Some(instance_id) = &member.instance_id {
             let holder = self.by_instance.insert(instance_id.clone(), member.id.clone());
@@ -80,10 +81,7 @@ impl Roster {
     pub(super) fn remove(&mut self, member_id: &str) -> Option<Member> {
         let member = self.by_id.remove(member_id)?;
         for protocol in &member.profile.protocols {
-            match self.supporters.get_mut(&protocol.name) {
-                Some(count @ 2..) => *count -= 1,
-                _ => drop(self.supporters.remove(&protocol.name)),
-            }
+            self.supporters.subtract(&protocol.name);
         }
         if let Some(instance_id) = &member.instance_id {
             self.by_instance.remove(instance_id);
@@ -92,7 +90,7 @@ impl Roster {
     }
 
     pub(super) fn all_support(&self, protocol: &str) -> bool {
-        self.supporters.get(protocol).copied().unwrap_or(0) == self.len()
+        self.supporters.count(protocol) == self.len()
     }
 
     /// Each member votes for its favourite among the protocols that all support. Ties go by name.

@@ -3,9 +3,13 @@
 //! A key opens with the record's type and a value with its version, in two bytes each. Every version is read, and the
 //! ones written are those that Kafka 4.4 writes.
 
+pub mod consumer;
+
 use bytes::Bytes;
 use kampa_protocol::codec::{Problem, STRING_LEN_MAX};
 use kampa_protocol::{DecodeError, Encoder, Message, Str, Uuid, messages};
+
+use self::consumer::ConsumerRecord;
 
 /// The type of the very first offset records. Their keys and values read like those of `OFFSET_COMMIT`.
 const LEGACY_OFFSET_COMMIT: i16 = 0;
@@ -65,6 +69,8 @@ pub enum Record {
     Offset(OffsetCommitKey, Option<OffsetCommitValue>),
     /// A classic group's generation and members.
     Group(GroupMetadataKey, Option<GroupMetadataValue>),
+    /// One part of the group of the consumer protocol that has this id.
+    Consumer(Str, ConsumerRecord),
 }
 
 impl Record {
@@ -83,7 +89,7 @@ impl Record {
         Ok(match record_type {
             LEGACY_OFFSET_COMMIT | OFFSET_COMMIT => Some(Self::Offset(Message::decode(&key, 0)?, decode_value(value)?)),
             GROUP_METADATA => Some(Self::Group(Message::decode(&key, 0)?, decode_value(value)?)),
-            _ => None,
+            _ => ConsumerRecord::decode(record_type, &key, value)?,
         })
     }
 
@@ -98,6 +104,7 @@ impl Record {
                 let value = value.as_ref().map(|value| prefixed(scratch, 3, value, 3));
                 (prefixed(scratch, GROUP_METADATA, key, 0), value)
             }
+            Self::Consumer(group, record) => record.encode(group, scratch),
         }
     }
 }

@@ -140,6 +140,7 @@ impl<S: Shard> Coordinator<S> {
         if matches!(*phase, Phase::Loading) {
             // Read under the lock, so that any later change finds the shard active.
             let image = images.borrow().clone();
+            shard.follow(&image);
             shard.activate(now, &image, &mut effects);
             let (parked, wakes_at) = (BTreeMap::new(), now.instant);
             *phase = Phase::Active(Box::new(Active { shard, effects, appended, parked, tickets_issued: 0, wakes_at }));
@@ -200,6 +201,7 @@ impl<S: Shard> Coordinator<S> {
             Phase::Resigned => return Err(CoordinatorError::NotCoordinator),
         };
         let now = self.now();
+        active.shard.follow(&self.shared.images.borrow());
         let (before, due_before) = (active.appended, active.shard.due());
         let outcome = call(active, now);
         if let Err(error) = self.append_records(active, now.unix) {

@@ -34,6 +34,10 @@ impl Shard for GroupShard {
         self.end_transaction(producer, outcome);
     }
 
+    fn follow(&mut self, image: &ClusterImage) {
+        self.observe(image);
+    }
+
     fn activate(&mut self, now: Now, image: &ClusterImage, effects: &mut Effects) {
         self.finish_loading(now);
         let exists = |name: &str, id: Option<Uuid>| image.topic(name).is_some_and(|it| id.is_none_or(|id| id == it.id));

@@ -39,6 +39,9 @@ pub trait Shard: Send + Sized + 'static {
     /// Applies the marker of such a transaction.
     fn replay_marker(&mut self, _producer: ProducerId, _outcome: Outcome) {}
 
+    /// Takes note of the cluster as it now is. This comes before anything else that an active shard is asked.
+    fn follow(&mut self, _image: &ClusterImage) {}
+
     /// Gets ready for requests, once the whole log has been replayed.
     fn activate(&mut self, now: Now, image: &ClusterImage, effects: &mut Effects);
 

@@ -10,15 +10,17 @@ use super::GroupShard;
 const GROUP_ID_NOT_FOUND_SINCE: i16 = 6;
 
 impl GroupShard {
-    /// Serves one group's part of a DescribeGroups, except for the authorized operations.
+    /// Serves one group's part of a DescribeGroups, except for the authorized operations. It knows only classic groups.
     pub fn describe(&self, api_version: i16, group_id: &Str) -> DescribedGroup {
-        if let Some(group) = self.groups.get(group_id) {
-            return group.membership.describe(group_id);
-        }
+        let reason = match self.groups.get(group_id).map(|group| &group.membership) {
+            Some(group) if group.consumer().is_none() => return group.classic.describe(group_id),
+            Some(_) => "is not a classic group",
+            None => "not found",
+        };
         let mut dead = DescribedGroup { group_id: group_id.clone(), group_state: "Dead".into(), ..Default::default() };
         if api_version >= GROUP_ID_NOT_FOUND_SINCE {
             dead.error_code = ErrorCode::GROUP_ID_NOT_FOUND;
-            dead.error_message = Some(format!("Group {group_id} not found.").into());
+            dead.error_message = Some(format!("Group {group_id} {reason}.").into());
         }
         dead
     }

@@ -18,6 +18,9 @@ use crate::{Effects, Now};
 /// The first version of OffsetCommit whose clients understand `GROUP_ID_NOT_FOUND`.
 const GROUP_ID_NOT_FOUND_SINCE: i16 = 9;
 
+/// The first version of OffsetCommit that carries a member epoch.
+const MEMBER_EPOCH_SINCE: i16 = 9;
+
 /// The most that one commit may write. Each record repeats the group's id, so a small request can stand for a lot.
 const COMMIT_BYTES_MAX: usize = 16 << 20;
 
@@ -99,7 +102,9 @@ impl GroupShard {
         let is_anonymous = request.generation_id_or_member_epoch < 0
             && request.member_id.is_empty()
             && request.group_instance_id.is_none();
-        let admitted = self.with_group_quietly(now, &request.group_id, |group, cx| group.admit_commit(cx, request));
+        let knows_epochs = !matches!(committer, Committer::Consumer(..MEMBER_EPOCH_SINCE));
+        let admitted =
+            self.with_group_quietly(now, &request.group_id, |group, cx| group.admit_commit(cx, knows_epochs, request));
         match (committer, admitted) {
             // Producers from before KIP-447 name no member. And none can tell that its consumer is rebalancing.
             (Committer::Transaction(_), _) if is_anonymous => Ok(()),
@@ -139,8 +144,12 @@ impl GroupShard {
     /// Topics are found by name. Where one also has an id, what was committed to a namesake is left out. The answer to
     /// a request for all topics has only their names.
     pub fn fetch_offsets(&self, request: &OffsetFetchRequestGroup) -> OffsetFetchResponseGroup {
+        let group = self.groups.get(&request.group_id);
+        if let Some(Err(error_code)) = group.and_then(|it| it.membership.consumer()).map(|it| it.admit_fetch(request)) {
+            return OffsetFetchResponseGroup { group_id: request.group_id.clone(), error_code, ..Default::default() };
+        }
         let none = Offsets::default();
-        let offsets = self.groups.get(&request.group_id).map_or(&none, |group| &group.offsets);
+        let offsets = group.map_or(&none, |group| &group.offsets);
         let topics = match &request.topics {
             Some(topics) => topics.iter().map(|topic| fetch_topic(offsets, topic)).collect(),
             None => fetch_all(offsets),

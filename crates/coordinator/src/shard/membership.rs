@@ -41,9 +41,9 @@ impl GroupShard {
     }
 
     /// Serves a Heartbeat.
-    pub fn heartbeat(&mut self, now: Now, request: &HeartbeatRequest) -> HeartbeatResponse {
+    pub fn heartbeat(&mut self, now: Now, request: &HeartbeatRequest, effects: &mut Effects) -> HeartbeatResponse {
         let outcome = check_named(&request.group_id)
-            .and_then(|()| self.with_group_quietly(now, &request.group_id, |group, cx| group.heartbeat(cx, request)));
+            .and_then(|()| self.with_group(now, &request.group_id, effects, |group, cx| group.heartbeat(cx, request)));
         HeartbeatResponse { error_code: code_of(outcome), ..Default::default() }
     }
 

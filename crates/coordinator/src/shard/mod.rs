@@ -5,6 +5,7 @@
 
 mod admin;
 mod commit;
+mod consumer;
 mod membership;
 mod retention;
 mod transactional;
@@ -12,11 +13,15 @@ mod transactional;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
+use kampa_metadata::ClusterImage;
 use kampa_protocol::{DecodeError, Encoder, ErrorCode, ProducerId, Str};
 
-use crate::classic::{ClassicGroup, Context};
+use crate::catalog::Catalog;
+use crate::context::Context;
 use crate::member_id::MemberIds;
+use crate::membership::Membership;
 use crate::offsets::Offsets;
+use crate::record::consumer::ConsumerRecord;
 use crate::record::{self, Record};
 use crate::timers::Timers;
 use crate::{Effects, GroupConfig, Now};
@@ -26,6 +31,7 @@ use crate::{Effects, GroupConfig, Now};
 #[derive(Debug)]
 pub struct GroupShard {
     config: GroupConfig,
+    catalog: Catalog,
     /// Boxed, because a tree's nodes are often half empty and a group is large.
     groups: BTreeMap<Str, Box<Group>>,
     /// The groups in which each producer's open transaction has committed offsets.
@@ -37,7 +43,7 @@ pub struct GroupShard {
 
 #[derive(Debug, Default)]
 struct Group {
-    membership: ClassicGroup,
+    membership: Membership,
     offsets: Offsets,
     /// A commit creates a group, which then lasts until its tombstone even if the offsets go first.
     has_committed: bool,
@@ -55,15 +61,21 @@ impl Group {
 impl GroupShard {
     /// A shard without groups. Member ids are drawn from `seed`, so give each shard a new random one.
     pub fn new(config: GroupConfig, seed: u128) -> Self {
-        let member_ids = MemberIds(seed);
+        let (catalog, member_ids) = (Catalog::default(), MemberIds(seed));
         Self {
             config,
+            catalog,
             groups: BTreeMap::new(),
             transactions: BTreeMap::new(),
             timers: Timers::default(),
             member_ids,
             scratch: Encoder::new(),
         }
+    }
+
+    /// Takes note of the cluster's topics and its groups' settings. A group acts on a change at its next heartbeat.
+    pub fn observe(&mut self, image: &ClusterImage) {
+        self.catalog.observe(image);
     }
 
     /// Applies the log's next record, before [`finish_loading`](Self::finish_loading). One of an unknown type is
@@ -82,7 +94,7 @@ impl GroupShard {
     pub fn finish_loading(&mut self, now: Now) {
         let group_ids: Vec<Str> = self.groups.keys().cloned().collect();
         for group_id in &group_ids {
-            self.with_group_quietly(now, group_id, ClassicGroup::restore);
+            self.with_group_quietly(now, group_id, Membership::restore);
         }
     }
 
@@ -115,15 +127,28 @@ impl GroupShard {
                     group.offsets.remove(&key.topic, key.partition);
                 }
             }
-            Record::Group(key, Some(value)) => self.groups.entry(key.group).or_default().membership.apply(value),
+            Record::Group(key, Some(value)) => {
+                self.groups.entry(key.group).or_default().membership.classic.apply(value)
+            }
             Record::Group(key, None) => {
                 let Some(group) = self.groups.get_mut(&key.group) else { return };
-                group.membership.apply_tombstone(&mut self.timers);
-                // Compaction keeps any offset that has no tombstone of its own, so a replay must too.
-                if group.offsets.is_empty() {
-                    self.groups.remove(&key.group);
+                group.membership.classic.apply_tombstone(&mut self.timers);
+                self.bury(&key.group);
+            }
+            Record::Consumer(group_id, record) => {
+                let ends_group = matches!(record, ConsumerRecord::Metadata(None));
+                self.groups.entry(group_id.clone()).or_default().membership.apply(record);
+                if ends_group {
+                    self.bury(&group_id);
                 }
             }
+        }
+    }
+
+    /// Drops a group after its tombstone. Compaction keeps any record that has none of its own, so a replay must too.
+    fn bury(&mut self, group_id: &str) {
+        if self.groups.get(group_id).is_some_and(|group| group.offsets.is_empty() && !group.membership.is_recorded()) {
+            self.groups.remove(group_id);
         }
     }
 
@@ -133,11 +158,12 @@ impl GroupShard {
         now: Now,
         group_id: &Str,
         effects: &mut Effects,
-        act: impl FnOnce(&mut ClassicGroup, &mut Context<'_>) -> T,
+        act: impl FnOnce(&mut Membership, &mut Context<'_>) -> T,
     ) -> T {
-        let Self { config, groups, timers, member_ids, .. } = self;
+        let Self { config, catalog, groups, timers, member_ids, scratch, .. } = self;
         let group = groups.entry(group_id.clone()).or_default();
-        let outcome = act(&mut group.membership, &mut Context { group_id, now, config, timers, member_ids, effects });
+        let mut cx = Context { group_id, now, config, catalog, timers, member_ids, scratch, effects };
+        let outcome = act(&mut group.membership, &mut cx);
         if group.holds_nothing() {
             groups.remove(group_id);
         }
@@ -149,7 +175,7 @@ impl GroupShard {
         &mut self,
         now: Now,
         group_id: &Str,
-        act: impl FnOnce(&mut ClassicGroup, &mut Context<'_>) -> T,
+        act: impl FnOnce(&mut Membership, &mut Context<'_>) -> T,
     ) -> T {
         let mut effects = Effects::default();
         let outcome = self.with_group(now, group_id, &mut effects, act);

@@ -59,7 +59,7 @@ impl GroupShard {
             Some(group) if !group.membership.is_empty() => Err(ErrorCode::NON_EMPTY_GROUP),
             Some(group) => {
                 let mut tombstones = group.offset_tombstones(group_id, |_, _, _| true);
-                tombstones.push(Record::group(group_id, None));
+                tombstones.extend(group.membership.tombstones(group_id));
                 self.write_all(tombstones, effects);
                 Ok(())
             }
@@ -90,14 +90,15 @@ impl GroupShard {
         self.write_all(expired.collect(), effects);
 
         let spent = self.groups.iter().filter(|(_, group)| group.membership.is_deserted() && group.offsets.is_empty());
-        self.write_all(spent.map(|(group_id, _)| Record::group(group_id, None)).collect(), effects);
+        self.write_all(spent.flat_map(|(group_id, group)| group.membership.tombstones(group_id)).collect(), effects);
     }
 
     fn expired_offsets(&self, now: Now, group_id: &Str, group: &Group) -> Vec<Record> {
         let membership = &group.membership;
         // During a rebalance, or with subscriptions that cannot be read, any topic may be in use.
-        let settled = membership.is_empty() || membership.is_stable();
-        let Some(subscribed) = settled.then(|| membership.subscribed_topics()).flatten() else { return Vec::new() };
+        let Some(subscribed) = membership.is_settled().then(|| membership.subscribed_topics()).flatten() else {
+            return Vec::new();
+        };
         group.offset_tombstones(group_id, |topic, partition, committed| {
             !subscribed.contains(topic)
                 && !group.offsets.is_pending(topic, partition)

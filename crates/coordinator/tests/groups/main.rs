@@ -2,6 +2,7 @@
 
 mod admin;
 mod churn;
+mod consumer;
 mod offsets;
 mod rebalance;
 mod records;

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use kampa_coordinator::{Caller, Effects, GroupConfig, GroupShard, Now, Reply, Ticket};
+use kampa_metadata::ClusterImage;
 use kampa_protocol::messages::consumer_protocol::{self, ConsumerProtocolSubscription};
 use kampa_protocol::messages::describe_groups::DescribedGroup;
 use kampa_protocol::messages::heartbeat::HeartbeatRequest;
@@ -121,6 +122,7 @@ pub(crate) fn standalone() -> Client {
 pub(crate) struct Rig {
     pub(crate) shard: GroupShard,
     pub(crate) config: GroupConfig,
+    pub(crate) image: ClusterImage,
     pub(crate) now: Now,
     pub(crate) log: Vec<(Bytes, Option<Bytes>)>,
     /// Every ticket that this shard was given, with its answer once there is one.
@@ -137,7 +139,15 @@ impl Rig {
     pub(crate) fn with(config: GroupConfig) -> Self {
         let now = Now { instant: Instant::now(), unix: START };
         let shard = GroupShard::new(config.clone(), 0);
-        Self { shard, config, now, log: Vec::new(), tickets: BTreeMap::new(), restarts: 0 }
+        Self {
+            shard,
+            config,
+            image: ClusterImage::default(),
+            now,
+            log: Vec::new(),
+            tickets: BTreeMap::new(),
+            restarts: 0,
+        }
     }
 
     /// A group in which these clients have joined and synced. The first one leads.
@@ -185,6 +195,7 @@ impl Rig {
         for (key, value) in &self.log {
             shard.replay(key, value.as_deref()).expect("the log is readable");
         }
+        shard.observe(&self.image);
         shard.finish_loading(self.now);
         shard
     }
@@ -268,7 +279,7 @@ impl Rig {
             group_instance_id: client.request.group_instance_id.clone(),
             ..Default::default()
         };
-        self.shard.heartbeat(self.now, &request).error_code
+        self.call(|shard, now, effects| shard.heartbeat(now, &request, effects)).error_code
     }
 
     pub(crate) fn leave(&mut self, client: &Client) -> ErrorCode {

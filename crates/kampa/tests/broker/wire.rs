@@ -38,6 +38,8 @@ fn every_advertised_version_answers() {
         messages::alter_configs::AlterConfigsRequest::default(),
         messages::alter_partition_reassignments::AlterPartitionReassignmentsRequest::default(),
         ApiVersionsRequest::default(),
+        messages::consumer_group_describe::ConsumerGroupDescribeRequest::default(),
+        messages::consumer_group_heartbeat::ConsumerGroupHeartbeatRequest::default(),
         messages::create_partitions::CreatePartitionsRequest::default(),
         requests::create_topic(TOPIC, 1, &[]),
         messages::delete_groups::DeleteGroupsRequest::default(),

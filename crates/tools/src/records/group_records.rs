@@ -9,6 +9,8 @@ use kampa_protocol::messages::consumer_protocol::{
 };
 use serde_json::{Value, json};
 
+use super::consumer_group_records;
+
 /// How long Kafka 0.11 kept an offset, which it showed as a deadline.
 const OLD_RETENTION_MS: i64 = 24 * 60 * 60 * 1000;
 
@@ -16,6 +18,7 @@ const OLD_RETENTION_MS: i64 = 24 * 60 * 60 * 1000;
 pub(super) enum Kind {
     Offset,
     Group,
+    ConsumerGroup,
 }
 
 /// Whose formatter to follow.
@@ -50,12 +53,13 @@ impl GroupRecord {
         match self.record {
             Record::Offset(..) => Kind::Offset,
             Record::Group(..) => Kind::Group,
+            Record::Consumer(..) => Kind::ConsumerGroup,
         }
     }
 
     pub(super) fn show(&self, wording: Wording) -> String {
         let (key, value) = match (&self.record, wording) {
-            (_, Wording::Json) => {
+            (_, Wording::Json) | (Record::Consumer(..), _) => {
                 let value = self.value(false).map(|data| json!({"version": self.version, "data": data}));
                 return json!({"key": {"type": self.key_type, "data": self.key()}, "value": value}).to_string();
             }
@@ -74,6 +78,7 @@ impl GroupRecord {
         match &self.record {
             Record::Offset(key, _) => json!({"group": *key.group, "topic": *key.topic, "partition": key.partition}),
             Record::Group(key, _) => json!({"group": *key.group}),
+            Record::Consumer(group, record) => consumer_group_records::key(group, record),
         }
     }
 
@@ -104,16 +109,17 @@ impl GroupRecord {
                     ("members", true, value.members.iter().map(|one| member(one, version, unpack)).collect()),
                 ])
             }
+            Record::Consumer(_, record) => consumer_group_records::value(record)?,
         })
     }
 }
 
 /// An object of those fields that are present.
-fn object<const N: usize>(fields: [(&str, bool, Value); N]) -> Value {
+pub(super) fn object<const N: usize>(fields: [(&str, bool, Value); N]) -> Value {
     fields.into_iter().filter(|(_, present, _)| *present).map(|(name, _, value)| (name, value)).collect()
 }
 
-fn base64(bytes: &Bytes) -> Value {
+pub(super) fn base64(bytes: &Bytes) -> Value {
     BASE64_STANDARD.encode(bytes).into()
 }
 

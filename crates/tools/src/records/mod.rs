@@ -3,6 +3,7 @@
 mod connect_standalone;
 mod console_consumer;
 mod console_producer;
+mod consumer_group_records;
 mod deserializer;
 mod dump_log;
 mod formatter;
