@@ -1,5 +1,6 @@
 //! The real binary, as a client and an operator see it. Each test has a broker of its own.
 
+mod features;
 mod fetch;
 mod fixture;
 mod groups;
@@ -10,4 +11,5 @@ mod settings;
 mod start;
 mod storage;
 mod topics;
+mod transactions;
 mod wire;

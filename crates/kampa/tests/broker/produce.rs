@@ -184,15 +184,6 @@ fn a_batch_needs_a_partition_that_takes_it_in_that_version() {
 }
 
 #[test]
-fn transactions_are_refused() {
-    let mut broker = Broker::with_topic(1, &[]);
-    let request = InitProducerIdRequest { transactional_id: Some("ledger".into()), ..default() };
-    assert_eq!(broker.call(5, &request).error_code, ErrorCode::INVALID_REQUEST);
-    let batch = timed_batch(BatchBuilder::new().producer(ProducerId(7), 0, 0).transactional(), &[1_000]);
-    assert_eq!(broker.offer(TOPIC, 0, &batch), Err(ErrorCode::INVALID_TXN_STATE));
-}
-
-#[test]
 fn bytes_after_a_compressed_stream_are_refused_since_consumers_stall_on_them() {
     let mut broker = Broker::with_topic(1, &[]);
     for codec in [Compression::Gzip, Compression::Snappy, Compression::Lz4, Compression::Zstd] {

@@ -73,6 +73,15 @@ fn every_advertised_version_answers() {
         messages::remove_raft_voter::RemoveRaftVoterRequest::default(),
         messages::sync_group::SyncGroupRequest::default(),
         messages::unregister_broker::UnregisterBrokerRequest::default(),
+        messages::add_offsets_to_txn::AddOffsetsToTxnRequest::default(),
+        messages::add_partitions_to_txn::AddPartitionsToTxnRequest::default(),
+        messages::describe_producers::DescribeProducersRequest::default(),
+        messages::describe_transactions::DescribeTransactionsRequest::default(),
+        messages::end_txn::EndTxnRequest::default(),
+        messages::list_transactions::ListTransactionsRequest::default(),
+        messages::txn_offset_commit::TxnOffsetCommitRequest::default(),
+        messages::update_features::UpdateFeaturesRequest::default(),
+        messages::write_txn_markers::WriteTxnMarkersRequest::default(),
     }
     assert_eq!(advertised, [], "these are advertised, and have not been tried");
 }
