@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use kampa_client::Address;
-use kampa_config::{BrokerConfig, Overrides, Settings};
+use kampa_config::{BrokerConfig, Settings};
 use kampa_host::{BoxFuture, Host};
 use kampa_metadata::{Endpoint, IsrChange, PartitionState, Registration};
 use kampa_protocol::{BrokerId, PartitionId, Str};
@@ -32,8 +32,8 @@ pub(crate) fn listed(config: &BrokerConfig) -> Listed {
 
 /// The settings of a broker with `zookeeper.connect`, once the controller has admitted it and it has an id.
 pub(crate) async fn enrol(quorum: &Quorum, settings: Settings, data_dirs: &DataDirs) -> Result<Settings, BrokerError> {
-    let config = settings.resolve(&Overrides::new(), &Overrides::new()).broker;
-    let Some(link) = config.zookeeper else { return Ok(settings) };
+    let config = &settings.config().broker;
+    let Some(link) = &config.zookeeper else { return Ok(settings) };
     let known =
         if link.generates_id { data_dirs.identity().map(|it| it.node_id) } else { Some(BrokerId(config.node_id)) };
     let generated = quorum.enrol(&link.chroot, known.is_none().then_some(config.reserved_broker_max_id)).await?;
@@ -54,7 +54,7 @@ impl Membership {
         data_dirs: DataDirs,
         options: kampa_storage::Options,
     ) -> Result<Vec<Arc<LiveDir>>, BrokerError> {
-        let config = &settings.resolve(&Overrides::new(), &Overrides::new()).broker;
+        let config = &settings.config().broker;
         let (id, cluster_id) = (BrokerId(config.node_id), quorum.cluster_id().await?);
         let before = quorum.images().borrow().broker(id).map(|broker| broker.registration.directories.clone());
         if before.is_some() && data_dirs.identity().is_none() {

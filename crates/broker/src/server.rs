@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use kampa_config::{BrokerConfig, Config, Overrides, Settings};
+use kampa_config::{BrokerConfig, Config, Settings};
 use kampa_host::{Host, TaskGroup};
 use kampa_protocol::BrokerId;
 use kampa_quorum::{Controller, Quorum, QuorumConfig, QuorumError};
@@ -56,7 +56,7 @@ impl Broker {
         settings: Settings,
         options: Options,
     ) -> Result<Self, BrokerError> {
-        let config = settings.resolve(&Overrides::new(), &Overrides::new()).broker;
+        let config = settings.config().broker.clone();
         let acceptors = Acceptor::bind_all(&*host, &config).await?;
         let data_dirs = DataDirs::inspect(host.clone(), disk.clone(), &config).await?;
 
@@ -96,8 +96,7 @@ impl Broker {
             }
         };
 
-        let (config, membership) =
-            (settings.resolve(&Overrides::new(), &Overrides::new()).broker, Arc::new(membership));
+        let (config, membership) = (settings.config().broker.clone(), Arc::new(membership));
         let id = BrokerId(config.node_id);
         let replicas = Replicas::new(host.clone(), id, config.replica_lag_time_max, membership.clone());
         let node = Node::new(host.clone(), settings, quorum, replicas, dirs);

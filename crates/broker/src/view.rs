@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use imbl::OrdMap;
-use kampa_config::{Config, Overrides, Settings};
+use kampa_config::{Config, Settings};
 use kampa_metadata::{ClusterImage, PartitionState, Topic};
 use kampa_protocol::{BrokerId, LeaderEpoch, Str, Uuid};
 use kampa_replication::{Partition, PartitionError};
@@ -42,8 +42,7 @@ impl<'a> TopicRef<'a> {
 
 impl View {
     pub(crate) fn empty(settings: &Settings) -> Self {
-        let config = Arc::new(settings.resolve(&Overrides::new(), &Overrides::new()));
-        Self { image: ClusterImage::default(), config, topics: OrdMap::new() }
+        Self { image: ClusterImage::default(), config: settings.config().clone(), topics: OrdMap::new() }
     }
 
     pub(crate) fn topic(&self, topic: TopicRef<'_>) -> Result<&LocalTopic, PartitionError> {

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use crate::foreign::{self, Verdict};
 use crate::group::GroupDefaults;
@@ -22,9 +23,14 @@ const HOST_WITHOUT_A_FILE: &str = "127.0.0.1";
 pub struct Settings {
     layer: StaticLayer,
     node: Node,
+    config: OnceLock<Arc<Config>>,
 }
 
 impl Settings {
+    fn new(layer: StaticLayer, node: Node) -> Self {
+        Self { layer, node, config: OnceLock::new() }
+    }
+
     /// Checks every key, and reports all errors at once. Pass `Properties::default()`, with any overrides, for no file.
     pub fn load(properties: &Properties) -> Result<(Self, Vec<Warning>), LoadError> {
         let mut loader = Loader::default();
@@ -35,21 +41,22 @@ impl Settings {
             }
         }
         loader.unify_ids();
+        loader.check_dirs();
         loader.spell_out_listeners(properties.has_file());
         if !loader.layer.text(zookeeper::CONNECT).is_empty() {
             loader.layer.0.entry(node::ROLES.to_owned()).or_insert_with(|| "broker".to_owned());
         }
 
         let Loader { layer, mut errors, warnings } = loader;
-        let mut settings = Self { layer, node: Node::default() };
-        let broker = settings.resolve(&Overrides::new(), &Overrides::new()).broker;
+        // The node's roles and listeners are checked against the other values, so those are read without them first.
+        let broker = Config::new(Overrides::new(), Overrides::new(), layer.0.clone(), Node::default()).broker;
         let id_is_sound = !errors.iter().any(|error| matches!(error.key(), Some("node.id" | "broker.id")));
-        settings.node = Node::read(&settings.layer, id_is_sound.then_some(broker.node_id), &mut errors);
-        errors.extend(conflicts(&settings.layer, &broker));
-        errors.extend(alter::zero_retention(&settings.layer.0));
+        let node = Node::read(&layer, id_is_sound.then_some(broker.node_id), &mut errors);
+        errors.extend(conflicts(&layer, &broker));
+        errors.extend(alter::zero_retention(&layer.0));
 
         LoadError::unless_empty(locate(errors, properties))?;
-        Ok((settings, locate(warnings, properties)))
+        Ok((Self::new(layer, node), locate(warnings, properties)))
     }
 
     /// Like [`load`](Self::load), for a file that [is ZooKeeper's](Properties::is_zookeepers), and so describes a node
@@ -64,13 +71,13 @@ impl Settings {
         let dir = data_dir.to_string_lossy();
         let layer = [(node::ROLES, "controller"), ("log.dirs", &dir), ("metadata.log.dir", &dir)];
         let layer = StaticLayer(layer.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect());
-        Ok((Self { layer, node }.with_node_id(id), locate(warnings, properties)))
+        Ok((Self::new(layer, node).with_node_id(id), locate(warnings, properties)))
     }
 
     /// These settings, for a broker that has been given its id.
     pub fn with_node_id(mut self, id: i32) -> Self {
         self.layer.set_id(&id.to_string());
-        self
+        Self::new(self.layer, self.node)
     }
 
     /// The file's values of the settings that the whole cluster must [agree](crate::agree) on.
@@ -81,7 +88,12 @@ impl Settings {
     /// These settings, with the `agreed` values in place of the file's [shared](Self::shared) ones.
     pub fn agreeing_to(&self, agreed: &Overrides) -> Self {
         let own = self.layer.0.clone().into_iter().filter(|(key, _)| !agreement::is_shared(key));
-        Self { layer: StaticLayer(own.chain(agreed.clone()).collect()), node: self.node.clone() }
+        Self::new(StaticLayer(own.chain(agreed.clone()).collect()), self.node.clone())
+    }
+
+    /// The values before any dynamic layer, which are what a node starts with. They are worked out once.
+    pub fn config(&self) -> &Arc<Config> {
+        self.config.get_or_init(|| Arc::new(self.resolve(&Overrides::new(), &Overrides::new())))
     }
 
     /// Puts the cluster's dynamic defaults, and over them this broker's overrides, on top of the static layer.
@@ -161,6 +173,15 @@ impl Loader {
             self.errors.push(Problem::Unworkable { key: "broker.id", reason });
         }
         self.layer.set_id(&node_id);
+    }
+
+    /// Old guides add `log.dir` to a copy of a file that has `log.dirs`, and two brokers then want one folder.
+    fn check_dirs(&mut self) {
+        let (key, successor) = ("log.dir", "log.dirs");
+        if self.layer.has(key) && self.layer.has(successor) && self.layer.text(key) != self.layer.text(successor) {
+            let reason = format!("it has no effect beside {successor}; remove it, and name the folder there");
+            self.warnings.push(Problem::Unworkable { key, reason });
+        }
     }
 
     /// Writes the host and port keys of Kafka's early releases as listeners. As there, the newer keys win.

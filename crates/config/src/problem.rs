@@ -4,6 +4,7 @@
 
 use std::fmt;
 
+use crate::nearest;
 use crate::properties::Origin;
 
 /// Something wrong with a key or its value.
@@ -55,17 +56,9 @@ fn did_you_mean(nearest: Option<&str>) -> String {
 }
 
 impl Problem {
-    /// Suggests for `key` the closest of `names`, unless even that one shares too little with it to be what was meant.
+    /// Suggests for `key` the [`nearest`] of `names`.
     pub(crate) fn unknown(key: &str, names: impl Iterator<Item = &'static str>) -> Self {
-        const SIMILARITY_MIN: f64 = 0.6;
-
-        let typed = clip(key).to_lowercase();
-        let nearest = names
-            .map(|name| (strsim::normalized_damerau_levenshtein(&typed, &name.to_lowercase()), name))
-            .filter(|&(similarity, _)| similarity >= SIMILARITY_MIN)
-            .max_by(|a, b| a.0.total_cmp(&b.0))
-            .map(|(_, name)| name);
-        Self::Unknown { key: key.to_owned(), nearest }
+        Self::Unknown { key: key.to_owned(), nearest: nearest(clip(key), names).map(|found| found.name) }
     }
 
     /// The key to look at in order to cure the problem.

@@ -117,3 +117,11 @@ fn secrets_are_neither_kept_nor_quoted() {
     let everything = format!("{properties:?} {:?} {:?}", load(file).unwrap(), resolve(file, "", "").describe_broker());
     assert!(!everything.contains("hunter2"));
 }
+
+#[test]
+fn a_log_dir_that_log_dirs_overrules_gets_a_warning() {
+    let warnings = |file| Vec::from_iter(load(file).unwrap().1.iter().map(ToString::to_string));
+    let said = "f:2: log.dir: it has no effect beside log.dirs; remove it, and name the folder there";
+    assert_eq!(warnings("log.dirs=a\nlog.dir=b"), [said]);
+    assert!(warnings("log.dirs=a\nlog.dir=a").is_empty() && warnings("log.dir=b").is_empty());
+}

@@ -1,0 +1,25 @@
+//! Which name a mistyped one was meant to be.
+
+/// The share of its letters that a name must have in common with what was typed.
+const SIMILARITY_MIN: f64 = 0.6;
+
+/// A name that may have been meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Suggestion<'a> {
+    /// The name.
+    pub name: &'a str,
+    /// How many letters were added, left out, changed or swapped. Their case does not count.
+    pub slips: usize,
+}
+
+/// The closest of `names` to `typed`, unless even that one shares too little with it to be what was meant.
+pub fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<Suggestion<'a>> {
+    let typed = typed.to_lowercase();
+    let rate = |name: &'a str| {
+        let slips = strsim::damerau_levenshtein(&typed, &name.to_lowercase());
+        let letters = typed.chars().count().max(name.chars().count());
+        (1.0 - slips as f64 / letters as f64, Suggestion { name, slips })
+    };
+    let similar = names.into_iter().map(rate).filter(|&(similarity, _)| similarity >= SIMILARITY_MIN);
+    similar.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, suggestion)| suggestion)
+}
