@@ -15,7 +15,7 @@ use crate::QuorumError;
 pub(crate) const LOG: &str = "log";
 pub(crate) const SNAPSHOT: &str = "snapshot";
 
-const FORMAT: Format = Format { name: "kampa-metadata", version: 1 };
+pub(crate) const FORMAT: Format = Format { name: "kampa-metadata", version: 1 };
 
 /// A locked folder of framed files.
 #[derive(Clone)]

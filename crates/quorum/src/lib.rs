@@ -15,6 +15,7 @@ mod error;
 mod folder;
 mod follower;
 mod formation;
+mod inspect;
 mod link;
 mod liveness;
 mod log_store;
@@ -36,6 +37,7 @@ mod voter;
 
 pub use controller::Committed;
 pub use error::{QuorumError, Unavailable};
+pub use inspect::{StoredChange, read_changes};
 pub use link::Listed;
 pub use membership::VoterError;
 pub use quorum::{Controller, Forwarded, Quorum, QuorumConfig, random_id};
