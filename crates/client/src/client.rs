@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use crate::backoff::Backoff;
 use crate::peer::{Peer, usual_versions};
 use crate::routes::{self, Routes};
-use crate::{Address, ClientError, Endpoint, Target};
+use crate::{Address, ClientError, Endpoint, Meters, Target};
 
 const BETWEEN_WARNINGS: Duration = Duration::from_secs(5);
 
@@ -57,6 +57,7 @@ struct Shared {
     routes: Mutex<Routes>,
     idle: Mutex<BTreeMap<Address, Vec<Peer>>>,
     warned_at: Mutex<Option<Instant>>,
+    meters: Mutex<Meters>,
 }
 
 impl Client {
@@ -68,7 +69,13 @@ impl Client {
             routes: Mutex::default(),
             idle: Mutex::default(),
             warned_at: Mutex::default(),
+            meters: Mutex::default(),
         }))
+    }
+
+    /// A client like this one, whose calls to [`Target::Any`] go to the server at `address`.
+    pub fn at(&self, address: Address) -> Self {
+        Self::new(self.0.host.clone(), ClientConfig { bootstrap: vec![address], ..self.0.config.clone() })
     }
 
     /// What the client runs on.
@@ -79,6 +86,15 @@ impl Client {
     /// What the client was made with.
     pub fn config(&self) -> &ClientConfig {
         &self.0.config
+    }
+
+    /// What the client has measured so far.
+    pub fn meters(&self) -> Meters {
+        *self.0.meters.lock()
+    }
+
+    pub(crate) fn measure(&self, add: impl FnOnce(&mut Meters)) {
+        add(&mut self.0.meters.lock());
     }
 
     /// Sends `request` in the newest version that both ends speak, and again if the connection fails.

@@ -46,7 +46,7 @@ pub enum ClientError {
     Unreadable { partition: TopicPartition, offset: Offset, cause: BatchError },
     #[error("{partition} has no committed offset that it still holds; set auto.offset.reset to earliest or latest")]
     NoPosition { partition: TopicPartition },
-    #[error("cannot {action}: {code}{}", .message.iter().map(|text| format!(" ({text})")).collect::<String>())]
+    #[error("cannot {action}: {code}{}", explanation(*.code, .message.as_deref()))]
     Refused { action: String, code: ErrorCode, message: Option<Str> },
 }
 
@@ -71,6 +71,17 @@ impl ClientError {
             Self::Unsupported { .. } | Self::Unreadable { .. } | Self::NoPosition { .. } => false,
             _ => true,
         }
+    }
+}
+
+fn explanation(code: ErrorCode, message: Option<&str>) -> String {
+    match (message, code) {
+        (Some(text), _) => format!(" ({text})"),
+        // Metadata has no room for the broker's own words.
+        (None, ErrorCode::INVALID_TOPIC_EXCEPTION) => {
+            "; a topic's name has 1 to 249 ASCII letters, digits, '.', '_' and '-'".into()
+        }
+        (None, _) => String::new(),
     }
 }
 

@@ -35,6 +35,11 @@ pub enum Error {
     ForeignOffsetFile { path: PathBuf },
 }
 
+/// The [`ConnectorError`] of a sink whose standard output nobody reads any more, as after `head`.
+#[derive(Debug, thiserror::Error)]
+#[error("standard output has been closed")]
+pub struct ClosedPipe;
+
 /// Names the file that an operation failed on.
 pub(crate) fn file_error(verb: &str, path: &std::path::Path, cause: &io::Error) -> ConnectorError {
     format!("cannot {verb} {path:?}: {cause}; check the connector's `file`").into()

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::error::file_error;
-use crate::{ConnectorError, Data, Sink, SinkRecord};
+use crate::{ClosedPipe, ConnectorError, Data, Sink, SinkRecord};
 
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -45,8 +45,11 @@ impl FileSink {
     }
 
     fn named(&self, outcome: io::Result<()>) -> Result<(), ConnectorError> {
-        let path = self.path.as_deref().unwrap_or(Path::new("standard output"));
-        outcome.map_err(|cause| file_error("write to", path, &cause))
+        outcome.map_err(|cause| match &self.path {
+            Some(path) => file_error("write to", path, &cause),
+            None if cause.kind() == io::ErrorKind::BrokenPipe => ClosedPipe.into(),
+            None => format!("cannot write to standard output: {cause}").into(),
+        })
     }
 }
 

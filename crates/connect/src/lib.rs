@@ -17,7 +17,7 @@ mod worker;
 
 pub use connector::{Data, Sink, SinkRecord, Source, SourceRecords};
 pub use converter::{Converter, Converters};
-pub use error::{ConnectorError, Error};
+pub use error::{ClosedPipe, ConnectorError, Error};
 pub use file_sink::FileSink;
 pub use file_source::{FileSource, StdinSource};
 pub use lines::{LineReader, Lines};

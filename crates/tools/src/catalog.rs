@@ -97,7 +97,28 @@ pub(crate) const TOOLS: &[Entry] = &[
         .classes(&["org.apache.kafka.tools.BrokerApiVersionsCommand", "kafka.admin.BrokerApiVersionsCommand"]),
     Entry::of::<admin::ZooKeeperShell>("zookeeper-shell")
         .scripts(&["zookeeper-shell", "zkCli"])
-        .classes(&["org.apache.zookeeper.ZooKeeperMain"])
+        .classes(&["org.apache.zookeeper.ZooKeeperMain", "kafka.tools.ZooKeeperMainWrapper"])
         .zookeeper_era(),
     Entry::of::<admin::UpdateOffsets>("update-offsets").classes(&["kafka.tools.UpdateOffsetsInZK"]),
+];
+
+/// Classes that old guides name and that Kafka has since removed, with what does their job now.
+pub(crate) const RETIRED: &[(&[&str], &str)] = &[
+    (&["ConsumerOffsetChecker"], "use kafka-consumer-groups.sh --describe --group GROUP"),
+    (&["VerifyConsumerRebalance"], "use kafka-consumer-groups.sh --describe --members --verbose --group GROUP"),
+    (&["ExportZkOffsets"], "use kafka-consumer-groups.sh --reset-offsets --all-topics --to-current --export"),
+    (&["ImportZkOffsets"], "use kafka-consumer-groups.sh --reset-offsets --from-file FILE --execute"),
+    (&["CreateTopicCommand"], "use kafka-topics.sh --create"),
+    (&["ListTopicCommand"], "use kafka-topics.sh --list or --describe"),
+    (&["DeleteTopicCommand"], "use kafka-topics.sh --delete"),
+    (&["AddPartitionsCommand"], "use kafka-topics.sh --alter --partitions COUNT"),
+    (&["CheckReassignmentStatus"], "use kafka-reassign-partitions.sh --verify"),
+    (&["ShutdownBroker"], "use kafka-server-stop.sh, which moves the broker's leaderships away first"),
+    (&["SimpleConsumerPerformance"], "use kafka-consumer-perf-test.sh"),
+    (&["TestEndToEndLatency"], "use kafka-e2e-latency.sh"),
+    (
+        &["MirrorMaker", "ReplayLogProducer"],
+        "pipe kafka-console-consumer.sh into kafka-console-producer.sh to copy lines",
+    ),
+    (&["StateChangeLogMerger"], "look for changes of leader with kafka-dump-log.sh --cluster-metadata-decoder"),
 ];

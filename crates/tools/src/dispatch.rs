@@ -5,12 +5,20 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Arg, Command};
+use kampa_config::nearest;
 
-use crate::catalog::TOOLS;
+use crate::catalog::{RETIRED, TOOLS};
+use crate::records::simple_name;
 use crate::tool::Entry;
-use crate::{Call, Error, Result, failure};
+use crate::{Call, Error, Result, failure, misuse};
 
 const RUN_CLASS: &str = "run-class";
+
+/// The most slips of the finger between a class and the one that was meant. At more, Kafka's other tools would match.
+const SLIPS_MAX: usize = 3;
+
+/// The hyphen, the non-breaking one, the en and em dashes, the minus sign and the full-width hyphen.
+const TYPESET_DASHES: [char; 6] = ['\u{2010}', '\u{2011}', '\u{2013}', '\u{2014}', '\u{2212}', '\u{ff0d}'];
 
 /// Runs a command line, whose first word is the program. A link named for one of Kafka's scripts is that script.
 pub fn run(words: impl IntoIterator<Item = OsString>) -> ExitCode {
@@ -65,14 +73,19 @@ fn run_class(mut words: &[OsString]) -> Result {
             [] => return Err(failure!("no class is named; add one, such as kafka.admin.TopicCommand")),
         };
     };
-    let known = TOOLS.iter().flat_map(|tool| tool.classes.iter().map(move |&class| (tool, class)));
-    let simple_name = |class: &str| class.rsplit('.').next().unwrap_or_default().to_lowercase();
-    let distance = |class: &str| strsim::levenshtein(&simple_name(class), &simple_name(&wanted));
-    match known.min_by_key(|&(_, class)| (class != wanted, distance(class))) {
-        Some((tool, class)) if class == wanted => start(tool, Call::Class(class), &arguments),
-        Some((_, class)) if distance(class) <= 3 => Err(failure!("there is no class {wanted}; did you mean {class}?")),
-        _ => Err(failure!("there is no class {wanted}; Kampa runs no Java, and `kampa --help` lists its tools")),
+    let known = || TOOLS.iter().flat_map(|tool| tool.classes.iter().map(move |&class| (tool, class)));
+    if let Some((tool, class)) = known().find(|&(_, class)| class == wanted) {
+        return start(tool, Call::Class(class), &arguments);
     }
+    let name = simple_name(&wanted);
+    if let Some((_, cure)) = RETIRED.iter().find(|(names, _)| names.contains(&name)) {
+        return Err(failure!("Kafka has removed {wanted}, and Kampa lacks it too; {cure}"));
+    }
+    let meant = nearest(name, known().map(|(_, class)| simple_name(class))).filter(|meant| meant.slips <= SLIPS_MAX);
+    Err(match meant.and_then(|meant| known().find(|&(_, class)| simple_name(class) == meant.name)) {
+        Some((_, class)) => failure!("there is no class {wanted}; did you mean {class}?"),
+        None => failure!("there is no class {wanted}; Kampa runs no Java, and `kampa --help` lists its tools"),
+    })
 }
 
 fn start(tool: &Entry, call: Call, arguments: &[OsString]) -> Result {
@@ -82,16 +95,30 @@ fn start(tool: &Entry, call: Call, arguments: &[OsString]) -> Result {
         (Call::Class(class), None) => format!("kafka-run-class.sh {class}"),
     };
     let command = tool.command().no_binary_name(true).bin_name(name).display_name("kampa");
+    arguments.iter().try_for_each(|argument| check_dashes(argument, &command))?;
     let arguments = Vec::from_iter(arguments.iter().map(|argument| with_two_dashes(argument, &command)));
     (tool.run)(&command.try_get_matches_from(arguments)?, &call)
 }
 
 /// Kafka's parser takes `-topic` for `--topic`, and guides rely on it.
 fn with_two_dashes(argument: &OsString, command: &Command) -> OsString {
-    let is_option = |name: &&str| {
-        let has_alias = |option: &Arg| option.get_all_aliases().is_some_and(|aliases| aliases.contains(name));
-        command.get_arguments().any(|option| option.get_long() == Some(name) || has_alias(option))
-    };
-    let name = argument.to_str().and_then(|text| text.strip_prefix('-')).filter(is_option);
+    let name = argument.to_str().and_then(|text| text.strip_prefix('-')).filter(|name| has_option(command, name));
     name.map_or_else(|| argument.clone(), |name| format!("--{name}").into())
+}
+
+/// Web pages turn `--` into a dash that looks much the same in a terminal.
+fn check_dashes(argument: &OsString, command: &Command) -> Result {
+    let typed = argument.to_str().and_then(|text| text.split('=').next()).unwrap_or_default();
+    let plain = typed.replace(TYPESET_DASHES, "-");
+    let name = plain.trim_start_matches('-');
+    let is_option = || command.get_subcommands().chain([command]).any(|command| has_option(command, name));
+    if plain != typed && plain != name && is_option() {
+        return Err(misuse!("{typed} has a typeset dash, as text copied from a web page does; type it as --{name}"));
+    }
+    Ok(())
+}
+
+fn has_option(command: &Command, name: &str) -> bool {
+    let has_alias = |option: &Arg| option.get_all_aliases().is_some_and(|aliases| aliases.contains(&name));
+    command.get_arguments().any(|option| option.get_long() == Some(name) || has_alias(option))
 }

@@ -33,7 +33,7 @@ impl Error {
         }
     }
 
-    /// Tells the user. As in Kafka, every failure has status 1.
+    /// Tells the user. As in most of Kafka's tools, every failure has status 1.
     pub(crate) fn report(self) -> ExitCode {
         match self {
             Self::Misuse(mistake) => warn!("error: {mistake}\n\nFor more information, try '--help'."),

@@ -21,5 +21,5 @@ mod tool;
 use cluster_options::{ClusterOptions, Era};
 pub use dispatch::run;
 use error::{Error, Result, failure, misuse};
-use output::{say, warn};
+use output::{progress_bar, say, warn};
 use tool::{BlockingTool, Call, Tool, stop_signal};

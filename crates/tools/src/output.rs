@@ -1,5 +1,13 @@
 //! Printing that never panics, as `println!` does on a closed pipe.
 
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+/// Drawn on standard error if that is a terminal, and cleared when it is dropped.
+pub(crate) fn progress_bar(what: &'static str, steps: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}").expect("the template is sound");
+    ProgressBar::new(steps).with_style(style).with_message(what).with_finish(ProgressFinish::AndClear)
+}
+
 /// Prints a line on standard output, and yields a [`Result`](crate::Result).
 macro_rules! say {
     ($($line:tt)*) => {{

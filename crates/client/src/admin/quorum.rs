@@ -1,5 +1,7 @@
 //! A cluster's members: its controllers' quorum, and its brokers' registrations.
 
+use std::collections::BTreeMap;
+
 use kampa_protocol::messages::add_raft_voter::{AddRaftVoterRequest, Listener};
 use kampa_protocol::messages::describe_cluster::{DescribeClusterRequest, DescribeClusterResponse};
 use kampa_protocol::messages::describe_quorum::{
@@ -7,10 +9,11 @@ use kampa_protocol::messages::describe_quorum::{
 };
 use kampa_protocol::messages::remove_raft_voter::RemoveRaftVoterRequest;
 use kampa_protocol::messages::unregister_broker::UnregisterBrokerRequest;
+use kampa_protocol::messages::unregister_controller::UnregisterControllerRequest;
 use kampa_protocol::{BrokerId, METADATA_TOPIC, Uuid};
 
-use super::check;
-use crate::{Client, ClientError, Target};
+use super::{Broker, check};
+use crate::{Client, ClientError, Target, routes};
 
 const BROKERS: i8 = 1;
 const CONTROLLERS: i8 = 2;
@@ -39,11 +42,26 @@ impl Client {
         Ok(response)
     }
 
+    /// The controllers, as one of their listeners tells of them.
+    pub async fn controllers(&self) -> Result<BTreeMap<BrokerId, Broker>, ClientError> {
+        let nodes = self.registry(true, false).await?.brokers.into_iter();
+        Ok(nodes
+            .map(|it| (BrokerId(it.broker_id), Broker { address: routes::address(&it.host, it.port), rack: it.rack }))
+            .collect())
+    }
+
     /// Makes the cluster forget a broker that is gone for good.
     pub async fn unregister_broker(&self, id: BrokerId) -> Result<(), ClientError> {
         let request = UnregisterBrokerRequest { broker_id: id.0, ..Default::default() };
         let response = self.ask_controller(&request, |it| it.error_code).await?;
         check(response.error_code, response.error_message, || format!("unregister broker {id}"))
+    }
+
+    /// Makes Apache Kafka, from 4.4 on, forget a controller that has left its quorum.
+    pub async fn unregister_controller(&self, id: BrokerId) -> Result<(), ClientError> {
+        let request = UnregisterControllerRequest { controller_id: id.0, ..Default::default() };
+        let response = self.ask_controller(&request, |it| it.error_code).await?;
+        check(response.error_code, response.error_message, || format!("unregister controller {id}"))
     }
 
     /// Describes the quorum.

@@ -11,14 +11,21 @@ use futures_util::{FutureExt, StreamExt};
 use kampa_host::BoxFuture;
 use kampa_protocol::messages::fetch::{FetchPartition, FetchRequest, FetchResponse, FetchTopic};
 use kampa_protocol::messages::metadata::MetadataResponse;
-use kampa_protocol::{BrokerId, ErrorCode, Offset};
+use kampa_protocol::{BrokerId, ErrorCode, Offset, Str};
 use tokio::sync::mpsc;
 
 use super::{ConsumerConfig, Event, Fetched, Notice};
 use crate::backoff::Backoff;
+use crate::meters::millis_of;
 use crate::offsets::{leaders, topics_of};
 use crate::peer::millis;
 use crate::{Client, ClientError, Offsets, Position, Target, TopicPartition, by_topic};
+
+/// The replica id for which a follower served a fetch before Kafka 2.4.
+const INSPECTOR: i32 = -2;
+
+/// Since then a follower serves a consumer that names its rack. In this one, no leader sends it elsewhere.
+const NO_BROKERS_RACK: Str = Str::new_static("(none)");
 
 pub(super) struct Fetcher {
     pub(super) client: Client,
@@ -120,7 +127,7 @@ impl Fetcher {
         let mut wanted: Vec<_> = wanted.collect();
         let first = round % wanted.len();
         wanted.rotate_left(first);
-        let request = FetchRequest {
+        let mut request = FetchRequest {
             max_wait_ms: millis(config.max_wait),
             min_bytes: config.min_bytes,
             max_bytes: config.max_bytes,
@@ -128,8 +135,18 @@ impl Fetcher {
             topics: by_topic(wanted, |topic, partitions| FetchTopic { topic, partitions, ..Default::default() }),
             ..Default::default()
         };
+        if config.replica.is_some() {
+            (request.replica_id, request.rack_id) = (INSPECTOR, NO_BROKERS_RACK);
+        }
         Ok(Box::pin(async move {
-            let response = client.call_once(&Target::Broker(leader), &request, config.max_wait).await;
+            let (source, start) = (Target::Broker(config.replica.unwrap_or(leader)), client.host().now());
+            let response = client.call_once(&source, &request, config.max_wait).await.inspect(|response| {
+                let partitions = response.responses.iter().flat_map(|topic| &topic.partitions);
+                client.measure(|meters| {
+                    meters.fetched_bytes.add(partitions.map(|data| data.records.len() as f64).sum());
+                    meters.fetch_millis.add(millis_of(client.host().now() - start));
+                });
+            });
             (Some(leader), response.map(Answer::Records))
         }))
     }
@@ -178,7 +195,18 @@ impl Fetcher {
                             self.notify(Event::Records(fetched)).await;
                         }
                     }
-                    ErrorCode::OFFSET_OUT_OF_RANGE if self.config.reset.is_some() => cursor.offset = None,
+                    ErrorCode::OFFSET_OUT_OF_RANGE if let Some(position) = self.config.reset => {
+                        let place = match position {
+                            Position::Earliest => "its first record",
+                            Position::Latest => "its end",
+                            Position::Time(_) => "the time that was given",
+                        };
+                        tracing::warn!(
+                            "{partition} has no offset {from}, so reading goes on from {place}, as auto.offset.reset \
+                             says; kafka-get-offsets shows the offsets that it has"
+                        );
+                        cursor.offset = None;
+                    }
                     code => {
                         cursor.leader = None;
                         outcome = Err(ClientError::refused(format!("read {partition} at offset {from}"), code));

@@ -32,7 +32,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use kampa_host::TaskGroup;
-use kampa_protocol::{Offset, Str};
+use kampa_protocol::{BrokerId, Offset, Str};
 use tokio::sync::{mpsc, oneshot};
 
 pub use self::assignor::Assignor;
@@ -63,6 +63,8 @@ pub struct ConsumerConfig {
     pub max_bytes: i32,
     /// About the most that it holds of one partition.
     pub partition_max_bytes: i32,
+    /// The broker to take records from, to look into its replica, in place of each partition's leader.
+    pub replica: Option<BrokerId>,
 }
 
 impl Default for ConsumerConfig {
@@ -76,6 +78,7 @@ impl Default for ConsumerConfig {
             max_wait: Duration::from_millis(500),
             max_bytes: 50 << 20,
             partition_max_bytes: 1 << 20,
+            replica: None,
         }
     }
 }

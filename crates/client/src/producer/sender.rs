@@ -12,12 +12,13 @@ use kampa_protocol::{ApiKey, BrokerId, ErrorCode, Records};
 
 use super::outbox::Ticket;
 use super::{Acks, Shared};
+use crate::meters::millis_of;
 use crate::peer::{millis, usual_versions};
 use crate::{ClientError, Target, by_topic};
 
 struct InFlight {
     correlation_id: i32,
-    deadline: Instant,
+    sent_at: Instant,
     tickets: Vec<Ticket>,
 }
 
@@ -42,7 +43,7 @@ async fn converse(shared: &Shared, broker: BrokerId) -> Result<(), ClientError> 
     let mut in_flight: VecDeque<InFlight> = VecDeque::new();
     loop {
         let has_room = in_flight.len() < config.in_flight;
-        let oldest = in_flight.front().map(|oldest| (oldest.correlation_id, oldest.deadline));
+        let oldest = in_flight.front().map(|oldest| (oldest.correlation_id, oldest.sent_at + timeout));
         let answer = async {
             match oldest {
                 Some((id, deadline)) => {
@@ -57,18 +58,23 @@ async fn converse(shared: &Shared, broker: BrokerId) -> Result<(), ClientError> 
             outcome = answer => {
                 let Some(answered) = in_flight.pop_front() else { return Ok(()) };
                 settle(shared, answered.tickets, &peer.check(ApiKey::PRODUCE, timeout, outcome)?);
+                client.measure(|meters| meters.produce_millis.add(millis_of(host.now() - answered.sent_at)));
             }
             () = shared.until(|outbox| outbox.has_work_for(broker)), if has_room => {
                 let (tickets, batches) = shared.outbox.lock().take_for(broker);
                 let correlation_id = peer.connection.queue(version, &request(shared, &tickets, &batches));
-                let deadline = host.now() + timeout;
-                let outcome = host.timeout_at(deadline, peer.connection.flush_with(&batches)).await;
+                let sent_at = host.now();
+                let outcome = host.timeout_at(sent_at + timeout, peer.connection.flush_with(&batches)).await;
                 peer.check(ApiKey::PRODUCE, timeout, outcome)?;
+                client.measure(|meters| {
+                    batches.iter().for_each(|batch| meters.batch_bytes.add(batch.header.size() as f64));
+                    meters.produced_records.add(batches.iter().map(|batch| f64::from(batch.header.record_count)).sum());
+                });
                 if config.acks == Acks::None {
                     let sent = PartitionProduceResponse { base_offset: -1, ..Default::default() };
                     shared.update(|outbox| tickets.into_iter().for_each(|ticket| drop(outbox.settle(ticket, &sent))));
                 } else {
-                    in_flight.push_back(InFlight { correlation_id, deadline, tickets });
+                    in_flight.push_back(InFlight { correlation_id, sent_at, tickets });
                 }
             }
         }

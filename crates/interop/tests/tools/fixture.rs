@@ -77,6 +77,13 @@ impl Ran {
         self
     }
 
+    /// Like [`same_as`](Self::same_as), for a failure after which Kafka's tool exits with `status` and not with 1.
+    #[track_caller]
+    pub(crate) fn fails_as(self, kafkas: Self, status: i32) -> Self {
+        assert_eq!(kafkas.status, Some(status), "{kafkas:#?}");
+        self.same_as(&Self { status: Some(1), ..kafkas })
+    }
+
     /// Replaces what differs from run to run, such as a time, on standard output.
     pub(crate) fn masking(self, pattern: &str) -> Self {
         Self { stdout: Regex::new(pattern).unwrap().replace_all(&self.stdout, "_").into_owned(), ..self }

@@ -26,14 +26,14 @@ pub(crate) struct ApiVersions {
 
 impl Tool for ApiVersions {
     async fn run(self, call: &Call, host: Arc<dyn Host>) -> Result {
-        report(&self.cluster.connect(call, host).await?, self.json).await
+        report(&self.cluster.connect(call, host).await?, &self.cluster, self.json).await
     }
 }
 
-pub(super) async fn report(client: &Client, json: bool) -> Result {
+pub(super) async fn report(client: &Client, options: &AdminOptions, json: bool) -> Result {
     let mut rows = Vec::new();
-    for (id, broker) in client.describe_cluster(Some(&[])).await?.brokers {
-        let served = served(client, &Target::Broker(id)).await?.api_keys;
+    for (id, broker) in options.nodes(client).await? {
+        let served = served(&client.at(broker.address.clone())).await?.api_keys;
         if json {
             let api = |it: &ApiVersion| json!({"key": it.api_key.0, "name": it.api_key.name(), "min": it.min_version, "max": it.max_version});
             let apis = Value::from_iter(served.iter().map(api));
@@ -47,14 +47,14 @@ pub(super) async fn report(client: &Client, json: bool) -> Result {
     if json { say_json(rows) } else { Ok(()) }
 }
 
-/// What one server says of itself.
-pub(super) async fn served(client: &Client, target: &Target) -> Result<ApiVersionsResponse> {
+/// What the server that `client` reaches first says of itself.
+pub(super) async fn served(client: &Client) -> Result<ApiVersionsResponse> {
     let request = ApiVersionsRequest {
         client_software_name: "kampa".into(),
         client_software_version: env!("CARGO_PKG_VERSION").into(),
         ..Default::default()
     };
-    let response = client.call(target, &request).await?;
+    let response = client.call(&Target::Any, &request).await?;
     response.error_code.into_result()?;
     Ok(response)
 }

@@ -1,17 +1,18 @@
 //! `kafka-cluster`.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use kampa_client::Client;
+use kampa_client::{Client, ClientError};
 use kampa_host::Host;
 use kampa_protocol::BrokerId;
 use serde_json::{Value, json};
 
 use super::table::Table;
 use super::{AdminOptions, api_versions, broker_id, exceptions, say_json};
-use crate::{Call, Result, Tool, say};
+use crate::{Call, Result, Tool, failure, say};
 
-/// Show a cluster's id or its nodes, or unregister a broker.
+/// Show a cluster's id or its nodes, or unregister one.
 #[derive(clap::Args)]
 pub(crate) struct Cluster {
     #[command(subcommand)]
@@ -21,6 +22,9 @@ pub(crate) struct Cluster {
     json: bool,
     #[command(flatten)]
     options: AdminOptions,
+    // The older name of --command-config, which other tools mean something else by.
+    #[arg(long, global = true, hide = true, conflicts_with = "command_config")]
+    config: Option<PathBuf>,
 }
 
 #[derive(clap::Subcommand)]
@@ -33,7 +37,7 @@ enum Action {
         #[arg(long)]
         include_fenced_brokers: bool,
     },
-    /// Show which APIs each broker serves
+    /// Show which APIs each broker serves, or with --bootstrap-controller each controller
     ApiVersions,
     /// Forget a broker that is gone for good
     Unregister {
@@ -41,10 +45,17 @@ enum Action {
         #[arg(short, long, value_parser = broker_id)]
         id: BrokerId,
     },
+    /// Have Apache Kafka forget a controller that has left its quorum
+    UnregisterController {
+        /// The controller's id
+        #[arg(short, long, value_parser = broker_id)]
+        id: BrokerId,
+    },
 }
 
 impl Tool for Cluster {
-    async fn run(self, call: &Call, host: Arc<dyn Host>) -> Result {
+    async fn run(mut self, call: &Call, host: Arc<dyn Host>) -> Result {
+        self.options.command_config = self.options.command_config.or(self.config.take());
         let client = self.options.connect(call, host).await?;
         match self.action {
             Action::ClusterId => match client.registry(self.options.names_controllers(), false).await?.cluster_id {
@@ -52,11 +63,19 @@ impl Tool for Cluster {
                 id => say!("Cluster ID: {id}"),
             },
             Action::ListEndpoints { include_fenced_brokers } => self.list(&client, include_fenced_brokers).await,
-            Action::ApiVersions => api_versions::report(&client, self.json).await,
+            Action::ApiVersions => api_versions::report(&client, &self.options, self.json).await,
             Action::Unregister { id } => {
                 client.unregister_broker(id).await.map_err(exceptions::bare)?;
                 say!("Broker {id} is no longer registered.")
             }
+            Action::UnregisterController { id } => match client.unregister_controller(id).await {
+                Ok(()) => say!("Controller {id} is no longer registered."),
+                Err(ClientError::Unsupported { .. }) => {
+                    say!("The target cluster does not support the controller unregistration API.")?;
+                    Err(failure!("Kampa forgets a controller at `kafka-metadata-quorum remove-controller`; use that"))
+                }
+                Err(error) => Err(exceptions::bare(error)),
+            },
         }
     }
 }

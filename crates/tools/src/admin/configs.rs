@@ -8,7 +8,7 @@ use clap::ArgGroup;
 use kampa_client::Client;
 use kampa_client::admin::{Changes, Resource, Setting, Synonym};
 use kampa_host::Host;
-use kampa_protocol::{BrokerId, Str};
+use kampa_protocol::{BrokerId, ErrorCode, Str};
 use serde_json::{Map, Value, json};
 
 use super::{AdminOptions, exceptions, joined, on_standard_output, say_json};
@@ -107,7 +107,12 @@ impl Configs {
     async fn alter(&self, client: &Client) -> Result {
         let resource = self.resource()?.ok_or_else(|| misuse!("--alter needs --entity-name or --entity-default"))?;
         let changes = self.changes()?;
-        client.alter_configs(&resource, &changes).await.map_err(|it| Error::Failed(exceptions::with_class(&it)))?;
+        client.alter_configs(&resource, &changes).await.map_err(|error| match (&resource, error.code()) {
+            (Resource::Topic(name), Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)) if self.is_old() => {
+                failure!("Topic \"{name}\" does not exist.")
+            }
+            _ => Error::Failed(exceptions::with_class(&error)),
+        })?;
         match resource {
             _ if self.is_old() => say!("Completed Updating config for entity: {}.", old_name(&resource)),
             Resource::BrokerDefaults => say!("Completed updating default config for brokers in the cluster."),

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use kampa_client::Target;
 use kampa_host::Host;
+use kampa_protocol::BrokerId;
 use serde_json::json;
 
-use super::{AdminOptions, api_versions, say_json};
-use crate::{Call, Result, Tool, say, warn};
+use super::{AdminOptions, api_versions, broker_id, joined, say_json};
+use crate::{Call, Result, Tool, failure, say, warn};
 
 const METADATA_VERSION: &str = "metadata.version";
 
@@ -41,6 +41,9 @@ pub(crate) struct Features {
 enum Action {
     /// Print each feature's supported and finalized levels
     Describe {
+        /// Ask this broker, or with --bootstrap-controller this controller [default: any]
+        #[arg(long, value_name = "ID", value_parser = broker_id)]
+        node_id: Option<BrokerId>,
         /// Print JSON
         #[arg(long)]
         json: bool,
@@ -49,8 +52,14 @@ enum Action {
 
 impl Tool for Features {
     async fn run(self, call: &Call, host: Arc<dyn Host>) -> Result {
-        let Action::Describe { json } = self.action;
-        let mut server = api_versions::served(&self.cluster.connect(call, host).await?, &Target::Any).await?;
+        let Action::Describe { node_id, json } = self.action;
+        let mut client = self.cluster.connect(call, host).await?;
+        if let Some(id) = node_id {
+            let mut nodes = self.cluster.nodes(&client).await?;
+            let unknown = failure!("there is no live node {id}; choose among {}", joined(nodes.keys(), ","));
+            client = client.at(nodes.remove(&id).ok_or(unknown)?.address);
+        }
+        let mut server = api_versions::served(&client).await?;
         server.supported_features.sort_by(|a, b| a.name.cmp(&b.name));
         let (epoch, mut rows) = (server.finalized_features_epoch, Vec::new());
         for feature in &server.supported_features {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use clap::ArgGroup;
-use kampa_client::Client;
 use kampa_client::admin::Quorum;
-use kampa_config::{Overrides, Settings};
+use kampa_client::{Client, ClientError};
+use kampa_config::Settings;
 use kampa_host::Host;
 use kampa_protocol::messages::add_raft_voter::Listener;
 use kampa_protocol::messages::describe_quorum::ReplicaState;
@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::table::Table;
 use super::{AdminOptions, broker_id, exceptions, joined, say_json};
-use crate::{Call, Result, Tool, failure, files, misuse, say};
+use crate::{Call, Result, Tool, failure, files, misuse, say, warn};
 
 /// Describe the controllers' quorum, or change who is in it.
 #[derive(clap::Args)]
@@ -43,6 +43,9 @@ enum Action {
         /// Its DirectoryId in describe --replication
         #[arg(short = 'd', long, value_name = "ID", allow_hyphen_values = true)]
         controller_directory_id: Uuid,
+        /// Have Apache Kafka forget it too, as Kampa always does
+        #[arg(long)]
+        unregister: bool,
         /// Only say what would be done
         #[arg(long)]
         dry_run: bool,
@@ -76,12 +79,13 @@ impl Tool for MetadataQuorum {
             }
             Action::Describe(describe) => describe.replication(&client.describe_quorum().await?, &**client.host()),
             Action::AddController { dry_run } => self.add(&client, dry_run).await,
-            Action::RemoveController { controller_id: id, controller_directory_id: directory, dry_run } => {
+            Action::RemoveController { controller_id: id, controller_directory_id: directory, unregister, dry_run } => {
                 if !dry_run {
                     client.remove_voter(id, directory).await.map_err(exceptions::bare)?;
                 }
                 let verb = if dry_run { "DRY RUN of removing" } else { "Removed" };
-                say!("{verb} KRaft controller {id} with directory id {directory}")
+                say!("{verb} KRaft controller {id} with directory id {directory}")?;
+                if unregister { forget(&client, id, dry_run).await } else { Ok(()) }
             }
         }
     }
@@ -92,7 +96,7 @@ impl MetadataQuorum {
         let file = self.cluster.command_config.as_ref();
         let file = file.ok_or_else(|| misuse!("add-controller needs --command-config with that controller's file"))?;
         let (settings, _) = Settings::load(&files::read_properties(file)?)?;
-        let config = settings.resolve(&Overrides::new(), &Overrides::new()).broker;
+        let config = &settings.config().broker;
         let meta = config.metadata_log_dir.as_ref().unwrap_or(&config.log_dirs[0]).join("meta.properties");
         let directory = files::read_properties(&meta)?.get("directory.id").and_then(|id| id.trim().parse().ok());
         let directory: Uuid =
@@ -109,6 +113,20 @@ impl MetadataQuorum {
         }
         let verb = if dry_run { "DRY RUN of adding" } else { "Added" };
         say!("{verb} controller {id} with directory id {directory} and endpoints: {endpoints}")
+    }
+}
+
+async fn forget(client: &Client, id: BrokerId, dry_run: bool) -> Result {
+    if dry_run {
+        return say!("DRY RUN of unregistering KRaft controller {id}");
+    }
+    match client.unregister_controller(id).await {
+        Ok(()) => say!("Unregistered KRaft controller {id}"),
+        Err(ClientError::Unsupported { .. }) => {
+            warn!("warning: --unregister is passed over: Kampa has no need of it, and Kafka has it from 4.4 on");
+            Ok(())
+        }
+        Err(error) => Err(failure!("{error}; try again with `kafka-cluster unregister-controller --id {id}`")),
     }
 }
 

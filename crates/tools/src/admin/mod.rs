@@ -31,7 +31,7 @@ pub(crate) use delete_records::DeleteRecords;
 pub(crate) use features::Features;
 pub(crate) use get_offsets::GetOffsets;
 pub(crate) use groups::Groups;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use kampa_client::TopicPartition;
 use kampa_protocol::BrokerId;
 pub(crate) use leader_election::{LeaderElection, PreferredReplicaElection};
 pub(crate) use log_dirs::LogDirs;
@@ -66,8 +66,13 @@ fn broker_id(text: &str) -> Result<BrokerId, &'static str> {
     text.trim().parse().ok().and_then(BrokerId::from_wire).ok_or("give a broker's id, which is a number")
 }
 
-fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
+pub(crate) fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
     Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(separator)
+}
+
+/// A partition as Kafka 0.11 printed it.
+fn bracketed(TopicPartition { topic, index }: &TopicPartition) -> String {
+    format!("[{topic},{index}]")
 }
 
 /// For JSON.
@@ -77,12 +82,6 @@ fn numbers(brokers: &[BrokerId]) -> Vec<i32> {
 
 fn say_json(value: impl Into<Value>) -> Result {
     say!("{:#}", value.into())
-}
-
-/// Drawn on standard error if that is a terminal, and cleared when it is dropped.
-fn progress_bar(what: &'static str, steps: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}").expect("the template is sound");
-    ProgressBar::new(steps as u64).with_style(style).with_message(what).with_finish(ProgressFinish::AndClear)
 }
 
 /// Tells of an option that is accepted for old scripts' sake.

@@ -1,10 +1,13 @@
 //! How the admin tools are told of their cluster.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use kampa_client::Client;
+use kampa_client::admin::Broker;
 use kampa_host::Host;
+use kampa_protocol::BrokerId;
 
 use crate::{Call, ClusterOptions, Era, Result, files};
 
@@ -38,6 +41,14 @@ impl AdminOptions {
     /// Whether the addresses are those of controllers' listeners.
     pub(super) fn names_controllers(&self) -> bool {
         self.bootstrap_controller.is_some() || self.zookeeper.is_some()
+    }
+
+    /// The live brokers, or with `--bootstrap-controller` the controllers.
+    pub(super) async fn nodes(&self, client: &Client) -> Result<BTreeMap<BrokerId, Broker>> {
+        Ok(match self.bootstrap_controller {
+            Some(_) => client.controllers().await?,
+            None => client.describe_cluster(Some(&[])).await?.brokers,
+        })
     }
 
     fn cluster(&self) -> ClusterOptions {

@@ -10,9 +10,12 @@ use futures_util::future::join_all;
 use kampa_client::Client;
 use kampa_client::consumer::Subscription;
 use kampa_config::Properties;
-use kampa_connect::{Converter, Converters, FileSink, FileSource, SinkConfig, SourceConfig, StdinSource, Worker};
+use kampa_connect::{
+    ClosedPipe, Converter, Converters, FileSink, FileSource, SinkConfig, SourceConfig, StdinSource, Worker,
+};
 use kampa_host::Host;
 use serde_json::Value;
+use tokio::sync::Notify;
 
 use super::console_consumer::matching;
 use super::settings::{COMMON_KEYS, Settings};
@@ -66,7 +69,8 @@ impl Tool for ConnectStandalone {
         settings.warn_of_slips(&[COMMON_KEYS, WORKER_KEYS, CONVERTER_KEYS]);
         let (mut plans, mut names) = (Vec::new(), BTreeSet::new());
         for path in &self.connectors {
-            let (name, plan) = plan(&host, &settings, &read_settings(path)?).map_err(|error| within(path, error))?;
+            let (name, plan) =
+                plan(&host, &settings, &read_settings(path)?).map_err(|error| self.within(path, error))?;
             if !names.insert(name.clone()) {
                 return Err(failure!("two connectors are named {name}; change the name in {path:?}"));
             }
@@ -76,7 +80,7 @@ impl Tool for ConnectStandalone {
             plans.push((name, plan));
         }
         let offset_file = settings.required("offset.storage.file.filename", "name a file for the sources' offsets");
-        let offset_file = Path::new(offset_file.map_err(|error| within(&self.worker, error))?);
+        let offset_file = Path::new(offset_file.map_err(|error| self.within(&self.worker, error))?);
         let flush_interval = settings.millis("offset.flush.interval.ms")?.unwrap_or(USUAL_FLUSH_INTERVAL);
         if self.daemon && server::hands_over("connectStandalone.out")? {
             return Ok(());
@@ -87,17 +91,43 @@ impl Tool for ConnectStandalone {
             super::attend(plan.client()).await?;
         }
 
-        let signal = interruption()?.shared();
+        let (signal, closed) = (interruption()?, Notify::new());
+        let stop = async {
+            tokio::select! {
+                number = signal => Some(number),
+                () = closed.notified() => None,
+            }
+        };
+        let stop = stop.shared();
         let running = plans.into_iter().map(async |(name, plan)| {
             tracing::info!("Connector {name} has started");
-            let outcome = run(&worker, plan, signal.clone().map(drop)).await;
-            outcome.inspect_err(|error| tracing::error!("Connector {name} has failed: {error}")).is_ok()
+            match run(&worker, plan, stop.clone().map(drop)).await {
+                Ok(()) => {}
+                Err(kampa_connect::Error::Connector(error)) if error.is::<ClosedPipe>() => closed.notify_one(),
+                Err(error) => {
+                    tracing::error!("Connector {name} has failed: {error}");
+                    return false;
+                }
+            }
+            true
         });
         // One connector's failure leaves the others running.
         if join_all(running).await.contains(&false) {
             Err(Error::Reported)
         } else {
-            Err(Error::Signalled(signal.await))
+            Err(stop.await.map_or(Error::ClosedPipe, Error::Signalled))
+        }
+    }
+}
+
+impl ConnectStandalone {
+    /// Names the file at `path` in an error that names neither it nor the worker's.
+    fn within(&self, path: &Path, error: Error) -> Error {
+        let has_place =
+            |cause: &str| [path, &self.worker].iter().any(|it| cause.starts_with(&format!("{}:", it.display())));
+        match error {
+            Error::Failed(cause) if !has_place(&cause) => failure!("{}: {cause}", path.display()),
+            error => error,
         }
     }
 }
@@ -110,18 +140,10 @@ async fn run(worker: &Worker, plan: Plan, stop: impl Future<Output = ()>) -> Res
     }
 }
 
-/// Names the file in an error that does not.
-fn within(path: &Path, error: Error) -> Error {
-    match error {
-        Error::Failed(cause) if !cause.contains(".properties:") => failure!("{}: {cause}", path.display()),
-        error => error,
-    }
-}
-
 /// Properties, or JSON: either flat, or as the body of a request to create a connector.
 fn read_settings(path: &Path) -> Result<Settings> {
     let text = read_text(path)?;
-    if !text.trim_start().starts_with('{') {
+    if !text.trim_start().starts_with('{') && path.extension().is_none_or(|extension| extension != "json") {
         return read_properties(path).map(Settings);
     }
     let json: Value = serde_json::from_str(&text).map_err(|error| failure!("{path:?} is not valid JSON: {error}"))?;

@@ -179,7 +179,7 @@ impl ConsoleConsumer {
     }
 }
 
-async fn close(host: &dyn Host, consumer: Consumer) -> Result {
+pub(super) async fn close(host: &dyn Host, consumer: Consumer) -> Result {
     let signal = interruption()?;
     let urged = async {
         signal.await;

@@ -68,7 +68,7 @@ impl GroupRecord {
                 value.as_ref().map(|value| old_offset(value, wording)),
             ),
             (Record::Group(key, value), _) => {
-                (key.group.to_string(), value.as_ref().map(|value| old_group(&key.group, value)))
+                (key.group.to_string(), value.as_ref().map(|value| old_group(&key.group, value, wording)))
             }
         };
         format!("{key}::{}", value.as_deref().unwrap_or("NULL"))
@@ -176,7 +176,7 @@ fn old_offset(value: &OffsetCommitValue, wording: Wording) -> String {
     )
 }
 
-fn old_group(group: &str, value: &GroupMetadataValue) -> String {
+fn old_group(group: &str, value: &GroupMetadataValue, wording: Wording) -> String {
     let GroupMetadataValue { protocol_type, generation, protocol, members, .. } = value;
     let protocol = protocol.as_deref().unwrap_or_default();
     let member = |MemberMetadata { member_id, client_id, client_host, session_timeout, rebalance_timeout, .. }: &_| {
@@ -187,7 +187,9 @@ fn old_group(group: &str, value: &GroupMetadataValue) -> String {
         )
     };
     let state = if members.is_empty() { "Empty" } else { "Stable" };
-    let protocol_type = if protocol_type.is_empty() { "None".to_owned() } else { format!("Some({protocol_type})") };
+    // Kafka 0.11 knew a group's type only from its members.
+    let is_unknown = protocol_type.is_empty() || (members.is_empty() && matches!(wording, Wording::V0));
+    let protocol_type = if is_unknown { "None".to_owned() } else { format!("Some({protocol_type})") };
     format!(
         "GroupMetadata(groupId={group}, generation={generation}, protocolType={protocol_type}, currentState={state}, \
          members=Map({}))",

@@ -41,6 +41,6 @@ fn log_from(level: tracing::Level) {
 }
 
 /// The last part of a Java class's name, which has stayed the same while classes moved between packages.
-fn simple_name(class: &str) -> &str {
+pub(crate) fn simple_name(class: &str) -> &str {
     class.trim().rsplit(['.', '$']).next().unwrap_or_default()
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use kampa_client::consumer::{Assignor, ConsumerConfig, GroupConfig};
 use kampa_client::producer::{Acks, ProducerConfig};
 use kampa_client::{Isolation, Position};
-use kampa_config::Properties;
+use kampa_config::{Problem, Properties, nearest};
 use kampa_protocol::batch::Compression;
 
 use super::simple_name;
@@ -127,12 +127,11 @@ impl Settings {
     }
 
     /// Warns of each name that is nearly one of `known`. Those that are far from all may be Java's, and pass.
-    pub(super) fn warn_of_slips(&self, known: &[&[&str]]) {
+    pub(super) fn warn_of_slips(&self, known: &[&[&'static str]]) {
         let known = known.concat();
         for (key, _) in self.0.iter().filter(|(key, _)| !known.contains(key)) {
-            let slips = known.iter().map(|name| (strsim::damerau_levenshtein(&key.to_lowercase(), name), name));
-            if let Some((_, nearest)) = slips.min().filter(|(slips, _)| *slips <= SLIPS_MAX) {
-                warn!("warning: unknown setting {key} is ignored; did you mean {nearest}?");
+            if let Some(meant) = nearest(key, known.iter().copied()).filter(|meant| meant.slips <= SLIPS_MAX) {
+                warn!("warning: {}", Problem::Unknown { key: key.into(), nearest: Some(meant.name) });
             }
         }
     }
@@ -178,6 +177,7 @@ impl Settings {
             max_wait: self.millis("fetch.max.wait.ms")?.unwrap_or(usual.max_wait),
             max_bytes: self.number("fetch.max.bytes")?.unwrap_or(usual.max_bytes),
             partition_max_bytes: self.number("max.partition.fetch.bytes")?.unwrap_or(usual.partition_max_bytes),
+            ..usual
         })
     }
 

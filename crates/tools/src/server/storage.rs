@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kampa_broker::CLUSTER_ID_FILE;
-use kampa_config::{Overrides, Settings};
+use kampa_config::Settings;
 use kampa_host::Host;
 use kampa_protocol::Uuid;
 
@@ -78,8 +78,8 @@ impl Tool for Storage {
 impl Node {
     fn folders(&self) -> Result<BTreeSet<PathBuf>> {
         let (settings, _) = Settings::load(&files::read_properties(&self.config)?)?;
-        let config = settings.resolve(&Overrides::new(), &Overrides::new()).broker;
-        Ok(config.log_dirs.into_iter().chain(config.metadata_log_dir).collect())
+        let config = &settings.config().broker;
+        Ok(config.log_dirs.iter().chain(&config.metadata_log_dir).cloned().collect())
     }
 }
 

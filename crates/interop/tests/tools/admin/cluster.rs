@@ -1,8 +1,10 @@
+use std::process::Command;
+
 use kampa_harness::Cluster;
-use kampa_interop::{Broker, Release};
+use kampa_interop::{Broker, Program, Release};
 
 use super::{Shell, file};
-use crate::fixture::{compare, kampa, ours, subcommand, theirs};
+use crate::fixture::{Ran, compare, kampa, ours, subcommand, theirs};
 
 #[test]
 fn a_cluster_is_described_as_by_kafka() {
@@ -13,10 +15,15 @@ fn a_cluster_is_described_as_by_kafka() {
     compare(&tool("cluster-id")).succeeded();
     assert!(compare(&tool("list-endpoints --include-fenced-brokers")).succeeded().contains(" fenced"));
     compare(&format!("org.apache.kafka.tools.ClusterTool list-endpoints -C {controller}")).succeeded();
+    compare(&format!("org.apache.kafka.tools.ClusterTool api-versions -C {controller}")).succeeded();
     assert_eq!(ours(&tool("unregister --id 2")).succeeded(), "Broker 2 is no longer registered.\n");
     compare(&tool("unregister --id 2")).failed_with("error: ");
+    let unregister = tool("unregister-controller --id 7");
+    ours(&unregister).fails_as(theirs(Release::V4_4, &unregister), 0).failed_with("remove-controller");
+    ours(&tool("cluster-id --config missing.properties")).failed_with("cannot read");
 
     shell.compare("BrokerApiVersionsCommand").succeeded();
+    shell.compare("BrokerApiVersionsCommand --command-config missing.properties").failed_with("cannot read");
     shell.compare("MetadataQuorumCommand describe --status").succeeded();
     shell.compare("MetadataQuorumCommand describe --replication").succeeded();
     shell.compare("MetadataQuorumCommand remove-controller -i 7 -d a2FtcGEtdGVzdC1jbHVzdA").failed_with("7");
@@ -44,6 +51,13 @@ fn the_tools_work_against_apache_kafka() {
     let [features, kafkas] =
         [Shell::ours, Shell::theirs].map(|run| run(&shell, "FeatureCommand describe").masking(r"Epoch: \d+"));
     features.same_as(&kafkas).succeeded();
+    shell.ours("FeatureCommand describe --node-id 1").masking(r"Epoch: \d+").same_as(&kafkas);
+    shell.ours("FeatureCommand describe --node-id 7").failed_with("no live node 7");
+    shell.compare("FeatureCommand describe --node-id one").failed_with("--node-id");
+    let remove = "MetadataQuorumCommand remove-controller -i 7 -d a2FtcGEtdGVzdC1jbHVzdA";
+    shell.compare(&format!("{remove} --unregister --dry-run")).succeeded();
+    let unregister = format!("org.apache.kafka.tools.ClusterTool unregister-controller --id 7 -b {}", shell.address);
+    compare(&unregister).failed_with("is not currently registered");
     let at_controller = format!("--bootstrap-controller {}", kafka.controller_address());
     subcommand(&format!("metadata-quorum {at_controller} describe --status")).succeeded();
     subcommand(&format!("topics {at_controller} --list")).failed_with("Metadata");
@@ -54,6 +68,11 @@ fn the_tools_work_against_apache_kafka() {
     shell.ours("ConfigCommand --alter --broker 1 --add-config log.retention.ms=6000000").succeeded();
     shell.ours("MetadataQuorumCommand describe --status").succeeded();
     shell.ours("TopicCommand --delete --topic a").succeeded();
+
+    let mut start = Command::new(kampa());
+    start.args(["run-class", "kafka.Kafka", "missing.properties"]).env("LOG_DIR", kafka.folder());
+    let started = Ran::of(Program::start(&mut start, ""));
+    started.same_as(&theirs(Release::V4_4, "kafka.Kafka missing.properties")).failed_with("cannot read");
 
     let storage = "kafka.tools.StorageTool";
     compare(&format!("{storage} info -c {}", kafka.properties().display())).succeeded();

@@ -71,7 +71,7 @@ fn offsets_are_reset_in_every_way() {
     shell.compare_failure(&format!("{reset} --topic a:9 --to-earliest --execute"));
     shell
         .ours(&format!("{reset} --from-file {} --execute", file(&server, "bad.csv", "a,0,1\na,one,1")))
-        .failed_with("bad.csv:2");
+        .failed_with(r#"bad.csv:2: "a,one,1" has "one" for its partition"#);
     shell.ours(&format!("{reset} --topic a --to-datetime yesterday")).failed_with("2025-01-31T12:00:00.000");
 
     shell.compare(&format!("{GROUPS} --delete-offsets --group g --topic a:0")).succeeded();
@@ -97,13 +97,21 @@ fn a_doubtful_command_changes_no_offset() {
         (format!("{reset} --group g --topic typo --to-earliest"), "no topic typo"),
         (format!("--all-groups {}", from("short", "a,0,1")), "exactly one --group"),
         (format!("--group g {}", from("empty", "\n")), "has no rows"),
+        (format!("--group g {}", from("grouped", "a;0;1.200")), r#"has "1.200" for its offset"#),
+        (format!("--group g {}", from("comma", "topic,partition,offset\na,0,1,200")), "more fields than"),
+        (format!("--group g {}", from("which", "TOPIC,PARTITION,CURRENT-OFFSET,LOG-END-OFFSET")), "one title for each"),
+        (format!("--group g {}", from("gap", "a,,0,1")), "has no topic"),
+        (format!("--group g {}", from("pair", "a,1")), "too few fields"),
         (format!("--group g {}", from("twice", "a,0,1\ng,a,0,3")), "contradicts an earlier row"),
         (format!("--group g --topic a:1 {}", from("other", "a,0,1")), "no row for group 'g'"),
     ] {
         shell.ours(&format!("{GROUPS} {arguments}")).failed_with(cause);
         assert_eq!(committed(&shell, "g"), [2, 2], "{arguments}");
     }
-    let titled = from("titled", "TOPIC,PARTITION,NEW-OFFSET\na,0,1\na,1,4\na,1,4");
-    shell.ours(&format!("{GROUPS} --group g --topic a:1 {titled}")).succeeded();
+    let titled =
+        from("titled", "sep=,\nNEW-OFFSET,PARTITION,TOPIC,GROUP,Remarks\n1,0,a,g\n4,1,a,g,x;y\n4,1,a,g\n0,1,a,G");
+    let ran = shell.ours(&format!("{GROUPS} --group g --topic a:1 {titled}"));
+    assert!(ran.stderr.contains(r#"rows for group "G" are passed over"#), "{ran:?}");
+    ran.succeeded();
     assert_eq!(committed(&shell, "g"), [2, 4]);
 }

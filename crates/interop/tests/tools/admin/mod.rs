@@ -47,7 +47,7 @@ impl Shell {
     /// Like [`compare`](Self::compare), for a failure that Kafka's tool reports and then exits with 0.
     #[track_caller]
     fn compare_failure(&self, line: &str) {
-        sorted(self.ours(line)).same_as(&Ran { status: Some(1), ..sorted(self.theirs(line)) });
+        sorted(self.ours(line)).fails_as(sorted(self.theirs(line)), 0);
     }
 
     #[track_caller]

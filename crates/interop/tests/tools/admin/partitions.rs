@@ -2,7 +2,7 @@ use kampa_harness::Cluster;
 use serde_json::json;
 
 use super::{Shell, file, one_node, roughened};
-use crate::fixture::{kampa, start_kampa};
+use crate::fixture::{kampa, ours, start_kampa};
 
 const REASSIGN: &str = "reassign.ReassignPartitionsCommand";
 
@@ -49,6 +49,18 @@ fn partitions_are_moved_and_their_leaders_elected_as_by_kafka() {
     shell.compare(&format!("{elect} 0")).succeeded();
     shell.compare(&format!("{elect} 7")).failed_with("could not be elected");
 
+    let shell_at = |replica: i32| {
+        ours(&format!(
+            "kafka.tools.SimpleConsumerShell --broker-list {} --topic a --max-messages 1 --replica {replica}",
+            shell.address
+        ))
+    };
+    start_kampa(&format!("console-producer --bootstrap-server {} --topic a", shell.address), "first\n").finish();
+    assert_eq!([1, 2].map(|replica| shell_at(replica).succeeded()), ["first\n"; 2]);
+    shell_at(3).failed_with("choose among 2,1");
+    let elect = format!("kafka.admin.PreferredReplicaLeaderElectionCommand --bootstrap-server {}", shell.address);
+    assert_eq!(ours(&elect).succeeded(), "");
+
     // At one byte a second, a move lasts until it is taken back.
     let producer = format!("console-producer --bootstrap-server {} --topic a", cluster[0].address());
     start_kampa(&producer, &format!("{}\n", "x".repeat(100_000)).repeat(50)).finish();
@@ -61,5 +73,6 @@ fn partitions_are_moved_and_their_leaders_elected_as_by_kafka() {
 
     shell.stop_broker(&mut cluster[1], 2);
     shell.ours(&format!("{grow} --execute")).failed_with("Unknown broker id 2");
+    shell_at(2).failed_with("broker 2 is not running");
     assert!(shell.compare("TopicCommand --describe --under-replicated-partitions").succeeded().contains("Isr: 1\t"));
 }

@@ -134,6 +134,13 @@ fn mistakes_get_their_cause() {
         site.append(&name, &format!("name=wrong\n{settings}"));
         Ran::of(site.start(&[&name])).failed_with(cause);
     }
+    site.append("sink.conf", "name=wrong\nconnector.class=Other");
+    Ran::of(site.start(&["sink.conf"])).failed_with("error: sink.conf:2: connector.class");
+    site.append("sink.json", "// A sink.\n{}");
+    Ran::of(site.start(&["sink.json"])).failed_with("is not valid JSON");
+    let mut kafkas = kafka_connect_standalone();
+    let kafkas = Ran::of(Program::start(kafkas.args(["missing.properties", STOCK[0]]), ""));
+    subcommand(&format!("connect-standalone missing.properties {}", STOCK[0])).fails_as(kafkas, 2);
     Ran::of(site.start(&[STOCK[0], STOCK[0]])).failed_with("two connectors are named local-file-source");
     site.append("shown.properties", "name=shown\nconnector.class=FileStreamSink\ntopics=t");
     Ran::of(site.start(&["--daemon", "shown.properties"])).failed_with("a daemon has no standard output");
@@ -151,4 +158,17 @@ fn a_connector_can_have_a_cluster_of_its_own() {
     site.append(STOCK[1], &format!("\n{settings}"));
     let _worker = site.start(&STOCK[1..]);
     site.sunk("elsewhere\n");
+}
+
+#[test]
+fn a_closed_pipe_ends_the_worker_quietly_and_commits_nothing_unwritten() {
+    let (site, (reader, closed)) = (Site::new(""), std::io::pipe().unwrap());
+    drop(reader);
+    site.append("test.txt", "line\n");
+    site.append("shown.properties", "name=shown\nconnector.class=FileStreamSink\ntopics=connect-test");
+    let mut worker = Command::new(site.0.folder().join("bin/connect-standalone.sh"));
+    worker.args(["config/connect-standalone.properties", STOCK[0], "shown.properties"]);
+    let output = worker.current_dir(site.0.folder()).stdout(closed).output().unwrap();
+    assert!(output.status.success() && !String::from_utf8_lossy(&output.stderr).contains("ERROR"), "{output:?}");
+    assert!(site.0.committed("connect-shown", "connect-test", 0).is_none_or(|offset| offset.0 == 0));
 }

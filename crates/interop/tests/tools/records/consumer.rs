@@ -35,7 +35,7 @@ fn mistakes_get_their_cause() {
     compare(&format!("{CONSUMER} {} --topic t --offset 3", at(&broker))).failed_with("--partition");
     let cases = [
         ("--topic t --partition 1", "partition 1 does not exist"),
-        ("--topic 'a b'", "INVALID_TOPIC"),
+        ("--topic 'a b'", "ASCII letters, digits"),
         ("--include '('", "( is an invalid regex"),
         ("--topic t --formatter my.Formatter", "runs no Java"),
         ("--topic t --group a --consumer-property group.id=b", "keep one"),
@@ -45,6 +45,8 @@ fn mistakes_get_their_cause() {
     for (arguments, cause) in cases {
         subcommand(&format!("console-consumer {} {arguments}", at(&broker))).failed_with(cause);
     }
+    let beyond = start_kampa(&format!("console-consumer {} --topic t --partition 0 --offset 9", at(&broker)), "");
+    wait_for(&beyond, "t-0 has no offset 9, so reading goes on from its end");
 }
 
 #[test]

@@ -33,6 +33,11 @@ fn files_are_shown_as_by_kafkas_tool_and_damage_is_found() {
         compare(&format!("{TOOL} --files {line}")).succeeded();
     }
 
+    let metadata = broker.data_dir().join("kampa-metadata/log");
+    let shown = ours(&format!("{TOOL} --cluster-metadata-decoder --files {}", metadata.display())).succeeded();
+    assert!(shown.contains(r#"name: "t""#) && shown.contains(r#""index.interval.bytes": "50""#), "{shown}");
+    ours(&format!("{TOOL} --cluster-metadata-decoder --files {log}")).failed_with("name kampa-metadata/log");
+
     let mut bytes = fs::read(&log).unwrap();
     bytes[70] ^= 1;
     fs::write(&log, &bytes[..bytes.len() - 5]).unwrap();

@@ -18,7 +18,8 @@ fn the_tools_work_against_kafka_0_11_and_the_simple_shell_prints_what_its_own_do
     let shell = |options| format!("kafka.tools.SimpleConsumerShell --broker-list {address} --topic t {options}");
     let compare = |options| ours(&shell(options)).same_as(&theirs(Release::V0_11, &shell(options)));
     compare("--offset 1 --print-offsets --clientId test --property print.key=true --max-messages 1").succeeded();
-    compare("--no-wait-at-logend").succeeded();
+    compare("--no-wait-at-logend --replica 0").failed_with("replica 0 does not exist for partition (t, 0)");
+    compare("--no-wait-at-logend --replica 1").succeeded();
     compare("--partition 1").failed_with("partition 1 does not exist for topic t");
     ours(&shell("--offset 9")).failed_with("OFFSET_OUT_OF_RANGE");
 }

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 
 use super::{ConsumerGroups, scope};
 use crate::admin::table::{Column, Table};
-use crate::admin::{joined, progress_bar, say_json};
-use crate::{Result, say, warn};
+use crate::admin::{joined, say_json};
+use crate::{Result, progress_bar, say, warn};
 
 /// How many groups are asked about at once.
 const CONCURRENCY: usize = 8;
@@ -27,7 +27,7 @@ struct Described {
 impl ConsumerGroups {
     pub(super) async fn describe(&self, client: &Client) -> Result {
         let (ids, wants_offsets) = (self.groups(client).await?, !self.members && self.state.is_none());
-        let progress = progress_bar("Describing groups", ids.len());
+        let progress = progress_bar("Describing groups", ids.len() as u64);
         let look_up = async |id: &Str| {
             let Some(group) = client.describe_group(id).await? else { return Ok(None) };
             let commits = if wants_offsets { client.committed_with_epochs(id, None).await? } else { Commits::new() };

@@ -67,9 +67,13 @@ impl ConsumerGroups {
         if !reset.execute && !reset.dry_run {
             warn!("WARN: No action will be performed as the --execute option is missing.");
         }
+        let groups = self.groups(client).await?;
+        for other in file.iter().flat_map(PlanFile::groups).filter(|&id| !groups.contains(id)) {
+            warn!("warning: the file's rows for group {other:?} are passed over; add it with --group to reset it too");
+        }
         // Every plan is made before any is carried out, so that a mistake in one changes nothing.
         let (mut plans, mut outcome) = (BTreeMap::new(), Ok(()));
-        for id in self.groups(client).await? {
+        for id in groups {
             let state = client.describe_group(&id).await?.map(|group| group.state).filter(|state| state != "Empty");
             let listed = file.as_ref().map(|file| file.offsets_of(&id));
             let mistake = match (state, listed) {

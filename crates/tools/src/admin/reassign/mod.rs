@@ -17,10 +17,8 @@ use kampa_protocol::{BrokerId, Str};
 use serde_json::{Value, json};
 
 use self::plan::Plan;
-use super::{
-    AdminOptions, broker_id, exceptions, joined, json_file, numbers, on_standard_output, progress_bar, say_json,
-};
-use crate::{Call, Era, Error, Result, Tool, failure, say};
+use super::{AdminOptions, bracketed, broker_id, exceptions, joined, json_file, numbers, on_standard_output, say_json};
+use crate::{Call, Era, Error, Result, Tool, failure, progress_bar, say};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -128,32 +126,48 @@ impl Reassign {
         say!("Proposed partition reassignment configuration\n{}", proposed.to_json(!self.is_old()))
     }
 
-    /// Where the partitions of `plan` are now, as a reassignment file.
+    /// Where the partitions of `plan` are now, as a reassignment file. Kafka 0.11 listed their whole topics.
     async fn current(&self, client: &Client, cluster: &Cluster, plan: &Plan) -> Result<Value> {
-        let current = Plan::current(client, cluster, plan).await?;
+        let partitions = match self.is_old() {
+            true => Vec::from_iter(cluster.partitions().map(|(partition, _)| partition)),
+            false => plan.targets().map(|(partition, _)| partition.clone()).collect(),
+        };
+        let current = Plan::current(client, cluster, &partitions).await?;
         plan.warn_of_folders(&current);
         Ok(current.to_json(!self.is_old()))
     }
 
     async fn execute(&self, client: &Client, plan: &Plan) -> Result {
         let moves = client.reassignments().await?;
-        if !moves.is_empty() && !self.additional {
-            return Err(failure!(
-                "Cannot execute because there is an existing partition assignment. Add --additional."
-            ));
-        }
         let cluster = client.describe_cluster(Some(&plan.topics())).await?;
-        if let Some(id) = plan.brokers().find(|id| !cluster.brokers.contains_key(id)) {
-            return Err(failure!("Unknown broker id {id}"));
+        self.check(&cluster, plan)?;
+        if !moves.is_empty() && !self.additional {
+            if !self.is_old() {
+                return Err(failure!(
+                    "Cannot execute because there is an existing partition assignment. Add --additional."
+                ));
+            }
+            // Before there was --additional, running the same plan again was the way to change its throttle.
+            say!("There is an existing assignment running.")?;
+            let is_under_way = plan.targets().any(|(partition, _)| moves.contains_key(partition));
+            let rate = self.throttle.filter(|_| is_under_way);
+            let rate = rate.ok_or_else(|| failure!("other moves; wait for their end, or add --additional"))?;
+            return self.set_throttle(client, &cluster, &moves, &Plan::default(), rate).await;
         }
         say!("Current partition replica assignment\n\n{}\n", self.current(client, &cluster, plan).await?)?;
         say!("Save this to use as the --reassignment-json-file option during rollback")?;
         if let Some(rate) = self.throttle {
+            let (verify, more) = match self.is_old() {
+                true => {
+                    ("Verify", " You can also alter the throttle by rerunning the Execute command passing a new value.")
+                }
+                false => ("--verify", ""),
+            };
             say!(
-                "Warning: You must run --verify periodically, until the reassignment completes, to ensure the throttle is removed."
+                "Warning: You must run {verify} periodically, until the reassignment completes, \
+                 to ensure the throttle is removed.{more}"
             )?;
-            throttle::set(client, &cluster, &moves, plan, rate).await?;
-            say!("The {}throttle limit was set to {rate} B/s", if self.is_old() { "" } else { "inter-broker " })?;
+            self.set_throttle(client, &cluster, &moves, plan, rate).await?;
         }
         let targets =
             plan.targets().map(|(partition, replicas)| (partition.clone(), Some(replicas.to_vec()))).collect();
@@ -168,17 +182,43 @@ impl Reassign {
         if self.wait { self.verify(client, plan).await } else { Ok(()) }
     }
 
+    /// Refuses a plan with a broker that is not live. Kafka 0.11 named the partitions that do not exist before that.
+    fn check(&self, cluster: &Cluster, plan: &Plan) -> Result {
+        let partitions = plan.targets().map(|(partition, _)| partition);
+        let partitions = Vec::from_iter(partitions.filter(|it| cluster.partition(it).is_none()));
+        let brokers = BTreeSet::from_iter(plan.brokers().filter(|id| !cluster.brokers.contains_key(id)));
+        Err(match (partitions.first(), brokers.first(), self.is_old()) {
+            (None, None, true) | (_, None, false) => return Ok(()),
+            (Some(_), _, true) => failure!(
+                "The proposed assignment contains non-existent partitions: List({})",
+                joined(partitions.into_iter().map(bracketed), ", ")
+            ),
+            (_, _, true) => {
+                failure!("The proposed assignment contains non-existent brokerIDs: {}", joined(brokers, ","))
+            }
+            (_, Some(id), false) => failure!("Unknown broker id {id}"),
+        })
+    }
+
+    async fn set_throttle(
+        &self,
+        client: &Client,
+        cluster: &Cluster,
+        moves: &BTreeMap<TopicPartition, Reassignment>,
+        plan: &Plan,
+        rate: u64,
+    ) -> Result {
+        throttle::set(client, cluster, moves, plan, rate).await?;
+        say!("The {}throttle limit was set to {rate} B/s", if self.is_old() { "" } else { "inter-broker " })
+    }
+
     async fn verify(&self, client: &Client, plan: &Plan) -> Result {
         let moves = if self.wait { await_end(client, plan).await? } else { client.reassignments().await? };
         let (cluster, mut outcome) = (client.describe_cluster(Some(&plan.topics())).await?, Ok(()));
         say!("Status of partition reassignment:{}", if self.is_old() { " " } else { "" })?;
         for (partition, wanted) in plan.targets() {
             let replicas = cluster.partition(partition).map_or(&[][..], |state| &state.replicas);
-            let name = if self.is_old() {
-                format!("[{},{}]", partition.topic, partition.index)
-            } else {
-                partition.to_string()
-            };
+            let name = if self.is_old() { bracketed(partition) } else { partition.to_string() };
             let is_moving = moves.contains_key(partition);
             if !is_moving && replicas != wanted {
                 outcome = Err(Error::Reported);
@@ -188,7 +228,12 @@ impl Reassign {
                 (true, _, false) => say!("Reassignment of partition {name} is still in progress.")?,
                 (_, true, true) => say!("Reassignment of partition {name} completed successfully")?,
                 (_, true, false) => say!("Reassignment of partition {name} is completed.")?,
-                (_, false, true) => say!("Reassignment of partition {name} failed")?,
+                (_, false, true) => say!(
+                    "ERROR: Assigned replicas ({}) don't match the list of replicas for reassignment ({}) for \
+                     partition {name}\nReassignment of partition {name} failed",
+                    joined(replicas, ","),
+                    joined(wanted, ","),
+                )?,
                 (_, false, false) => say!(
                     "There is no active reassignment of partition {name}, but replica set is {} rather than {}.",
                     joined(replicas, ","),
@@ -257,7 +302,7 @@ impl Reassign {
 
 /// Returns the moves that are still under way when those of `plan` are over.
 async fn await_end(client: &Client, plan: &Plan) -> Result<BTreeMap<TopicPartition, Reassignment>> {
-    let progress = progress_bar("Moving partitions", plan.targets().len());
+    let progress = progress_bar("Moving partitions", plan.targets().len() as u64);
     loop {
         let moves = client.reassignments().await?;
         let done = plan.targets().filter(|(partition, _)| !moves.contains_key(partition)).count();

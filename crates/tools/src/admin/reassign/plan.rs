@@ -51,10 +51,10 @@ impl Plan {
         Ok(plan)
     }
 
-    /// Where the partitions of `plan` are now.
-    pub(super) async fn current(client: &Client, cluster: &Cluster, plan: &Self) -> Result<Self> {
+    /// Where `partitions` are now.
+    pub(super) async fn current(client: &Client, cluster: &Cluster, partitions: &[TopicPartition]) -> Result<Self> {
         let mut current = Self::default();
-        for partition in plan.replicas.keys() {
+        for partition in partitions {
             let state =
                 cluster.partition(partition).ok_or_else(|| failure!("Unable to find partition: {partition}"))?;
             current.replicas.insert(partition.clone(), state.replicas.clone());

@@ -1,6 +1,7 @@
 //! `kafka-dump-log`.
 
 mod indexes;
+mod metadata;
 mod segment;
 mod snapshot;
 
@@ -27,6 +28,9 @@ pub(crate) struct DumpLog {
     /// Show them as the records of __consumer_offsets
     #[arg(long)]
     offsets_decoder: bool,
+    /// Show the records of the files log and snapshot, in a controller's folder kampa-metadata
+    #[arg(long, conflicts_with = "offsets_decoder")]
+    cluster_metadata_decoder: bool,
     /// Leave out each record's offset, time, sizes and headers
     #[arg(long)]
     skip_record_metadata: bool,
@@ -79,6 +83,7 @@ impl BlockingTool for DumpLog {
 impl DumpLog {
     fn dump(&self, path: &Path, dump: &mut Dump) -> Result {
         match path.extension().and_then(|extension| extension.to_str()) {
+            _ if self.cluster_metadata_decoder => metadata::dump(self, path, dump),
             Some("log") => segment::dump(self, path, dump),
             Some("index") => indexes::dump_offsets(self, path, dump),
             Some("timeindex") => indexes::dump_times(self, path, dump),

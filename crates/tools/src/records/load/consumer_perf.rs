@@ -6,13 +6,16 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 use kampa_client::consumer::{Consumer, Event, Subscription};
+use kampa_client::{Client, Samples};
 use kampa_host::Host;
 use kampa_protocol::batch::Scratch;
 
+use super::metrics::Metrics;
 use super::{ClientOptions, MEGABYTE, per_second};
 use crate::records::attend;
-use crate::records::console_consumer::matching;
-use crate::{Call, ClusterOptions, Result, Tool, say};
+use crate::records::console_consumer::{close, matching};
+use crate::tool::interruption;
+use crate::{Call, ClusterOptions, Error, Result, Tool, progress_bar, say};
 
 const COLUMNS: &str = "data.consumed.in.MB, MB.sec, data.consumed.in.nMsg, nMsg.sec, rebalance.time.ms, \
                        fetch.time.ms, fetch.MB.sec, fetch.nMsg.sec";
@@ -56,6 +59,9 @@ pub(crate) struct ConsumerPerf {
     /// How to show times, with yyyy, MM, dd, HH, mm, ss and SSS
     #[arg(long, value_name = "FORMAT", default_value = "yyyy-MM-dd HH:mm:ss:SSS")]
     date_format: String,
+    /// At the end, print what the client has measured of its fetches and rebalances
+    #[arg(long)]
+    print_metrics: bool,
     #[command(flatten)]
     client: ClientOptions,
     /// Tuning for Java's consumers, which this one does not need.
@@ -71,13 +77,14 @@ struct Progress {
     at: i64,
     records: u64,
     bytes: usize,
-    joining_millis: i64,
+    /// The milliseconds that each rebalance took.
+    rebalances: Samples,
 }
 
 impl Progress {
     /// The totals so far, and the rates since `earlier`.
     fn columns(&self, earlier: &Self) -> String {
-        let (millis, joining) = (self.at - earlier.at, self.joining_millis - earlier.joining_millis);
+        let (millis, joining) = (self.at - earlier.at, (self.rebalances.total - earlier.rebalances.total) as i64);
         let (megabytes, records) =
             ((self.bytes - earlier.bytes) as f64 / MEGABYTE, (self.records - earlier.records) as f64);
         format!(
@@ -90,6 +97,18 @@ impl Progress {
             per_second(megabytes, millis - joining),
             per_second(records, millis - joining),
         )
+    }
+
+    fn metrics(&self, start: &Self, client: &Client) -> Metrics {
+        let meters = client.meters();
+        Metrics::new(client, self.at - start.at)
+            .count("consumer-fetch-manager-metrics:records-consumed", self.records as f64)
+            .count("consumer-fetch-manager-metrics:bytes-consumed", meters.fetched_bytes.total)
+            .count("consumer-fetch-manager-metrics:fetch", meters.fetch_millis.count as f64)
+            .spread("consumer-fetch-manager-metrics:fetch-size", meters.fetched_bytes)
+            .spread("consumer-fetch-manager-metrics:fetch-latency", meters.fetch_millis)
+            .value("consumer-coordinator-metrics:rebalance-total", self.rebalances.count as f64)
+            .spread("consumer-coordinator-metrics:rebalance-latency", self.rebalances)
     }
 }
 
@@ -109,15 +128,19 @@ impl Tool for ConsumerPerf {
         if !self.hide_header {
             say!("{}, {COLUMNS}", if self.show_detailed_stats { "time, threadId" } else { "start.time, end.time" })?;
         }
-        let mut consumer = Consumer::subscribe(client, config, group, topics);
-        let outcome = self.measure(&*host, &mut consumer).await;
-        consumer.close().await?;
+        let mut consumer = Consumer::subscribe(client.clone(), config, group, topics);
+        let outcome = tokio::select! {
+            outcome = self.measure(&client, &mut consumer) => outcome,
+            signal = interruption()? => Err(Error::Signalled(signal)),
+        };
+        close(&*host, consumer).await?;
         outcome
     }
 }
 
 impl ConsumerPerf {
-    async fn measure(&self, host: &dyn Host, consumer: &mut Consumer) -> Result {
+    async fn measure(&self, client: &Client, consumer: &mut Consumer) -> Result {
+        let (host, bar) = (client.host(), progress_bar("Reading", self.num_records));
         let start = Progress { at: host.unix_millis(), ..Progress::default() };
         let (mut progress, mut reported, mut scratch) = (start, start, Scratch::new());
         while progress.records < self.num_records {
@@ -132,10 +155,12 @@ impl ConsumerPerf {
                         ControlFlow::<()>::Continue(())
                     })?;
                     consumer.mark(&fetched.partition, fetched.next);
+                    bar.set_position(progress.records);
                 }
-                Some(Event::Assigned(_)) => progress.joining_millis += progress.at - before,
+                Some(Event::Assigned(_)) => progress.rebalances.add((progress.at - before) as f64),
                 Some(Event::Revoked(_)) => {}
                 None => {
+                    bar.finish_and_clear();
                     say!(
                         "WARNING: Exiting before consuming the expected number of records: timeout ({} ms) exceeded. \
                          You can use the --timeout option to increase the timeout.",
@@ -148,14 +173,15 @@ impl ConsumerPerf {
                 && progress.records > reported.records
                 && progress.at - reported.at >= self.reporting_interval
             {
-                say!("{}, 0, {}", self.time(progress.at)?, progress.columns(&reported))?;
+                bar.suspend(|| say!("{}, 0, {}", self.time(progress.at)?, progress.columns(&reported)))?;
                 reported = progress;
             }
         }
+        drop(bar);
         if !self.show_detailed_stats {
             say!("{}, {}, {}", self.time(start.at)?, self.time(progress.at)?, progress.columns(&start))?;
         }
-        Ok(())
+        if self.print_metrics { progress.metrics(&start, client).say() } else { Ok(()) }
     }
 
     fn time(&self, millis: i64) -> Result<String> {

@@ -15,7 +15,7 @@ use kampa_protocol::batch::{Header, Scratch};
 
 use super::{ClientOptions, letters};
 use crate::records::attend;
-use crate::{Call, ClusterOptions, Result, Tool, failure, misuse, say};
+use crate::{Call, ClusterOptions, Result, Tool, failure, misuse, progress_bar, say};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -60,7 +60,8 @@ impl Tool for EndToEndLatency {
         if let [servers, topic, count, acks, size, file @ ..] = &self.older_form[..] {
             (self.cluster.bootstrap_server, self.topic) = (Some(servers.clone()), Some(topic.clone()));
             (self.num_records, self.record_size) = (count.parse().ok(), size.parse().ok());
-            (self.producer_acks, self.client.command_config) = (Some(acks.clone()), file.first().map(PathBuf::from));
+            self.producer_acks = Some(acks.clone());
+            self.client.command_config = file.first().map(PathBuf::from).or(self.client.command_config);
         }
         let (Some(topic), Some(count @ 1..), Some(acks @ ("1" | "all")), Some(size)) =
             (&self.topic, self.num_records, self.producer_acks.as_deref(), self.record_size)
@@ -69,16 +70,23 @@ impl Tool for EndToEndLatency {
         };
         let mut settings = self.client.settings("e2e-latency")?;
         settings.set("acks", Some(acks))?;
+        let (config, headers) = (settings.producer()?, u64::from(self.num_headers));
+        let header_size = u64::from(self.record_header_key_size) + u64::try_from(self.record_header_size).unwrap_or(0);
+        // Before the letters are made, since a slip of the finger would ask for gigabytes of them.
+        if u64::from(size) + headers.max(1) * header_size > config.request_bytes as u64 {
+            return Err(misuse!("a record would not fit in max.request.size; raise that, or make it smaller"));
+        }
         let client = self.cluster.connect(call, host.clone(), &settings.0).await?;
         attend(&client).await?;
         let starts = ends(&client, &topic.into()).await?.into_iter().map(|(partition, end)| (partition, Some(end)));
         let mut consumer = Consumer::assign(client.clone(), settings.consumer()?, starts.collect());
-        let mut producer = Producer::new(client, settings.producer()?);
+        let mut producer = Producer::new(client, config);
 
         let (mut random, mut scratch, mut latencies) = (fastrand::Rng::with_seed(0), Scratch::new(), Vec::new());
         let header_key = letters(&mut random, self.record_header_key_size.into());
         let header_value = self.record_header_size.try_into().ok().map(|size| letters(&mut random, size));
         let headers = vec![Header { key: &header_key, value: header_value.as_deref() }; self.num_headers.into()];
+        let bar = progress_bar("Timing", count as u64);
         for number in 0..count {
             let (key, value) = (letters(&mut random, self.record_key_size.into()), letters(&mut random, size as usize));
             let message = Message { key: (!key.is_empty()).then_some(&key), headers: &headers, ..Message::of(&value) };
@@ -88,10 +96,12 @@ impl Tool for EndToEndLatency {
             let arrival = host.timeout_at(start + PATIENCE, receive(&mut consumer, &mut scratch, &value));
             arrival.await.ok_or_else(|| failure!("record {number} did not come back within {PATIENCE:?}"))??;
             latencies.push(host.now() - start);
+            bar.inc(1);
             if number % 1000 == 0 {
-                say!("{number}\t{:?}", latencies[number].as_nanos() as f64 / 1e6)?;
+                bar.suspend(|| say!("{number}\t{:?}", latencies[number].as_nanos() as f64 / 1e6))?;
             }
         }
+        drop(bar);
         latencies.sort();
         let [p50, p99, p999] = [500, 990, 999].map(|permille| latencies[count * permille / 1000].as_millis());
         say!("Avg latency: {:.4} ms", latencies.iter().sum::<Duration>().as_secs_f64() * 1000.0 / count as f64)?;

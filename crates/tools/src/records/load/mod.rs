@@ -2,6 +2,7 @@
 
 mod consumer_perf;
 mod e2e_latency;
+mod metrics;
 mod pace;
 mod producer_perf;
 mod verifiable_consumer;

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -10,11 +11,12 @@ use kampa_client::producer::{Delivery, Message, Producer};
 use kampa_host::Host;
 use tokio::sync::mpsc::UnboundedReceiver;
 
+use super::metrics::Metrics;
 use super::pace::Pace;
 use super::{ClientOptions, MEGABYTE, letters, per_second};
 use crate::files::read_text;
 use crate::records::attend;
-use crate::{Call, ClusterOptions, Result, Tool, failure, misuse, say};
+use crate::{Call, ClusterOptions, Result, Tool, failure, misuse, progress_bar, say};
 
 /// Payloads are cut from this many random letters, which is more than a codec's window sees of a batch.
 const LETTERS: usize = 2 << 20;
@@ -61,6 +63,9 @@ pub(crate) struct ProducerPerf {
     /// How often to report progress
     #[arg(long, value_name = "MS", default_value_t = 5000, value_parser = clap::value_parser!(i64).range(1..))]
     reporting_interval: i64,
+    /// At the end, print what the client has measured of its batches and requests
+    #[arg(long)]
+    print_metrics: bool,
     #[command(flatten)]
     client: ClientOptions,
 }
@@ -140,13 +145,43 @@ impl Tally {
     }
 }
 
-/// For each millisecond in which something was sent, the first record's number and the time.
-type SendTimes = RefCell<Vec<(u64, i64)>>;
+/// When the records that are on their way were sent.
+#[derive(Default)]
+struct SendTimes(VecDeque<Burst>);
+
+/// The records that were sent in one millisecond.
+struct Burst {
+    first_number: u64,
+    at: i64,
+    undelivered: u64,
+}
+
+impl SendTimes {
+    fn sent(&mut self, number: u64, now: i64) {
+        match self.0.back_mut() {
+            Some(last) if last.at == now => last.undelivered += 1,
+            _ => self.0.push_back(Burst { first_number: number, at: now, undelivered: 1 }),
+        }
+    }
+
+    /// When a record was sent. It is forgotten, so that a run of days takes no more memory than one of seconds.
+    fn delivered(&mut self, number: u64) -> i64 {
+        let place = self.0.partition_point(|burst| burst.first_number <= number) - 1;
+        let burst = &mut self.0[place];
+        burst.undelivered -= 1;
+        let at = burst.at;
+        while self.0.pop_front_if(|burst| burst.undelivered == 0).is_some() {}
+        at
+    }
+}
 
 impl Tool for ProducerPerf {
     async fn run(self, call: &Call, host: Arc<dyn Host>) -> Result {
         if self.warmup_records >= self.num_records {
             return Err(misuse!("--warmup-records must be less than --num-records"));
+        }
+        if self.record_key_range.is_some() && matches!(self.key_distribution, Keys::None) {
+            return Err(misuse!("--record-key-range needs --key-distribution range or random"));
         }
         let (payloads, settings) = (self.payloads()?, self.client.settings("perf-producer-client")?);
         let (config, client) = (settings.producer()?, self.cluster.connect(call, host.clone(), &settings.0).await?);
@@ -155,13 +190,23 @@ impl Tool for ProducerPerf {
             let count = self.warmup_records;
             say!("Warmup first {count} records. Steady state results will print after the complete test summary.")?;
         }
-        let (mut producer, times) = (Producer::new(client, config), SendTimes::default());
-        let deliveries = producer.deliveries();
+        let (mut producer, times) = (Producer::new(client.clone(), config), RefCell::default());
+        let (deliveries, start) = (producer.deliveries(), host.unix_millis());
         tokio::try_join!(
             self.report(&*host, deliveries, &payloads, &times),
             self.send(&*host, producer, &payloads, &times)
         )?;
-        Ok(())
+        if !self.print_metrics {
+            return Ok(());
+        }
+        let meters = client.meters();
+        Metrics::new(&client, host.unix_millis() - start)
+            .count("producer-metrics:record-send", meters.produced_records.total)
+            .spread("producer-metrics:batch-size", meters.batch_bytes)
+            .spread("producer-metrics:request-latency", meters.produce_millis)
+            .value("producer-metrics:records-per-request-avg", meters.produced_records.mean())
+            .count("producer-metrics:request", meters.produced_records.count as f64)
+            .say()
     }
 }
 
@@ -183,15 +228,18 @@ impl ProducerPerf {
         Ok(Payloads::Choice { choices, seed })
     }
 
-    async fn send(&self, host: &dyn Host, mut producer: Producer, payloads: &Payloads, times: &SendTimes) -> Result {
+    async fn send(
+        &self,
+        host: &dyn Host,
+        mut producer: Producer,
+        payloads: &Payloads,
+        times: &RefCell<SendTimes>,
+    ) -> Result {
         let (start, mut random) = (host.now(), Rng::with_seed(self.random_seed.cast_unsigned()));
         let keys = self.record_key_range.unwrap_or(1);
         for number in 0..self.num_records {
             self.throughput.wait(host, start, number).await;
-            let now = host.unix_millis();
-            if times.borrow().last().is_none_or(|&(_, last)| last != now) {
-                times.borrow_mut().push((number, now));
-            }
+            times.borrow_mut().sent(number, host.unix_millis());
             let key = match self.key_distribution {
                 Keys::None => None,
                 Keys::Range => Some((number % keys).to_string()),
@@ -208,17 +256,17 @@ impl ProducerPerf {
         host: &dyn Host,
         mut deliveries: UnboundedReceiver<Delivery>,
         payloads: &Payloads,
-        times: &SendTimes,
+        times: &RefCell<SendTimes>,
     ) -> Result {
         let mut now = host.unix_millis();
         let (mut all, mut window, mut steady) = (Tally::since(now), Tally::since(now), None);
+        let bar = progress_bar("Sending", self.num_records);
         while all.records < self.num_records
             && let Some(delivery) = deliveries.recv().await
         {
             now = host.unix_millis();
-            let times = times.borrow();
             for number in delivery.numbers {
-                let (_, sent_at) = times[times.partition_point(|&(first, _)| first <= number) - 1];
+                let sent_at = times.borrow_mut().delivered(number);
                 let (latency, bytes) = ((now - sent_at).try_into().unwrap_or(0), payloads.get(number).len());
                 all.add(latency, bytes);
                 window.add(latency, bytes);
@@ -226,15 +274,30 @@ impl ProducerPerf {
                     steady.get_or_insert_with(|| Tally::since(sent_at)).add(latency, bytes);
                 }
             }
+            bar.set_position(all.records);
             if now - window.since >= self.reporting_interval {
                 if steady.as_ref().is_some_and(|steady| steady.records <= window.records) {
-                    say!("In steady state.")?;
+                    bar.suspend(|| say!("In steady state."))?;
                 }
-                say!("{} records sent, {}.", window.records, window.figures(now, 1, 1))?;
+                bar.suspend(|| say!("{} records sent, {}.", window.records, window.figures(now, 1, 1)))?;
                 window = Tally::since(now);
             }
         }
+        drop(bar);
         all.summarize(now, "records")?;
         steady.map_or(Ok(()), |steady| steady.summarize(now, "steady state records"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_send_time_is_kept_only_until_the_records_up_to_it_are_delivered() {
+        let mut times = SendTimes::default();
+        (0..).zip([10, 10, 11, 12]).for_each(|(number, now)| times.sent(number, now));
+        let after = [2, 0, 1, 3].map(|number| (times.delivered(number), times.0.len()));
+        assert_eq!(after, [(11, 3), (10, 3), (10, 1), (12, 0)]);
     }
 }
