@@ -12,14 +12,16 @@ use std::time::{Instant, SystemTime};
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 
+use self::tcp::Calls;
 use crate::{BoxFuture, Connection, Host, ListenOptions, Listener, Timer};
 
 /// The operating system's network, clock and threads.
 pub struct OsHost {
     runtime: Handle,
     control: Handle,
-    /// Dropping this ends the control thread.
-    _alive: oneshot::Sender<()>,
+    calls: Calls,
+    /// Dropping this ends the control thread, if that is the host's own.
+    _alive: Option<oneshot::Sender<()>>,
 }
 
 impl OsHost {
@@ -32,7 +34,17 @@ impl OsHost {
         let control = control_runtime.handle().clone();
         let (alive, dropped) = oneshot::channel();
         std::thread::Builder::new().name("control".into()).spawn(move || control_runtime.block_on(dropped))?;
-        Ok(Self { runtime: Handle::current(), control, _alive: alive })
+        Ok(Self { _alive: Some(alive), ..Self::on(Handle::current(), control) })
+    }
+
+    /// A host that starts no thread, and runs its tasks and its control tasks on the caller's runtimes.
+    pub fn on(runtime: Handle, control: Handle) -> Self {
+        Self { runtime, control, calls: Calls::default(), _alive: None }
+    }
+
+    /// Keeps to the system calls that every Unix has, so that tests on Linux can run what other systems do.
+    pub fn with_plain_calls(self) -> Self {
+        Self { calls: Calls::Plain, ..self }
     }
 }
 
@@ -74,11 +86,11 @@ impl Host for OsHost {
         port: u16,
         options: ListenOptions,
     ) -> BoxFuture<'a, io::Result<Box<dyn Listener>>> {
-        Box::pin(tcp::listen(host, port, options))
+        Box::pin(tcp::listen(host, port, options, self.calls))
     }
 
     fn connect<'a>(&'a self, host: &'a str, port: u16) -> BoxFuture<'a, io::Result<Box<dyn Connection>>> {
-        Box::pin(async move { tcp::tune(tokio::net::TcpStream::connect((host, port)).await?) })
+        Box::pin(async move { tcp::tune(tokio::net::TcpStream::connect((host, port)).await?, self.calls) })
     }
 }
 

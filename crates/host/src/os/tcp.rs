@@ -8,9 +8,27 @@ use std::task::{Context, Poll};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
-use crate::{BoxFuture, Connection, ListenOptions, Listener};
+use crate::net::poll_copy_file;
+use crate::{BoxFuture, Connection, FileSource, ListenOptions, Listener};
 
-pub(super) async fn listen(host: &str, port: u16, options: ListenOptions) -> io::Result<Box<dyn Listener>> {
+/// The system calls that a connection writes with.
+#[derive(Clone, Copy, Default)]
+pub(super) enum Calls {
+    /// Those of any Unix.
+    #[cfg_attr(not(target_os = "linux"), default)]
+    Plain,
+    /// `sendfile` and `MSG_MORE` as well.
+    #[cfg(target_os = "linux")]
+    #[default]
+    Linux,
+}
+
+pub(super) async fn listen(
+    host: &str,
+    port: u16,
+    options: ListenOptions,
+    calls: Calls,
+) -> io::Result<Box<dyn Listener>> {
     let (socket, address) = if host.is_empty() { every_interface(port)? } else { one_interface(host, port).await? };
     // A restarted broker must not wait for its predecessor's connections to leave TIME_WAIT.
     socket.set_reuseaddr(true)?;
@@ -22,7 +40,7 @@ pub(super) async fn listen(host: &str, port: u16, options: ListenOptions) -> io:
     }
     socket.bind(address)?;
     let listener = socket.listen(options.backlog)?;
-    Ok(Box::new(OsListener { address: listener.local_addr()?, listener }))
+    Ok(Box::new(OsListener { address: listener.local_addr()?, listener, calls }))
 }
 
 /// One socket takes both families, as the JVM's does, unless the machine has no IPv6.
@@ -44,6 +62,7 @@ async fn one_interface(host: &str, port: u16) -> io::Result<(TcpSocket, SocketAd
 struct OsListener {
     listener: TcpListener,
     address: SocketAddr,
+    calls: Calls,
 }
 
 impl Listener for OsListener {
@@ -55,7 +74,7 @@ impl Listener for OsListener {
         Box::pin(async move {
             loop {
                 // A client that has already gone again is no fault of the listener's.
-                if let Ok(connection) = tune(self.listener.accept().await?.0) {
+                if let Ok(connection) = tune(self.listener.accept().await?.0, self.calls) {
                     return Ok(connection);
                 }
             }
@@ -63,18 +82,19 @@ impl Listener for OsListener {
     }
 }
 
-pub(super) fn tune(stream: TcpStream) -> io::Result<Box<dyn Connection>> {
+pub(super) fn tune(stream: TcpStream, calls: Calls) -> io::Result<Box<dyn Connection>> {
     // A socket of both families shows IPv4 addresses in IPv6 dress, which clients cannot dial.
     let plain = |address: SocketAddr| SocketAddr::new(address.ip().to_canonical(), address.port());
     stream.set_nodelay(true)?;
     rustix::net::sockopt::set_socket_keepalive(&stream, true)?;
-    Ok(Box::new(OsConnection { local: plain(stream.local_addr()?), peer: plain(stream.peer_addr()?), stream }))
+    Ok(Box::new(OsConnection { local: plain(stream.local_addr()?), peer: plain(stream.peer_addr()?), stream, calls }))
 }
 
 struct OsConnection {
     stream: TcpStream,
     local: SocketAddr,
     peer: SocketAddr,
+    calls: Calls,
 }
 
 #[cfg(target_os = "linux")]
@@ -104,24 +124,31 @@ impl Connection for OsConnection {
         self.peer
     }
 
-    #[cfg(target_os = "linux")]
     fn poll_write_more(&mut self, cx: &mut Context<'_>, slices: &[IoSlice<'_>]) -> Poll<io::Result<usize>> {
-        use rustix::net::{SendAncillaryBuffer, SendFlags, sendmsg};
-        let flags = SendFlags::MORE | SendFlags::NOSIGNAL;
-        self.poll_call(cx, |stream| sendmsg(stream, slices, &mut SendAncillaryBuffer::default(), flags))
+        match self.calls {
+            #[cfg(target_os = "linux")]
+            Calls::Linux => {
+                use rustix::net::{SendAncillaryBuffer, SendFlags, sendmsg};
+                let flags = SendFlags::MORE | SendFlags::NOSIGNAL;
+                self.poll_call(cx, |stream| sendmsg(stream, slices, &mut SendAncillaryBuffer::default(), flags))
+            }
+            Calls::Plain => Pin::new(self).poll_write_vectored(cx, slices),
+        }
     }
 
-    #[cfg(target_os = "linux")]
     fn poll_send_file(
         &mut self,
         cx: &mut Context<'_>,
-        file: &dyn crate::FileSource,
+        file: &dyn FileSource,
         position: u64,
         len: usize,
     ) -> Poll<io::Result<usize>> {
-        match file.as_std() {
-            Some(file) => self.poll_call(cx, |stream| rustix::fs::sendfile(stream, file, Some(&mut { position }), len)),
-            None => crate::net::poll_copy_file(self, cx, file, position, len),
+        match (self.calls, file.as_std()) {
+            #[cfg(target_os = "linux")]
+            (Calls::Linux, Some(file)) => {
+                self.poll_call(cx, |stream| rustix::fs::sendfile(stream, file, Some(&mut { position }), len))
+            }
+            _ => poll_copy_file(self, cx, file, position, len),
         }
     }
 }

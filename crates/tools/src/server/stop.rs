@@ -106,7 +106,9 @@ impl Server {
             };
             is_ours && file.is_none_or(|file| server.file().is_some_and(|theirs| file.is_at(&theirs)))
         };
-        let processes = fs::read_dir("/proc").map_err(|_| failure!("this system has no /proc; use `kill` instead"))?;
+        // The BSDs have a /proc too, which is empty or laid out otherwise.
+        let processes = fs::metadata("/proc/self/task").and_then(|_| fs::read_dir("/proc"));
+        let processes = processes.map_err(|_| failure!("this system lacks Linux's /proc; use `kill` instead"))?;
         Ok(processes.flatten().filter_map(|process| Self::at(process.path(), names)).filter(is_wanted).collect())
     }
 
