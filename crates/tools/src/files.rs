@@ -4,6 +4,7 @@ use std::path::Path;
 
 use kampa_config::Properties;
 
+use crate::installation::{self, HOME_PLACEHOLDER, HOME_VARIABLE};
 use crate::{Result, failure};
 
 /// A file's text, without a byte order mark.
@@ -13,8 +14,17 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
+/// A file's properties, with the installation's folder in place of [`HOME_PLACEHOLDER`].
 pub(crate) fn read_properties(path: &Path) -> Result<Properties> {
-    Ok(Properties::parse(&read_text(path)?, &path.to_string_lossy())?)
+    let (text, name) = (read_text(path)?, path.to_string_lossy());
+    let properties = Properties::parse(&text, &name)?;
+    if !properties.iter().any(|(_, value)| value.contains(HOME_PLACEHOLDER)) {
+        return Ok(properties);
+    }
+    let home = installation::home().ok_or_else(|| {
+        failure!("{path:?} uses {HOME_PLACEHOLDER}, which is not set; run a script in bin/, or set {HOME_VARIABLE}")
+    })?;
+    Ok(Properties::parse(&text.replace(HOME_PLACEHOLDER, &installation::spell(&home)?), &name)?)
 }
 
 /// A client's settings: those of its file, if it has one, and over them each `KEY=VALUE` of the command line.
