@@ -53,6 +53,7 @@ impl Serve {
 
     /// Runs until a signal or a failure. The log has been set up.
     pub(super) fn serve(self) -> Result {
+        abort_on_panic();
         let mut files = self.properties()?;
         let nodes = files.iter_mut().map(|properties| self.load(properties)).collect::<Result<Vec<_>, _>>()?;
         let mut options = Options::default();
@@ -98,6 +99,16 @@ impl Serve {
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         Ok(settings)
     }
+}
+
+/// A broken invariant must not leave a half-alive broker behind. The workspace's release profile says so too, but a
+/// package does not carry its profiles.
+fn abort_on_panic() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::abort();
+    }));
 }
 
 /// By default one core is left to the threads that wait for the disk, and to the kernel's share of the work.
