@@ -2,18 +2,15 @@
 //!
 //! A header ends with tagged fields exactly when its message is in a flexible version. So a frame is read in two
 //! steps: first the header's fixed part, which says what the message is, and then the rest, by the message's type.
-//! Kafka defines no tags for headers, and any that arrive are skipped.
+//! Kafka defines no tags for headers. Any that arrive are skipped here, and kept by [`any`](crate::any).
 
 use bytes::{Buf, Bytes, BytesMut};
 
-use crate::codec::{Decoder, Field, Format};
-use crate::{ApiKey, DecodeError, Encoder, Message, Request, Str};
+use crate::codec::{Decoder, Field, Format, Nullable, check_version};
+use crate::{ApiKey, DecodeError, Encoder, Message, Request, Str, UnknownTags};
 
 /// The bytes of the size that opens a frame, which the size does not count.
 pub const PREFIX_LEN: usize = 4;
-
-/// Even a flexible header spells its client id the old way, so that any broker can read the header of any request.
-const HEADER: Format = Format { version: 0, flexible: false };
 
 /// A size prefix that is negative or above the limit. Nothing more can be read from the connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -72,10 +69,10 @@ impl RequestFrame {
     pub fn parse(mut frame: Bytes) -> Result<Self, DecodeError> {
         let mut decoder = Decoder::new(&frame);
         let header = RequestHeader {
-            api_key: decoder.field("RequestHeader.api_key", HEADER, false)?,
-            api_version: decoder.field("RequestHeader.api_version", HEADER, false)?,
-            correlation_id: decoder.field("RequestHeader.correlation_id", HEADER, false)?,
-            client_id: decoder.field("RequestHeader.client_id", HEADER, true)?,
+            api_key: decoder.header_field("RequestHeader.api_key")?,
+            api_version: decoder.header_field("RequestHeader.api_version")?,
+            correlation_id: decoder.header_field("RequestHeader.correlation_id")?,
+            client_id: decoder.header_field("RequestHeader.client_id")?,
         };
         frame.advance(decoder.position());
         Ok(Self { header, rest: frame })
@@ -83,8 +80,12 @@ impl RequestFrame {
 
     /// Reads the message, as the type that the caller has chosen by the header's API key.
     pub fn decode<R: Request>(&self) -> Result<R, DecodeError> {
+        self.decode_with_tags(&mut UnknownTags::default())
+    }
+
+    pub(crate) fn decode_with_tags<R: Request>(&self, header_tags: &mut UnknownTags) -> Result<R, DecodeError> {
         let version = self.header.api_version;
-        decode_rest(&self.rest, R::is_flexible(version), version)
+        decode_rest(&self.rest, R::is_flexible(version).then_some(header_tags), version)
     }
 }
 
@@ -100,7 +101,7 @@ impl ResponseFrame {
     /// Reads the header of `frame`, which comes without its size prefix.
     pub fn parse(mut frame: Bytes) -> Result<Self, DecodeError> {
         let mut decoder = Decoder::new(&frame);
-        let correlation_id = decoder.field("ResponseHeader.correlation_id", HEADER, false)?;
+        let correlation_id = decoder.header_field("ResponseHeader.correlation_id")?;
         frame.advance(decoder.position());
         Ok(Self { correlation_id, rest: frame })
     }
@@ -109,7 +110,15 @@ impl ResponseFrame {
     ///
     /// A broker that finds an ApiVersions request too new answers it in version 0, so on an error try that.
     pub fn decode<R: Request>(&self, version: i16) -> Result<R::Response, DecodeError> {
-        decode_rest(&self.rest, response_header_has_tags::<R>(version), version)
+        self.decode_with_tags::<R>(version, &mut UnknownTags::default())
+    }
+
+    pub(crate) fn decode_with_tags<R: Request>(
+        &self,
+        version: i16,
+        header_tags: &mut UnknownTags,
+    ) -> Result<R::Response, DecodeError> {
+        decode_rest(&self.rest, response_header_has_tags::<R>(version).then_some(header_tags), version)
     }
 }
 
@@ -121,20 +130,41 @@ pub fn write_request<R: Request>(
     version: i16,
     request: &R,
 ) {
+    write_request_with_tags(encoder, correlation_id, client_id, version, &UnknownTags::default(), request);
+}
+
+pub(crate) fn write_request_with_tags<R: Request>(
+    encoder: &mut Encoder,
+    correlation_id: i32,
+    client_id: Option<&Str>,
+    version: i16,
+    header_tags: &UnknownTags,
+    request: &R,
+) {
     encoder.with_size_prefix(|encoder| {
-        R::KEY.write(encoder, HEADER);
-        version.write(encoder, HEADER);
-        correlation_id.write(encoder, HEADER);
-        client_id.cloned().write(encoder, HEADER);
-        encode_rest(encoder, R::is_flexible(version), version, request);
+        R::KEY.write(encoder, Format::HEADER);
+        version.write(encoder, Format::HEADER);
+        correlation_id.write(encoder, Format::HEADER);
+        Str::write_nullable(client_id, encoder, Format::HEADER);
+        encode_rest(encoder, R::is_flexible(version).then_some(header_tags), version, request);
     });
 }
 
 /// Appends a whole frame that answers an `R`. Its size counts any detached records.
 pub fn write_response<R: Request>(encoder: &mut Encoder, correlation_id: i32, version: i16, response: &R::Response) {
+    write_response_with_tags::<R>(encoder, correlation_id, version, &UnknownTags::default(), response);
+}
+
+pub(crate) fn write_response_with_tags<R: Request>(
+    encoder: &mut Encoder,
+    correlation_id: i32,
+    version: i16,
+    header_tags: &UnknownTags,
+    response: &R::Response,
+) {
     encoder.with_size_prefix(|encoder| {
-        correlation_id.write(encoder, HEADER);
-        encode_rest(encoder, response_header_has_tags::<R>(version), version, response);
+        correlation_id.write(encoder, Format::HEADER);
+        encode_rest(encoder, response_header_has_tags::<R>(version).then_some(header_tags), version, response);
     });
 }
 
@@ -143,18 +173,25 @@ fn response_header_has_tags<R: Request>(version: i16) -> bool {
     R::KEY != ApiKey::API_VERSIONS && R::Response::is_flexible(version)
 }
 
-fn decode_rest<M: Message>(rest: &Bytes, header_has_tags: bool, version: i16) -> Result<M, DecodeError> {
-    let mut decoder = Decoder::new(rest);
+fn decode_rest<M: Message>(
+    rest: &Bytes,
+    header_tags: Option<&mut UnknownTags>,
+    version: i16,
+) -> Result<M, DecodeError> {
     // Nothing is known about the header of an unsupported version, and the version is the better complaint.
-    if header_has_tags && M::VERSIONS.contains(&version) {
-        decoder.tagged_fields(|_, _| Some(Ok(()))).map_err(|error| error.within("header"))?;
+    check_version::<M>(version)?;
+    let mut decoder = Decoder::new(rest);
+    if let Some(tags) = header_tags {
+        decoder.tagged_fields(tags, |_, _| None).map_err(|error| error.within("header"))?;
     }
     decoder.message(version)
 }
 
-fn encode_rest(encoder: &mut Encoder, header_has_tags: bool, version: i16, message: &impl Message) {
-    if header_has_tags {
-        encoder.tagged_fields(&mut [], &Default::default());
+fn encode_rest(encoder: &mut Encoder, header_tags: Option<&UnknownTags>, version: i16, message: &impl Message) {
+    match header_tags {
+        Some(tags) if tags.is_empty() => encoder.no_tagged_fields(),
+        Some(tags) => encoder.tagged_fields(&mut [], tags),
+        None => {}
     }
     message.encode(encoder, version);
 }

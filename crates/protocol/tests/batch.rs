@@ -166,3 +166,38 @@ fn iteration_ends_quietly_at_a_partial_batch_and_loudly_at_a_bad_one() {
     let errors: Vec<_> = batches(&zero_filled).map(Result::err).collect();
     assert_eq!(errors, [None, Some(BatchError::UnsupportedMagic { magic: 0 })]);
 }
+
+#[test]
+fn a_batch_is_finished_in_one_piece() {
+    for codec in Compression::ALL {
+        let mut builder = BatchBuilder::new().compression(codec);
+        builder.push(Timestamp(1), Some(b"door"), Some(b"open"), &[]);
+        assert_eq!(builder.clone().finish_to_bytes(), builder.finish().to_bytes(), "{codec}");
+    }
+}
+
+#[test]
+fn extreme_arguments_build_what_can_be_read_and_extreme_headers_do_no_harm() {
+    let mut scratch = Scratch::with_limit(usize::MAX);
+    for seed in 0..300 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (codec, count) = (Compression::ALL[rng.usize(..5)], rng.usize(..4));
+        let mut long = || [i64::MIN, i32::MIN.into(), -1, 0, 1, i32::MAX.into(), i64::MAX][rng.usize(..7)];
+        let mut builder = BatchBuilder::new().compression(codec).compression_level(long() as i32);
+        builder = builder.capacity(long() as usize).producer(ProducerId(long()), long() as i16, long() as i32);
+        let timestamps: Vec<_> = (0..count).map(|_| long()).collect();
+        timestamps.iter().for_each(|&timestamp| builder.push(Timestamp(timestamp), None, None, &[]));
+        let mut batch = builder.finish();
+        let found = read(batch.as_batch(), &mut scratch).unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+        assert_eq!(found.iter().map(|record| record.1).collect::<Vec<_>>(), timestamps, "seed {seed}");
+
+        let header = &mut batch.header;
+        (header.base_offset, header.base_timestamp) = (Offset(long()), Timestamp(long()));
+        (header.length, header.last_offset_delta, header.record_count) = (long() as i32, long() as i32, long() as i32);
+        assert!(header.size() >= BatchHeader::LEN && header.next_offset() >= header.last_offset(), "seed {seed}");
+        assert!(header.last_sequence() >= -1, "seed {seed}");
+        let true_count = header.record_count == count as i32;
+        assert_eq!(read(batch.as_batch(), &mut scratch).is_ok(), true_count, "seed {seed}");
+        assert!(batches(&batch.to_bytes()).count() <= 1, "seed {seed}");
+    }
+}

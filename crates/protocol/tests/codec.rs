@@ -9,7 +9,7 @@ use kampa_protocol::messages::describe_configs::DescribeConfigsResourceResult;
 use kampa_protocol::messages::fetch::{FetchRequest, FetchResponse, FetchableTopicResponse, PartitionData};
 use kampa_protocol::messages::heartbeat::HeartbeatRequest;
 use kampa_protocol::messages::list_offsets::{ListOffsetsRequest, ListOffsetsResponse};
-use kampa_protocol::messages::metadata::MetadataRequest;
+use kampa_protocol::messages::metadata::{MetadataRequest, MetadataRequestTopic};
 use kampa_protocol::messages::offset_commit::OffsetCommitRequest;
 use kampa_protocol::messages::produce::ProduceRequest;
 use kampa_protocol::{ApiKey, Encoder, ErrorCode, Gap, Message, Offset, Records, Str, UnknownTags, messages};
@@ -205,4 +205,37 @@ fn codes_and_keys_print_as_kafka_names_them() {
     assert_eq!(format!("{:?}", [ApiKey(2), ApiKey(999)]), "[ListOffsets, ApiKey(999)]");
     let codes = [ErrorCode::NONE, ErrorCode::NOT_COORDINATOR, ErrorCode::INVALID_RECORD];
     assert_eq!(codes.map(ErrorCode::is_retriable), [false, true, false]);
+}
+
+#[test]
+fn long_arrays_are_read_whole_and_an_error_counts_their_elements() {
+    for count in [126, 127, 128, 1024, 1025, 16_383, 16_384] {
+        let topics =
+            (0..count).map(|n| MetadataRequestTopic { name: Some(n.to_string().into()), ..Default::default() });
+        let request = MetadataRequest { topics: Some(topics.collect()), ..Default::default() };
+        let bytes = request.to_bytes(12);
+        assert_eq!(MetadataRequest::decode(&bytes, 12), Ok(request));
+        let error = MetadataRequest::decode(&bytes.slice(..bytes.len() - 5), 12).unwrap_err();
+        assert_eq!(error.path().to_string(), format!("MetadataRequest.topics[{}].name", count - 1));
+    }
+}
+
+#[test]
+fn strings_of_every_short_length_are_read() {
+    for len in 0..40 {
+        let request = HeartbeatRequest { group_id: "x".repeat(len).into(), ..Default::default() };
+        assert_eq!(HeartbeatRequest::decode(&request.to_bytes(4), 4), Ok(request));
+    }
+}
+
+#[test]
+fn detached_records_of_any_size_give_a_frame_that_says_it_is_too_large() {
+    let partition = PartitionData { records: Records::Detached { len: usize::MAX }, ..Default::default() };
+    let topic = FetchableTopicResponse { partitions: vec![partition; 2], ..Default::default() };
+    let response = FetchResponse { responses: vec![topic], ..Default::default() };
+    for version in [4, 18] {
+        let mut encoder = Encoder::new();
+        frame::write_response::<FetchRequest>(&mut encoder, 1, version, &response);
+        assert_eq!(frame::size(encoder.bytes(), 1 << 30), Err(FrameError { claimed: i32::MAX, size_max: 1 << 30 }));
+    }
 }

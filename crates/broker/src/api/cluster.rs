@@ -55,12 +55,12 @@ pub(super) fn availability(state: &PartitionState) -> ErrorCode {
     state.leader.map_or(ErrorCode::LEADER_NOT_AVAILABLE, |_| ErrorCode::NONE)
 }
 
-pub(super) fn offline_replicas(view: &View, state: &PartitionState) -> Vec<i32> {
+pub(super) fn offline_replicas<List: FromIterator<i32>>(view: &View, state: &PartitionState) -> List {
     let is_offline = |id: &&BrokerId| view.image.broker(**id).is_none_or(|broker| broker.is_fenced());
     state.replicas.iter().filter(is_offline).map(|id| id.0).collect()
 }
 
-pub(super) fn to_wire(brokers: &[BrokerId]) -> Vec<i32> {
+pub(super) fn to_wire<List: FromIterator<i32>>(brokers: &[BrokerId]) -> List {
     brokers.iter().map(|id| id.0).collect()
 }
 

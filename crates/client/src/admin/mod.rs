@@ -45,7 +45,7 @@ fn check(code: ErrorCode, message: Option<Str>, action: impl FnOnce() -> String)
     code.into_result().map_err(|code| ClientError::Refused { action: action(), code, message })
 }
 
-fn from_wire(brokers: Vec<i32>) -> Vec<BrokerId> {
+fn from_wire(brokers: impl IntoIterator<Item = i32>) -> Vec<BrokerId> {
     brokers.into_iter().map(BrokerId).collect()
 }
 

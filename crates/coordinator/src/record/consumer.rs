@@ -80,12 +80,15 @@ messages! {
 }
 
 /// A struct that may be null, as a tagged field. Kafka marks its null with 0 there, and with -1 elsewhere.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct TaggedOption<T>(pub Option<T>);
 
 impl<T: Field> Field for TaggedOption<T> {
-    fn read(decoder: &mut Decoder<'_>, format: Format) -> Result<Self, DecodeError> {
-        (i8::read(decoder, format)? > 0).then(|| T::read(decoder, format)).transpose().map(Self)
+    fn read(&mut self, decoder: &mut Decoder<'_>, format: Format) -> Result<(), DecodeError> {
+        let mut marker = 0_i8;
+        marker.read(decoder, format)?;
+        self.0 = (marker > 0).then(T::default);
+        self.0.as_mut().map_or(Ok(()), |value| value.read(decoder, format))
     }
 
     fn write(&self, encoder: &mut Encoder, format: Format) {

@@ -155,6 +155,8 @@ impl Partition {
             last_offset: header.last_offset(),
             offset_delta: header.last_offset_delta,
             timestamp: header.max_timestamp,
+            coordinator_epoch: -1,
+            transaction_start: None,
         })
     }
 }

@@ -3,6 +3,7 @@
 mod admin_tools;
 mod clients;
 mod cluster_tools;
+mod codec;
 mod console_tools;
 mod files;
 mod rebalances;

@@ -1,15 +1,21 @@
 //! Writing a batch, record by record.
 
+use bytes::{Buf, Bytes};
+
 use super::{Attributes, BatchHeader, Compression, Header, RecordBatch};
 use crate::compression::Compressor;
 use crate::{Offset, ProducerId, Timestamp, varint};
+
+/// The most room that a batch gets before its records are there.
+const CAPACITY_MAX: usize = 64 << 20;
 
 /// Builds a batch with base offset 0 and no leader epoch, as a producer sends it.
 #[derive(Clone, Debug)]
 pub struct BatchBuilder {
     header: BatchHeader,
     level: Option<i32>,
-    records: Vec<u8>,
+    /// Room for the header, and then the records, so that the finished batch is in one piece without a copy.
+    buffer: Vec<u8>,
 }
 
 impl BatchBuilder {
@@ -29,20 +35,20 @@ impl BatchBuilder {
             base_sequence: -1,
             record_count: 0,
         };
-        Self { header, level: None, records: Vec::new() }
+        Self { header, level: None, buffer: vec![0; BatchHeader::LEN] }
     }
 
-    /// Makes room for `bytes` of records, so that the batch is not moved as it grows.
+    /// Makes room for `bytes` of records, up to 64 MiB, so that the batch is not moved as it grows.
     #[must_use]
     pub fn capacity(mut self, bytes: usize) -> Self {
-        self.records.reserve(bytes);
+        self.buffer.reserve(bytes.min(CAPACITY_MAX));
         self
     }
 
-    /// Compresses the records with `codec`.
+    /// Compresses the records with `codec`. If it is not [in this build](Compression::is_enabled), they stay plain.
     #[must_use]
     pub fn compression(mut self, codec: Compression) -> Self {
-        self.header.attributes = self.header.attributes.with_compression(codec);
+        self.header.attributes = self.header.attributes.with_compression(codec.or_none());
         self
     }
 
@@ -86,7 +92,7 @@ impl BatchBuilder {
         value: Option<&'a [u8]>,
         headers: impl Iterator<Item = Header<'a>> + Clone,
     ) {
-        let Self { header: batch, records, .. } = self;
+        let Self { header: batch, buffer: records, .. } = self;
         if batch.record_count == 0 {
             (batch.base_timestamp, batch.max_timestamp) = (timestamp, timestamp);
         }
@@ -124,18 +130,31 @@ impl BatchBuilder {
 
     /// The size that the batch would have without compression.
     pub fn uncompressed_size(&self) -> usize {
-        BatchHeader::LEN + self.records.len()
+        self.buffer.len()
     }
 
     /// Compresses the records and computes the checksum.
     pub fn finish(self) -> RecordBatch {
-        let Self { mut header, level, records } = self;
-        let body = match header.compression() {
-            Compression::None => records,
-            codec => Compressor::default().compress(codec, level, &records),
-        };
-        header.seal(&body);
-        RecordBatch { header, body: body.into() }
+        let (header, mut body) = self.seal();
+        body.advance(BatchHeader::LEN);
+        RecordBatch { header, body }
+    }
+
+    /// Like [`finish`](Self::finish), but gives the batch as it is sent, in the buffer that it was built in.
+    pub fn finish_to_bytes(self) -> Bytes {
+        self.seal().1
+    }
+
+    fn seal(self) -> (BatchHeader, Bytes) {
+        let Self { mut header, level, mut buffer } = self;
+        if header.compression() != Compression::None {
+            let plain = std::mem::replace(&mut buffer, vec![0; BatchHeader::LEN]);
+            Compressor::default().compress(header.compression(), level, &plain[BatchHeader::LEN..], &mut buffer);
+        }
+        let (room, body) = buffer.split_at_mut(BatchHeader::LEN);
+        header.seal(body);
+        room.copy_from_slice(&header.to_bytes());
+        (header, buffer.into())
     }
 }
 

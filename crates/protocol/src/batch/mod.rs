@@ -1,7 +1,8 @@
 //! Record batches in format 2, the unit in which records are produced, stored and fetched since Kafka 0.11.
 //!
 //! A batch is a fixed [`BatchHeader`] and a body of records, which may be compressed. [`Batch`] borrows the body and
-//! [`RecordBatch`] owns it. [`validate`] is what a broker does to one from a producer.
+//! [`RecordBatch`] owns it. Neither copies it, and the [`Record`]s that they give are slices of it, or of the
+//! [`Scratch`] that it was decompressed into.
 //!
 //! ```
 //! use kampa_protocol::Timestamp;
@@ -9,7 +10,7 @@
 //!
 //! let mut builder = BatchBuilder::new().compression(Compression::Zstd);
 //! builder.push(Timestamp(1_000), Some(b"door"), Some(b"open"), &[]);
-//! let segment = builder.finish().to_bytes();
+//! let segment = builder.finish_to_bytes();
 //!
 //! let mut scratch = Scratch::new();
 //! for batch in batches(&segment) {
@@ -40,6 +41,8 @@ pub use header::BatchHeader;
 pub use marker::{Marker, Outcome};
 pub use owned::RecordBatch;
 pub use record::{Header, Headers, Record, RecordIter};
+// What Kampa's broker does to a producer's batch.
+#[doc(hidden)]
 pub use validation::{RecordError, RecordFault, Rules, ValidationError, validate};
 
 pub use crate::compression::{Compression, DecompressError, Scratch};

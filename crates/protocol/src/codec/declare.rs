@@ -37,7 +37,8 @@
 ///
 /// From the `flexible` version on, lengths are varints and each struct ends with its tagged fields. Every struct
 /// gains a field [`unknown_tags`](crate::UnknownTags), and is `Clone`, `Debug`, `Default` and `PartialEq`. Its fields
-/// are as visible as it is.
+/// are as visible as it is. A struct must not contain itself, since bytes could then nest without limit.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! messages {
     ($(
@@ -50,11 +51,24 @@ macro_rules! messages {
         ),* $(,)?}
     )*) => {$(
         $(#[$attribute])*
+        $(#[cfg_attr(doc, doc = ::core::concat!(
+            "\n\nIt has versions `", ::core::stringify!($all), "`",
+            $(", and is flexible in `", ::core::stringify!($flexible), "`",)? ".",
+        ))])?
         #[derive(Clone, Debug, PartialEq)]
         #[allow(missing_docs)]
         $visibility struct $name {
-            $($(#[$field_attribute])* $visibility $field: $type,)*
-            /// The tagged fields that were read but are not declared.
+            $(
+                $(#[$field_attribute])*
+                $(#[cfg_attr(doc, doc = ::core::concat!(
+                    "\n\nIn versions `", ::core::stringify!($versions), "`",
+                    $(", and may be null in `", ::core::stringify!($nullable), "`",)?
+                    $(", as tag ", $tag,)? ".",
+                ))])?
+                $(#[cfg_attr(doc, doc = ::core::concat!("Its default is `", ::core::stringify!($default), "`."))])?
+                $visibility $field: $type,
+            )*
+            /// The tagged fields that this crate does not know. They are written again as they were read.
             $visibility unknown_tags: $crate::UnknownTags,
         }
 
@@ -104,30 +118,25 @@ macro_rules! __struct_codec {
         impl $crate::codec::Field for $name {
             #[inline]
             fn read(
+                &mut self,
                 decoder: &mut $crate::codec::Decoder<'_>,
                 format: $crate::codec::Format,
-            ) -> ::core::result::Result<Self, $crate::DecodeError> {
+            ) -> ::core::result::Result<(), $crate::DecodeError> {
                 let version = format.version;
-                let mut this = Self {
-                    $($field: match version {
-                        $versions if <[u32]>::is_empty(&[$($tag)?]) => {
-                            decoder.field(::core::stringify!($field), format, ::core::matches!(version, $nullable))?
-                        }
-                        _ => $default,
-                    },)*
-                    unknown_tags: $crate::UnknownTags::default(),
-                };
+                $(if ::core::matches!(version, $versions) && <[u32]>::is_empty(&[$($tag)?]) {
+                    let nullable = ::core::matches!(version, $nullable);
+                    decoder.field(&mut self.$field, ::core::stringify!($field), format, nullable)?;
+                })*
                 if format.flexible {
-                    this.unknown_tags = decoder.tagged_fields(|tag, decoder| match (tag, version) {
+                    decoder.tagged_fields(&mut self.unknown_tags, |tag, decoder| match (tag, version) {
                         $($(($tag, $versions) => {
                             let nullable = ::core::matches!(version, $nullable);
-                            let value = decoder.field(::core::stringify!($field), format, nullable);
-                            Some(value.map(|value| this.$field = value))
+                            Some(decoder.field(&mut self.$field, ::core::stringify!($field), format, nullable))
                         })?)*
                         _ => None,
                     })?;
                 }
-                Ok(this)
+                Ok(())
             }
 
             #[inline]
@@ -137,6 +146,10 @@ macro_rules! __struct_codec {
                     encoder.field(&self.$field, format, ::core::matches!(version, $nullable));
                 })*
                 if format.flexible {
+                    let none_set = true $($(&& $crate::__first!((self.$field == $default) $tag))?)*;
+                    if none_set && self.unknown_tags.is_empty() {
+                        return encoder.no_tagged_fields();
+                    }
                     encoder.tagged_fields(
                         &mut [$($($crate::codec::KnownTag {
                             tag: $tag,

@@ -29,16 +29,35 @@ impl<'a> Decoder<'a> {
         Self { source, input: source, elements_left: ELEMENTS_MAX }
     }
 
-    /// Reads a field, whose `name` an error will carry.
+    /// Reads into a field, whose `name` an error will carry.
     #[inline(always)]
-    pub fn field<T: Field>(&mut self, name: &'static str, format: Format, nullable: bool) -> Result<T, DecodeError> {
-        let value = if nullable { T::read(self, format) } else { T::read_non_null(self, format) };
-        value.map_err(|error| error.within(name))
+    pub fn field<T: Field>(
+        &mut self,
+        field: &mut T,
+        name: &'static str,
+        format: Format,
+        nullable: bool,
+    ) -> Result<(), DecodeError> {
+        let outcome = if nullable { field.read(self, format) } else { field.read_non_null(self, format) };
+        outcome.map_err(|error| error.within(name))
+    }
+
+    /// Reads a value that has no struct around it.
+    #[inline(always)]
+    pub(crate) fn value<T: Field>(&mut self, format: Format) -> Result<T, DecodeError> {
+        let mut value = T::default();
+        value.read(self, format).map(|()| value)
+    }
+
+    /// Reads a part of a header, whose `name` an error will carry.
+    #[inline]
+    pub(crate) fn header_field<T: Field>(&mut self, name: &'static str) -> Result<T, DecodeError> {
+        self.value(Format::HEADER).map_err(|error| error.within(name))
     }
 
     /// How many bytes have been read.
     pub(crate) fn position(&self) -> usize {
-        self.source.len() - self.input.len()
+        self.source.len().saturating_sub(self.input.len())
     }
 
     /// Runs a parser that fails only for want of bytes.
@@ -62,10 +81,12 @@ impl<'a> Decoder<'a> {
         self.parse(take(len))
     }
 
-    /// The next `len` bytes as a share of the source.
-    #[inline]
-    pub(super) fn share(&mut self, len: usize) -> Result<Bytes, DecodeError> {
-        self.take(len).map(|bytes| self.source.slice_ref(bytes))
+    /// Gives `keep` the next `len` bytes as a share of the source. A `Result` of them would be one more move.
+    #[inline(always)]
+    pub(super) fn share(&mut self, len: usize, keep: impl FnOnce(Bytes)) -> Result<(), DecodeError> {
+        let start = self.take(len)?.as_ptr().addr() - self.source.as_ptr().addr();
+        keep(self.source.slice(start..start + len));
+        Ok(())
     }
 
     /// Runs `read` with nothing but `bytes`, a part of the source, before it.

@@ -59,21 +59,48 @@ impl Encoder {
     /// Appends bytes as they are.
     #[inline(always)]
     pub fn put(&mut self, bytes: &[u8]) {
-        self.buffer.extend_from_slice(bytes);
+        if bytes.len() <= self.buffer.capacity() - self.buffer.len() {
+            self.buffer.extend_from_slice(bytes);
+        } else {
+            self.buffer = grown(std::mem::take(&mut self.buffer), bytes);
+        }
     }
 
     /// Appends a field.
+    #[doc(hidden)]
     #[inline(always)]
     pub fn field<T: Field>(&mut self, value: &T, format: Format, nullable: bool) {
         if nullable { value.write(self, format) } else { value.write_non_null(self, format) }
     }
 
+    /// Like [`put`](Self::put), and the bytes need not be in memory unless the buffer must grow.
     #[inline(always)]
-    pub(super) fn varint(&mut self, value: usize) {
-        match u8::try_from(value) {
-            Ok(byte @ ..0x80) => self.put(&[byte]),
-            _ => varint::write_unsigned(&mut self.buffer, wire_len(value) as u64),
+    pub(super) fn put_array<const N: usize>(&mut self, bytes: [u8; N]) {
+        if N <= self.buffer.capacity() - self.buffer.len() {
+            self.buffer.extend_from_slice(&bytes);
+        } else {
+            self.grow(bytes);
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn grow<const N: usize>(&mut self, bytes: [u8; N]) {
+        self.put(&bytes);
+    }
+
+    /// Appends a length or a count as a varint.
+    #[inline(always)]
+    pub(super) fn count(&mut self, count: usize) {
+        match count {
+            ..0x80 => self.put_array([count as u8]),
+            0x80..0x4000 => self.put_array([count as u8 | 0x80, (count >> 7) as u8]),
+            _ => self.varint(wire_len(count).cast_unsigned()),
+        }
+    }
+
+    pub(super) fn varint(&mut self, value: u32) {
+        varint::write_unsigned(&mut self.buffer, value.into());
     }
 
     pub(super) fn gap(&mut self, len: usize) {
@@ -95,7 +122,7 @@ impl Encoder {
         let (start, earlier_gaps) = (self.buffer.len(), self.gaps.len());
         let size = self.measure(write);
         let end = self.buffer.len();
-        self.varint(size);
+        self.count(size);
         let prefix_len = self.buffer.len() - end;
         self.buffer[start..].rotate_right(prefix_len);
         self.gaps[earlier_gaps..].iter_mut().for_each(|gap| gap.at += prefix_len);
@@ -108,6 +135,14 @@ impl Encoder {
         write(self);
         self.gaps[earlier_gaps..].iter().fold(self.buffer.len() - start, |size, gap| size.saturating_add(gap.len))
     }
+}
+
+/// Takes the buffer by value, so that the compiler knows that the common path does not move it.
+#[cold]
+#[inline(never)]
+fn grown(mut buffer: BytesMut, bytes: &[u8]) -> BytesMut {
+    buffer.extend_from_slice(bytes);
+    buffer
 }
 
 #[inline]

@@ -4,10 +4,12 @@ use std::fmt;
 use std::ops::RangeInclusive;
 
 use super::{ELEMENTS_MAX, STRING_LEN_MAX};
+use crate::ApiKey;
 
 /// What was wrong with a field.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "each message says what its variant and fields mean")]
+#[non_exhaustive]
 pub enum Problem {
     #[error("the bytes end too early")]
     Truncated,
@@ -21,7 +23,9 @@ pub enum Problem {
     TooManyElements,
     #[error("version {version} is not among the supported versions, {supported:?}")]
     UnsupportedVersion { version: i16, supported: RangeInclusive<i16> },
-    /// For a [`Field`](super::Field) of your own, whose bytes were read but mean nothing.
+    #[error("{0} is not an API that Kafka 4.4 offers to clients")]
+    UnknownApi(ApiKey),
+    /// The bytes were read, but mean nothing.
     #[error("{0}")]
     Invalid(String),
 }

@@ -2,7 +2,7 @@
 
 use nom::number::complete::{be_f64, be_i8, be_i16, be_i32, be_i64, be_u16, be_u32, be_u64, be_u128};
 
-use super::{DecodeError, Decoder, Encoder, Problem};
+use super::{DecodeError, Decoder, Encoder};
 use crate::{ApiKey, BrokerId, ErrorCode, LeaderEpoch, Offset, ProducerId, Timestamp, Uuid};
 
 /// The version of the enclosing message, and the encoding that goes with it.
@@ -14,18 +14,25 @@ pub struct Format {
     pub flexible: bool,
 }
 
+impl Format {
+    /// Even a flexible header spells its client id the old way, so that any broker can read the header of any request.
+    pub(crate) const HEADER: Self = Self { version: 0, flexible: false };
+}
+
 /// A type that a declared struct can hold.
-pub trait Field: Sized {
-    /// Reads one value.
-    fn read(decoder: &mut Decoder<'_>, format: Format) -> Result<Self, DecodeError>;
+pub trait Field: Default {
+    /// Reads one value into `self`, which starts as a default.
+    ///
+    /// Each struct is thus filled where it will stay. Moving a fresh one into its array costs more than reading it.
+    fn read(&mut self, decoder: &mut Decoder<'_>, format: Format) -> Result<(), DecodeError>;
 
     /// Appends this value.
     fn write(&self, encoder: &mut Encoder, format: Format);
 
     /// Reads in a version that does not allow null. Only `Option` has reason to differ.
     #[inline(always)]
-    fn read_non_null(decoder: &mut Decoder<'_>, format: Format) -> Result<Self, DecodeError> {
-        Self::read(decoder, format)
+    fn read_non_null(&mut self, decoder: &mut Decoder<'_>, format: Format) -> Result<(), DecodeError> {
+        self.read(decoder, format)
     }
 
     /// Writes in a version that does not allow null. Only `Option` has reason to differ.
@@ -38,10 +45,11 @@ pub trait Field: Sized {
 /// A field that can stand in an `Option`.
 ///
 /// The provided methods are Kafka's encoding for a struct, which a byte precedes: -1 for null, and otherwise 1.
-pub trait Nullable: Field + Default {
-    /// Reads a value or null.
-    fn read_nullable(decoder: &mut Decoder<'_>, format: Format) -> Result<Option<Self>, DecodeError> {
-        (i8::read(decoder, format)? >= 0).then(|| Self::read(decoder, format)).transpose()
+pub trait Nullable: Field {
+    /// Reads a value or null into `slot`.
+    fn read_nullable(slot: &mut Option<Self>, decoder: &mut Decoder<'_>, format: Format) -> Result<(), DecodeError> {
+        *slot = (decoder.parse(be_i8)? >= 0).then(Self::default);
+        slot.as_mut().map_or(Ok(()), |value| value.read(decoder, format))
     }
 
     /// Appends a value or null.
@@ -54,19 +62,19 @@ pub trait Nullable: Field + Default {
 }
 
 impl<T: Nullable> Field for Option<T> {
-    #[inline]
-    fn read(decoder: &mut Decoder<'_>, format: Format) -> Result<Self, DecodeError> {
-        T::read_nullable(decoder, format)
+    #[inline(always)]
+    fn read(&mut self, decoder: &mut Decoder<'_>, format: Format) -> Result<(), DecodeError> {
+        T::read_nullable(self, decoder, format)
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(&self, encoder: &mut Encoder, format: Format) {
         T::write_nullable(self.as_ref(), encoder, format);
     }
 
     #[inline]
-    fn read_non_null(decoder: &mut Decoder<'_>, format: Format) -> Result<Self, DecodeError> {
-        T::read(decoder, format).map(Some)
+    fn read_non_null(&mut self, decoder: &mut Decoder<'_>, format: Format) -> Result<(), DecodeError> {
+        self.get_or_insert_default().read(decoder, format)
     }
 
     #[inline]
@@ -75,22 +83,17 @@ impl<T: Nullable> Field for Option<T> {
     }
 }
 
-#[inline(always)]
-pub(super) fn non_null<T>(value: Option<T>) -> Result<T, DecodeError> {
-    value.ok_or_else(|| Problem::UnexpectedNull.into())
-}
-
 macro_rules! big_endian {
     ($($type:ty: $parser:ident),*) => {$(
         impl Field for $type {
             #[inline(always)]
-            fn read(decoder: &mut Decoder<'_>, _: Format) -> Result<Self, DecodeError> {
-                decoder.parse($parser)
+            fn read(&mut self, decoder: &mut Decoder<'_>, _: Format) -> Result<(), DecodeError> {
+                decoder.parse($parser).map(|value| *self = value)
             }
 
             #[inline(always)]
             fn write(&self, encoder: &mut Encoder, _: Format) {
-                encoder.put(&self.to_be_bytes());
+                encoder.put_array(self.to_be_bytes());
             }
         }
     )*};
@@ -103,8 +106,8 @@ macro_rules! newtypes {
     ($($type:ident),*) => {$(
         impl Field for $type {
             #[inline(always)]
-            fn read(decoder: &mut Decoder<'_>, format: Format) -> Result<Self, DecodeError> {
-                Field::read(decoder, format).map(Self)
+            fn read(&mut self, decoder: &mut Decoder<'_>, format: Format) -> Result<(), DecodeError> {
+                self.0.read(decoder, format)
             }
 
             #[inline(always)]
@@ -119,8 +122,8 @@ newtypes!(ApiKey, BrokerId, ErrorCode, LeaderEpoch, Offset, ProducerId, Timestam
 
 impl Field for bool {
     #[inline(always)]
-    fn read(decoder: &mut Decoder<'_>, format: Format) -> Result<Self, DecodeError> {
-        i8::read(decoder, format).map(|byte| byte != 0)
+    fn read(&mut self, decoder: &mut Decoder<'_>, _: Format) -> Result<(), DecodeError> {
+        decoder.parse(be_i8).map(|byte| *self = byte != 0)
     }
 
     #[inline(always)]

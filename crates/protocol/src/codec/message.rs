@@ -7,7 +7,7 @@ use bytes::{Buf, Bytes};
 use super::{DecodeError, Decoder, Encoder, Field, Format, Problem};
 use crate::ApiKey;
 
-/// A struct with versions of its own. [`messages!`](crate::messages!) implements this.
+/// A struct with versions of its own: a request, a response, or something that one carries as bytes.
 pub trait Message: Field {
     /// The struct's name, which opens the path in a [`DecodeError`].
     const NAME: &'static str;
@@ -32,7 +32,7 @@ pub trait Message: Field {
         Ok(message)
     }
 
-    /// Appends the message, leaving out the fields that `version` lacks.
+    /// Appends the message in one of its [`VERSIONS`](Self::VERSIONS), leaving out the fields that this one lacks.
     fn encode(&self, encoder: &mut Encoder, version: i16) {
         self.write(encoder, Format { version, flexible: Self::is_flexible(version) });
     }
@@ -54,12 +54,24 @@ pub trait Request: Message {
 }
 
 impl Decoder<'_> {
+    #[inline]
     pub(crate) fn message<M: Message>(&mut self, version: i16) -> Result<M, DecodeError> {
-        let message = if M::VERSIONS.contains(&version) {
-            M::read(self, Format { version, flexible: M::is_flexible(version) })
-        } else {
-            Err(Problem::UnsupportedVersion { version, supported: M::VERSIONS }.into())
-        };
-        message.map_err(|error| error.within(M::NAME))
+        check_version::<M>(version)?;
+        // Filled inside the result, which the caller's frame holds, so that it is not moved afterwards.
+        let mut outcome = Ok(M::default());
+        if let Ok(message) = &mut outcome
+            && let Err(error) = message.read(self, Format { version, flexible: M::is_flexible(version) })
+        {
+            outcome = Err(error.within(M::NAME));
+        }
+        outcome
     }
+}
+
+#[inline]
+pub(crate) fn check_version<M: Message>(version: i16) -> Result<(), DecodeError> {
+    if M::VERSIONS.contains(&version) {
+        return Ok(());
+    }
+    Err(DecodeError::from(Problem::UnsupportedVersion { version, supported: M::VERSIONS }).within(M::NAME))
 }

@@ -1,7 +1,7 @@
-//! The machinery under [`messages!`](crate::messages!): how each type of field is read and written.
+//! The machinery under `messages!`: how each type of field is read and written.
 //!
-//! Most programs need only [`Message`] and [`Encoder`]. Implement [`Field`] to give a declared message a field of
-//! your own type.
+//! Only what the crate's root exports again is promised to stay. The rest is for Kampa's own crates, which declare
+//! their files and their calls between nodes in Kafka's encoding.
 
 mod declare;
 mod decoder;
@@ -17,6 +17,7 @@ pub use decoder::{Decoder, ELEMENTS_MAX};
 pub use encoder::{Encoder, Gap};
 pub use error::{DecodeError, Problem};
 pub use field::{Field, Format, Nullable};
+pub(crate) use message::check_version;
 pub use message::{Message, Request};
 pub use records::Records;
 pub use sized::STRING_LEN_MAX;

@@ -2,8 +2,8 @@
 
 use bytes::Bytes;
 
-use super::sized::{Width, write_len};
-use super::{DecodeError, Decoder, Encoder, Field, Format, Nullable};
+use super::sized::{Width, read_len, write_len};
+use super::{DecodeError, Decoder, Encoder, Field, Format};
 
 /// The record batches that a Produce request or a Fetch response carries for one partition.
 ///
@@ -59,8 +59,9 @@ impl From<Bytes> for Records {
 
 impl Field for Records {
     #[inline]
-    fn read(decoder: &mut Decoder<'_>, format: Format) -> Result<Self, DecodeError> {
-        Ok(Self::Bytes(Bytes::read_nullable(decoder, format)?.unwrap_or_default()))
+    fn read(&mut self, decoder: &mut Decoder<'_>, format: Format) -> Result<(), DecodeError> {
+        let len = read_len(decoder, format, Width::I32)?;
+        decoder.share(len.unwrap_or(0), |bytes| *self = Self::Bytes(bytes))
     }
 
     #[inline]

@@ -8,7 +8,7 @@ use std::fmt;
 
 use super::{DecodeError, Decoder, Encoder};
 
-/// The tagged fields that a struct's declaration does not know, kept so that writing it again loses nothing.
+/// The tagged fields of a struct that this crate does not know, kept so that writing it again loses nothing.
 #[derive(Clone, Default, PartialEq, Eq)]
 #[expect(clippy::box_collection, reason = "every struct has one of these, so the empty case is a single null pointer")]
 pub struct UnknownTags(Option<Box<BTreeMap<u32, Box<[u8]>>>>);
@@ -37,7 +37,7 @@ impl fmt::Debug for UnknownTags {
     }
 }
 
-/// A declared tagged field, as [`messages!`](crate::messages!) hands it to the encoder.
+/// A declared tagged field, as `messages!` hands it to the encoder.
 #[doc(hidden)]
 pub struct KnownTag<'a> {
     pub tag: u32,
@@ -48,19 +48,17 @@ pub struct KnownTag<'a> {
 impl Encoder {
     #[doc(hidden)]
     #[inline(always)]
-    pub fn tagged_fields(&mut self, known: &mut [KnownTag<'_>], unknown: &UnknownTags) {
-        if known.iter().any(|field| field.is_set) || !unknown.is_empty() {
-            self.merge_tagged_fields(known, unknown);
-        } else {
-            self.varint(0);
-        }
+    pub fn no_tagged_fields(&mut self) {
+        self.put_array([0]);
     }
 
-    fn merge_tagged_fields(&mut self, known: &mut [KnownTag<'_>], unknown: &UnknownTags) {
+    #[doc(hidden)]
+    #[cold]
+    pub fn tagged_fields(&mut self, known: &mut [KnownTag<'_>], unknown: &UnknownTags) {
         known.sort_unstable_by_key(|field| field.tag);
         let known = known.iter().filter(|field| field.is_set);
         let unknown = unknown.iter().filter(|&(tag, _)| known.clone().all(|field| field.tag != tag));
-        self.varint(known.clone().count() + unknown.clone().count());
+        self.count(known.clone().count() + unknown.clone().count());
 
         let mut known = known.clone().peekable();
         for (tag, bytes) in unknown {
@@ -73,7 +71,7 @@ impl Encoder {
     }
 
     fn tagged_field(&mut self, tag: u32, write: &dyn Fn(&mut Self)) {
-        self.varint(tag as usize);
+        self.varint(tag);
         self.with_varint_prefix(write);
     }
 }
@@ -86,20 +84,22 @@ impl Decoder<'_> {
     #[inline(always)]
     pub fn tagged_fields(
         &mut self,
+        unknown: &mut UnknownTags,
         mut offer: impl FnMut(u32, &mut Self) -> Offered,
-    ) -> Result<UnknownTags, DecodeError> {
+    ) -> Result<(), DecodeError> {
         match self.varint().map_err(in_tagged_fields)? {
-            0 => Ok(UnknownTags::default()),
-            count => self.sort_tagged_fields(count, &mut offer),
+            0 => Ok(()),
+            count => self.sort_tagged_fields(count, unknown, &mut offer),
         }
     }
 
+    #[cold]
     fn sort_tagged_fields(
         &mut self,
         count: u32,
+        unknown: &mut UnknownTags,
         offer: &mut dyn FnMut(u32, &mut Self) -> Offered,
-    ) -> Result<UnknownTags, DecodeError> {
-        let mut unknown = UnknownTags::default();
+    ) -> Result<(), DecodeError> {
         self.admit(count as usize).map_err(in_tagged_fields)?;
         for _ in 0..count {
             let tag = self.varint().map_err(in_tagged_fields)?;
@@ -109,7 +109,7 @@ impl Decoder<'_> {
                 None => unknown.insert(tag, bytes),
             }
         }
-        Ok(unknown)
+        Ok(())
     }
 }
 

@@ -29,10 +29,11 @@ const STORED: u32 = 1 << 31;
 /// Each further byte of a match's length adds at most this much to it.
 const RATIO_MAX: usize = 255;
 
-pub(super) fn compress(records: &[u8]) -> Vec<u8> {
+pub(super) fn compress(records: &[u8], body: &mut Vec<u8>) {
+    body.reserve(records.len() / 2);
     let info = FrameInfo::new().block_size(BlockSize::Max64KB).block_mode(BlockMode::Independent);
-    let mut encoder = FrameEncoder::with_frame_info(info, Vec::with_capacity(records.len() / 2));
-    encoder.write_all(records).and_then(|()| Ok(encoder.finish()?)).expect("writing to memory cannot fail")
+    let mut encoder = FrameEncoder::with_frame_info(info, body);
+    encoder.write_all(records).and_then(|()| Ok(encoder.finish()?)).expect("writing to memory cannot fail");
 }
 
 pub(super) fn decompress(body: &[u8], output: &mut Output) -> Result<(), DecompressError> {

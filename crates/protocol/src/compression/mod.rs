@@ -1,9 +1,18 @@
-//! Kafka's four codecs, each in the framing that its clients use.
+//! Kafka's four codecs, each in the framing that its clients use, and each behind a feature of its name.
 
+#![cfg_attr(
+    not(all(feature = "gzip", feature = "lz4", feature = "snappy", feature = "zstd")),
+    allow(dead_code, unused_variables, reason = "what the codecs share is there whichever of them are")
+)]
+
+#[cfg(feature = "gzip")]
 mod gzip;
+#[cfg(feature = "lz4")]
 mod lz4;
 mod scratch;
+#[cfg(feature = "snappy")]
 mod snappy;
+#[cfg(feature = "zstd")]
 mod zstd;
 
 use std::fmt;
@@ -41,6 +50,22 @@ impl Compression {
         }
     }
 
+    /// Whether this build has the codec, which takes the crate's feature of the same [name](Self::name).
+    pub const fn is_enabled(self) -> bool {
+        match self {
+            Self::None => true,
+            Self::Gzip => cfg!(feature = "gzip"),
+            Self::Snappy => cfg!(feature = "snappy"),
+            Self::Lz4 => cfg!(feature = "lz4"),
+            Self::Zstd => cfg!(feature = "zstd"),
+        }
+    }
+
+    /// The codec to write with in place of this one: itself, or none if this build lacks it.
+    pub(crate) fn or_none(self) -> Self {
+        if self.is_enabled() { self } else { Self::None }
+    }
+
     /// The codec with this [name](Self::name).
     pub fn from_name(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|codec| codec.name() == name)
@@ -68,6 +93,12 @@ pub enum DecompressError {
         /// The limit, in bytes.
         limit: usize,
     },
+    /// The codec is not [in this build](Compression::is_enabled).
+    #[error("the records are compressed with {codec}; build kampa-protocol with its feature `{codec}` to read them")]
+    Disabled {
+        /// The batch's codec.
+        codec: Compression,
+    },
 }
 
 impl DecompressError {
@@ -80,18 +111,25 @@ impl DecompressError {
 /// Compresses records, keeping the one context that is costly to set up.
 #[derive(Default)]
 pub(crate) struct Compressor {
+    #[cfg(feature = "zstd")]
     zstd: zstd::Compressor,
 }
 
 impl Compressor {
+    /// Appends to `body`, with a codec that [is enabled](Compression::or_none).
+    ///
     /// Only gzip and zstd have levels. One that is out of range is clamped.
-    pub(crate) fn compress(&mut self, codec: Compression, level: Option<i32>, records: &[u8]) -> Vec<u8> {
+    pub(crate) fn compress(&mut self, codec: Compression, level: Option<i32>, records: &[u8], body: &mut Vec<u8>) {
         match codec {
-            Compression::None => records.to_vec(),
-            Compression::Gzip => gzip::compress(records, level),
-            Compression::Snappy => snappy::compress(records),
-            Compression::Lz4 => lz4::compress(records),
-            Compression::Zstd => self.zstd.compress(records, level),
+            #[cfg(feature = "gzip")]
+            Compression::Gzip => gzip::compress(records, level, body),
+            #[cfg(feature = "snappy")]
+            Compression::Snappy => snappy::compress(records, body),
+            #[cfg(feature = "lz4")]
+            Compression::Lz4 => lz4::compress(records, body),
+            #[cfg(feature = "zstd")]
+            Compression::Zstd => self.zstd.compress(records, level, body),
+            _ => body.extend_from_slice(records),
         }
     }
 }

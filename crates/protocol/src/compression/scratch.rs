@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Compression, Compressor, DecompressError, gzip, lz4, snappy, zstd};
+use super::{Compression, Compressor, DecompressError};
 
 /// Reusable buffers and codec contexts, and the limit on what one batch may decompress to.
 ///
@@ -22,22 +22,30 @@ impl Scratch {
     }
 
     /// A scratch that refuses a batch whose records decompress to more than `limit` bytes.
+    ///
+    /// Beside those it holds a codec's own state, of which zstd's window is the largest, at up to 128 MiB.
     pub fn with_limit(limit: usize) -> Self {
         // Decompressed records must fit a batch of their own, whose length is an `i32`.
         let limit = limit.min(i32::MAX as usize - crate::batch::BatchHeader::LEN);
-        let output = Output { buffer: Vec::new(), len: 0, limit };
-        Self { decompressor: Decompressor { output, zstd: Default::default() }, compressor: Compressor::default() }
+        let mut decompressor = Decompressor::default();
+        decompressor.output.limit = limit;
+        Self { decompressor, compressor: Compressor::default() }
     }
 
     /// Frees what an unusually large batch made this grow to, and keeps what ordinary ones need.
     pub fn trim(&mut self) {
         const RETAINED_MAX: usize = 8 << 20;
-        let Decompressor { output, zstd } = &mut self.decompressor;
+        let output = &mut self.decompressor.output;
         if output.buffer.len() > RETAINED_MAX {
             output.buffer = Vec::new();
         }
-        zstd.trim(RETAINED_MAX);
-        self.compressor.zstd.trim(RETAINED_MAX);
+        #[cfg(feature = "gzip")]
+        self.decompressor.gzip.trim(RETAINED_MAX);
+        #[cfg(feature = "zstd")]
+        {
+            self.decompressor.zstd.trim(RETAINED_MAX);
+            self.compressor.zstd.trim(RETAINED_MAX);
+        }
     }
 }
 
@@ -54,9 +62,13 @@ impl fmt::Debug for Scratch {
     }
 }
 
+#[derive(Default)]
 pub(crate) struct Decompressor {
     output: Output,
-    zstd: zstd::Decompressor,
+    #[cfg(feature = "gzip")]
+    gzip: super::gzip::Decompressor,
+    #[cfg(feature = "zstd")]
+    zstd: super::zstd::Decompressor,
 }
 
 impl Decompressor {
@@ -69,18 +81,25 @@ impl Decompressor {
     ) -> Result<&'a [u8], DecompressError> {
         let output = &mut self.output;
         output.len = 0;
-        match codec {
+        let outcome = match codec {
             Compression::None => return Ok(body),
-            Compression::Gzip => gzip::decompress(body, output)?,
-            Compression::Snappy => snappy::decompress(body, output)?,
-            Compression::Lz4 => lz4::decompress(body, output)?,
-            Compression::Zstd => self.zstd.decompress(body, output)?,
-        }
-        Ok(output.filled())
+            #[cfg(feature = "gzip")]
+            Compression::Gzip => self.gzip.decompress(body, output),
+            #[cfg(feature = "snappy")]
+            Compression::Snappy => super::snappy::decompress(body, output),
+            #[cfg(feature = "lz4")]
+            Compression::Lz4 => super::lz4::decompress(body, output),
+            #[cfg(feature = "zstd")]
+            Compression::Zstd => self.zstd.decompress(body, output),
+            #[allow(unreachable_patterns, reason = "it is reached only when a feature is off")]
+            _ => Err(DecompressError::Disabled { codec }),
+        };
+        outcome.map(|()| output.filled())
     }
 }
 
 /// Where a codec writes. The buffer keeps its length between batches, so each byte is zeroed only once.
+#[derive(Default)]
 pub(super) struct Output {
     buffer: Vec<u8>,
     len: usize,

@@ -15,16 +15,15 @@ const BLOCK_LEN: usize = 32 << 10;
 /// The densest instruction copies 64 bytes and takes 3.
 const RATIO_MAX: usize = 22;
 
-pub(super) fn compress(records: &[u8]) -> Vec<u8> {
+pub(super) fn compress(records: &[u8], body: &mut Vec<u8>) {
     let mut encoder = Encoder::new();
     let mut block = vec![0; max_compress_len(records.len().min(BLOCK_LEN))];
-    let mut body = [XERIAL_MAGIC, &XERIAL_VERSIONS].concat();
+    body.extend(XERIAL_MAGIC.iter().chain(&XERIAL_VERSIONS));
     for chunk in records.chunks(BLOCK_LEN) {
         let len = encoder.compress(chunk, &mut block).expect("the block has room for the worst case");
         body.extend_from_slice(&(len as u32).to_be_bytes());
         body.extend_from_slice(&block[..len]);
     }
-    body
 }
 
 pub(super) fn decompress(body: &[u8], output: &mut Output) -> Result<(), DecompressError> {

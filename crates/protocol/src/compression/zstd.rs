@@ -1,5 +1,7 @@
 //! Zstandard. Its contexts are made on first use and then kept, since setting one up costs more than a small batch.
 
+use std::io::Cursor;
+
 use zstd::zstd_safe::{self, CCtx, DCtx, InBuffer, OutBuffer, ResetDirective};
 
 use super::DecompressError;
@@ -9,13 +11,14 @@ use super::scratch::Output;
 pub(super) struct Compressor(Option<CCtx<'static>>);
 
 impl Compressor {
-    pub(super) fn compress(&mut self, records: &[u8], level: Option<i32>) -> Vec<u8> {
-        let mut body = Vec::with_capacity(zstd_safe::compress_bound(records.len()));
+    pub(super) fn compress(&mut self, records: &[u8], level: Option<i32>, body: &mut Vec<u8>) {
+        body.reserve(zstd_safe::compress_bound(records.len()));
+        let mut room = Cursor::new(&mut *body);
+        room.set_position(room.get_ref().len() as u64);
         let context = self.0.get_or_insert_with(CCtx::create);
         let level = level.unwrap_or(zstd::DEFAULT_COMPRESSION_LEVEL);
-        context.compress(&mut body, records, level).expect("the body has room for the worst case");
+        context.compress(&mut room, records, level).expect("the body has room for the worst case");
         body.shrink_to_fit();
-        body
     }
 
     pub(super) fn trim(&mut self, retained_max: usize) {

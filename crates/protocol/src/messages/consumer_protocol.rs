@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use crate::codec::{Decoder, Format};
+use crate::codec::Decoder;
 use crate::{DecodeError, Encoder, Message, Str, messages};
 
 /// The `protocol_type` of a group whose members exchange these messages.
@@ -33,7 +33,7 @@ messages! {
 /// Later versions only add fields at the end, so one that is too new is read as the newest that is known.
 pub fn decode<M: Message>(bytes: &Bytes) -> Result<M, DecodeError> {
     let mut decoder = Decoder::new(bytes);
-    let version: i16 = decoder.field(M::NAME, Format { version: 0, flexible: false }, false)?;
+    let version: i16 = decoder.header_field(M::NAME)?;
     decoder.message(version.min(*M::VERSIONS.end()))
 }
 

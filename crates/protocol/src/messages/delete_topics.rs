@@ -33,6 +33,7 @@ messages! {
         topic_names: Vec<Str> [0..=5],
         timeout_ms: i32,
         // Kampa's own: a `Deletion`.
+        #[doc(hidden)]
         deletion: i8 [4.., tag 10000],
     }
 

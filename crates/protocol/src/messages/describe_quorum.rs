@@ -23,7 +23,7 @@ messages! {
 
     pub struct DescribeQuorumResponse(versions 0..=2, flexible 0..) {
         error_code: ErrorCode,
-        error_message: Option<Str> [2..],
+        error_message: Option<Str> [2..] = Some(Str::default()),
         topics: Vec<TopicData>,
         nodes: Vec<Node> [2..],
     }
@@ -36,7 +36,7 @@ messages! {
     pub struct PartitionData {
         partition_index: i32,
         error_code: ErrorCode,
-        error_message: Option<Str> [2..],
+        error_message: Option<Str> [2..] = Some(Str::default()),
         leader_id: i32,
         leader_epoch: i32,
         high_watermark: i64,

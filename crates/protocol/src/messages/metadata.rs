@@ -1,6 +1,6 @@
 //! Metadata: the brokers, and where the partitions of some or all topics live.
 
-use crate::{ApiKey, ErrorCode, Request, Str, Uuid, messages};
+use crate::{ApiKey, ErrorCode, NodeIds, Request, Str, Uuid, messages};
 
 impl Request for MetadataRequest {
     const KEY: ApiKey = ApiKey::METADATA;
@@ -30,6 +30,7 @@ messages! {
         cluster_authorized_operations: i32 [8..=10] = i32::MIN,
         error_code: ErrorCode [13..],
         // Kampa's own, from a controller's listener: the path in the brokers' `zookeeper.connect`.
+        #[doc(hidden)]
         chroot: Str [9.., tag 10000],
     }
 
@@ -48,6 +49,7 @@ messages! {
         partitions: Vec<MetadataResponsePartition>,
         topic_authorized_operations: i32 [8..] = i32::MIN,
         // Kampa's own.
+        #[doc(hidden)]
         is_marked_for_deletion: bool [9.., tag 10000],
     }
 
@@ -56,8 +58,8 @@ messages! {
         partition_index: i32,
         leader_id: i32,
         leader_epoch: i32 [7..] = -1,
-        replica_nodes: Vec<i32>,
-        isr_nodes: Vec<i32>,
-        offline_replicas: Vec<i32> [5..],
+        replica_nodes: NodeIds,
+        isr_nodes: NodeIds,
+        offline_replicas: NodeIds [5..],
     }
 }

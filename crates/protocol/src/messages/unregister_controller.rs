@@ -1,4 +1,4 @@
-//! UnregisterController: make the cluster forget a controller.
+//! UnregisterController: remove the registration of a controller that has gone for good.
 
 use crate::{ApiKey, ErrorCode, Request, Str, messages};
 
@@ -15,6 +15,6 @@ messages! {
     pub struct UnregisterControllerResponse(versions 0..=0, flexible 0..) {
         throttle_time_ms: i32,
         error_code: ErrorCode,
-        error_message: Option<Str>,
+        error_message: Option<Str> = Some(Str::default()),
     }
 }

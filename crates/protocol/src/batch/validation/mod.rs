@@ -80,7 +80,7 @@ fn check_and_conform(batch: RecordBatch, rules: &Rules, scratch: &mut Scratch) -
     }
     let Survey { max_timestamp, offsets_consecutive } = check_records(&received, records, rules)?;
 
-    let codec = rules.compression.unwrap_or(received.compression());
+    let codec = rules.compression.map_or(received.compression(), Compression::or_none);
     let mut header = BatchHeader {
         attributes: received.attributes.with_compression(codec).with_timestamp_type(rules.timestamp_type),
         // Never the producer's own figure: Sarama leaves it unset, and retention and lookups by time depend on it.
@@ -98,7 +98,9 @@ fn check_and_conform(batch: RecordBatch, rules: &Rules, scratch: &mut Scratch) -
             header.base_timestamp = renumbered.header.base_timestamp;
         }
         let records = renumbered.as_ref().map_or(records, |renumbered| &renumbered.body);
-        body = compressor.compress(codec, rules.compression_level, records).into();
+        let mut rewritten = Vec::new();
+        compressor.compress(codec, rules.compression_level, records, &mut rewritten);
+        body = rewritten.into();
         check_size(&body, rules)?;
     }
     if rewrite || header != received {

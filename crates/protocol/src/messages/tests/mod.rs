@@ -16,10 +16,10 @@ use crate::{Encoder, Message, Request};
 
 const SEEDS: u64 = 12;
 
-trait Ours: Message + Sample + Debug + PartialEq {}
+pub(crate) trait Ours: Message + Sample + Debug + PartialEq {}
 impl<M: Message + Sample + Debug + PartialEq> Ours for M {}
 
-trait Peer: kafka_protocol::protocol::Message + Decodable + Encodable + Debug {}
+pub(crate) trait Peer: kafka_protocol::protocol::Message + Decodable + Encodable + Debug {}
 impl<P: kafka_protocol::protocol::Message + Decodable + Encodable + Debug> Peer for P {}
 
 fn peer_has<P: Peer>(version: i16) -> bool {
@@ -77,7 +77,7 @@ fn check_damage<M: Ours>(bytes: &Bytes, version: i16, seed: u64, case: &str) {
     }
 }
 
-fn check_api<R, P>()
+pub(crate) fn check_api<R, P>()
 where
     R: Ours + Request<Response: Ours>,
     P: Peer + kafka_protocol::protocol::Request<Response: Peer>,
@@ -107,65 +107,6 @@ where
             assert_eq!((header.correlation_id, answer), (7, response.to_bytes(version)), "version {version}");
         }
     }
-}
-
-macro_rules! apis {
-    ($($module:ident::$request:ident,)*) => {$(
-        #[test]
-        fn $module() {
-            check_api::<super::$module::$request, peer::$request>();
-        }
-    )*};
-}
-
-apis! {
-    add_offsets_to_txn::AddOffsetsToTxnRequest,
-    add_partitions_to_txn::AddPartitionsToTxnRequest,
-    add_raft_voter::AddRaftVoterRequest,
-    alter_configs::AlterConfigsRequest,
-    alter_partition_reassignments::AlterPartitionReassignmentsRequest,
-    api_versions::ApiVersionsRequest,
-    consumer_group_describe::ConsumerGroupDescribeRequest,
-    consumer_group_heartbeat::ConsumerGroupHeartbeatRequest,
-    create_partitions::CreatePartitionsRequest,
-    create_topics::CreateTopicsRequest,
-    delete_groups::DeleteGroupsRequest,
-    delete_records::DeleteRecordsRequest,
-    delete_topics::DeleteTopicsRequest,
-    describe_cluster::DescribeClusterRequest,
-    describe_configs::DescribeConfigsRequest,
-    describe_groups::DescribeGroupsRequest,
-    describe_log_dirs::DescribeLogDirsRequest,
-    describe_producers::DescribeProducersRequest,
-    describe_quorum::DescribeQuorumRequest,
-    describe_topic_partitions::DescribeTopicPartitionsRequest,
-    describe_transactions::DescribeTransactionsRequest,
-    elect_leaders::ElectLeadersRequest,
-    end_txn::EndTxnRequest,
-    fetch::FetchRequest,
-    find_coordinator::FindCoordinatorRequest,
-    heartbeat::HeartbeatRequest,
-    incremental_alter_configs::IncrementalAlterConfigsRequest,
-    init_producer_id::InitProducerIdRequest,
-    join_group::JoinGroupRequest,
-    leave_group::LeaveGroupRequest,
-    list_config_resources::ListConfigResourcesRequest,
-    list_groups::ListGroupsRequest,
-    list_offsets::ListOffsetsRequest,
-    list_partition_reassignments::ListPartitionReassignmentsRequest,
-    list_transactions::ListTransactionsRequest,
-    metadata::MetadataRequest,
-    offset_commit::OffsetCommitRequest,
-    offset_delete::OffsetDeleteRequest,
-    offset_fetch::OffsetFetchRequest,
-    offset_for_leader_epoch::OffsetForLeaderEpochRequest,
-    produce::ProduceRequest,
-    remove_raft_voter::RemoveRaftVoterRequest,
-    sync_group::SyncGroupRequest,
-    txn_offset_commit::TxnOffsetCommitRequest,
-    unregister_broker::UnregisterBrokerRequest,
-    update_features::UpdateFeaturesRequest,
-    write_txn_markers::WriteTxnMarkersRequest,
 }
 
 #[test]

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use fastrand::Rng;
 
 use crate::codec::Format;
-use crate::{ApiKey, ErrorCode, Message, Records, Str, UnknownTags, Uuid};
+use crate::{ApiKey, ErrorCode, Message, NodeIds, Records, Str, UnknownTags, Uuid};
 
 pub(crate) trait Sample: Sized {
     fn sample(rng: &mut Rng, format: Format, nullable: bool) -> Self;
@@ -49,6 +49,8 @@ plain! {
     u16: |rng| rng.u16(..),
     i32: |rng| rng.i32(..),
     i64: |rng| rng.i64(..),
+    f64: |rng| rng.f64(),
+    NodeIds: |rng| (0..rng.u8(..8)).map(|_| rng.i32(..)).collect(),
     ApiKey: |rng| Self(rng.i16(..)),
     ErrorCode: |rng| Self(rng.i16(..)),
     Uuid: |rng| Self(rng.u128(..)),

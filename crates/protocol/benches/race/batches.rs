@@ -3,7 +3,7 @@
 use std::hint::black_box;
 
 use bytes::Bytes;
-use criterion::{Criterion, Throughput, criterion_main};
+use criterion::{Criterion, Throughput};
 use kafka_protocol::records::RecordBatchDecoder;
 use kampa_protocol::Timestamp;
 use kampa_protocol::batch::{Batch, BatchBuilder, Compression, Rules, Scratch, validate};
@@ -21,11 +21,10 @@ fn events(codec: Compression, count: u64) -> Bytes {
         );
         builder.push(NOW, Some(user.as_bytes()), Some(value.as_bytes()), &[]);
     }
-    builder.finish().to_bytes()
+    builder.finish_to_bytes()
 }
 
-fn benches() {
-    let mut criterion = Criterion::default().configure_from_args();
+pub(super) fn race_all(criterion: &mut Criterion) {
     let (rules, mut scratch) = (Rules::new(NOW), Scratch::new());
     for (codec, count) in Compression::ALL.into_iter().flat_map(|codec| [(codec, 1), (codec, 1000)]) {
         let bytes = events(codec, count);
@@ -48,5 +47,3 @@ fn benches() {
         });
     }
 }
-
-criterion_main!(benches);
