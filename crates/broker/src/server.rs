@@ -35,6 +35,8 @@ pub struct Options {
 }
 
 /// A running node: a broker, a controller, or both.
+///
+/// It reaches the outside world only through the [`Host`] and the [`Disk`] that it is given.
 pub struct Broker {
     node: Arc<Node>,
     membership: Arc<Membership>,

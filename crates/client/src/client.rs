@@ -62,6 +62,7 @@ struct Shared {
 
 impl Client {
     /// A client that connects when it is first used.
+    #[doc(hidden)]
     pub fn new(host: Arc<dyn Host>, config: ClientConfig) -> Self {
         Self(Arc::new(Shared {
             host,
@@ -79,6 +80,7 @@ impl Client {
     }
 
     /// What the client runs on.
+    #[doc(hidden)]
     pub fn host(&self) -> &Arc<dyn Host> {
         &self.0.host
     }
@@ -89,6 +91,7 @@ impl Client {
     }
 
     /// What the client has measured so far.
+    #[doc(hidden)]
     pub fn meters(&self) -> Meters {
         *self.0.meters.lock()
     }
@@ -117,6 +120,7 @@ impl Client {
 
     /// Like [`call`](Self::call), and also asks again while `code` finds that the request went to the wrong node, or
     /// came before the right one was ready.
+    #[doc(hidden)]
     pub async fn call_settled<R: Request + Sync>(
         &self,
         target: &Target,
@@ -140,6 +144,7 @@ impl Client {
     }
 
     /// Sends `request` once. The server may hold it for `wait` on top of the usual timeout.
+    #[doc(hidden)]
     pub async fn call_once<R: Request + Sync>(
         &self,
         target: &Target,
@@ -150,6 +155,7 @@ impl Client {
     }
 
     /// Repeats `attempt` until it succeeds, fails for good, or has used up the [timeouts](ClientConfig).
+    #[doc(hidden)]
     pub async fn retrying<T, F>(&self, mut attempt: impl FnMut() -> F) -> Result<T, ClientError>
     where
         F: Future<Output = Result<T, ClientError>>,
@@ -189,11 +195,13 @@ impl Client {
     }
 
     /// Makes the next call to `target` look it up again.
+    #[doc(hidden)]
     pub fn forget(&self, target: &Target) {
         self.0.routes.lock().forget(target);
     }
 
     /// Checks that some broker can be reached at the address that it advertises.
+    #[doc(hidden)]
     pub async fn check_reachable(&self) -> Result<(), ClientError> {
         self.retrying(|| self.reach_any_broker()).await.map(|peer| self.release(peer))
     }

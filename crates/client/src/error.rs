@@ -30,6 +30,8 @@ impl fmt::Display for Endpoint {
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "each message says what its variant and fields mean")]
 pub enum ClientError {
+    #[error("{text:?} is no address; write HOST:PORT, as in localhost:9092")]
+    BadAddress { text: Str },
     #[error("cannot reach {}", unreachable(.tried))]
     Unreachable { tried: Vec<(Endpoint, CallError)> },
     #[error("lost the connection to {endpoint}: {cause}")]
@@ -68,7 +70,9 @@ impl ClientError {
     pub fn is_retriable(&self) -> bool {
         match self {
             Self::Refused { code, .. } => code.is_retriable(),
-            Self::Unsupported { .. } | Self::Unreadable { .. } | Self::NoPosition { .. } => false,
+            Self::BadAddress { .. } | Self::Unsupported { .. } | Self::Unreadable { .. } | Self::NoPosition { .. } => {
+                false
+            }
             _ => true,
         }
     }

@@ -1,24 +1,9 @@
-//! A client of Kafka's protocol, for Kampa and for Apache Kafka from 0.11 on.
-//!
-//! - A [`Client`] finds a cluster's brokers, and sends any request to the right one.
-//! - A [`Producer`](producer::Producer) and a [`Consumer`](consumer::Consumer) move records through one.
-//! - A bare [`Connection`] negotiates nothing and never times out. Nodes call each other through it.
-//!
-//! ```no_run
-//! use std::sync::Arc;
-//! use kampa_client::{Address, Client, ClientConfig};
-//!
-//! # async fn run() -> Result<(), Box<dyn std::error::Error>> {
-//! let config = ClientConfig::new(vec![Address { host: "localhost".into(), port: 9092 }]);
-//! let client = Client::new(Arc::new(kampa_host::OsHost::new()?), config);
-//! println!("{} topics", client.metadata(None).await?.topics.len());
-//! # Ok(())
-//! # }
-//! ```
+#![doc = include_str!("../README.md")]
 
 mod address;
 pub mod admin;
 mod backoff;
+mod bootstrap;
 mod client;
 mod connection;
 pub mod consumer;
@@ -32,13 +17,21 @@ pub mod producer;
 mod routes;
 
 pub use address::Address;
-#[doc(hidden)]
-pub use backoff::Backoff;
 pub use client::{Client, ClientConfig};
-pub use connection::{CallError, Connection};
+pub use connection::CallError;
 pub use error::{ClientError, Endpoint};
-pub use frames::FrameReader;
-pub use meters::{Meters, Samples};
+/// The types of records and requests.
+pub use kampa_protocol as protocol;
 pub use offsets::{Isolation, Offsets, Position};
-pub use partition::{TopicPartition, by_topic};
+pub use partition::TopicPartition;
 pub use routes::Target;
+
+// For calls between nodes, and for the tools.
+#[doc(hidden)]
+pub use self::{
+    backoff::Backoff,
+    connection::Connection,
+    frames::FrameReader,
+    meters::{Meters, Samples},
+    partition::by_topic,
+};

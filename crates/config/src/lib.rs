@@ -1,5 +1,7 @@
 //! Kafka's properties files and the table of settings.
 //!
+//! **Internal to Kampa.** Any release may change this API.
+//!
 //! A value comes from the first layer that has it: the topic's overrides, this broker's, the cluster's, the properties
 //! file, and last the default. The file is checked once, by [`Settings::load`]. The three dynamic layers are
 //! [`Overrides`], which the caller stores and changes through [`alter`]. [`Settings::resolve`] stacks them into a

@@ -74,8 +74,13 @@ impl Properties {
             let error = Diagnostic { origin: Some(Origin::Override), problem: Problem::NoAssignment { key } };
             return Err(LoadError { errors: vec![error] });
         };
-        self.entries.insert(key.trim().to_owned(), (value.to_owned(), Origin::Override));
+        self.set(key.trim(), value);
         Ok(())
+    }
+
+    /// Overrides one key.
+    pub fn set(&mut self, key: &str, value: &str) {
+        self.entries.insert(key.to_owned(), (value.to_owned(), Origin::Override));
     }
 
     /// The value of `key`, with any trailing spaces, as in Java.

@@ -1,12 +1,10 @@
 //! A connector that counts into the topic `numbers` on localhost:9092, and goes on where it left off after Ctrl-C.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
-use kampa_client::{Address, Client, ClientConfig};
+use kampa_client::Client;
 use kampa_connect::{ConnectorError, Converter, Converters, Data, Source, SourceConfig, SourceRecords, Worker};
-use kampa_host::OsHost;
 use serde_json::{Value, json};
 
 struct Counter {
@@ -38,8 +36,7 @@ impl Source for Counter {
 
 #[tokio::main]
 async fn main() -> Result<(), ConnectorError> {
-    let cluster = ClientConfig::new(vec![Address { host: "localhost".into(), port: 9092 }]);
-    let client = Client::new(Arc::new(OsHost::new()?), cluster);
+    let client = Client::connect("localhost:9092").await?;
     let worker = Worker::new(Path::new("counter.offsets"), Duration::from_secs(10))?;
     let config = SourceConfig {
         client,

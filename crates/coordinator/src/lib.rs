@@ -1,5 +1,7 @@
 //! Consumer groups, their committed offsets, and [transactions].
 //!
+//! **Internal to Kampa.** Any release may change this API.
+//!
 //! Each group belongs to one partition of `__consumer_offsets` ([`partition_for`]), and that partition's leader keeps
 //! a [`GroupShard`] for it. A shard has no socket, lock or clock: a call takes a request and the time, and leaves
 //! records and replies in [`Effects`]. [`Groups`] drives the shards of a broker. Any driver must

@@ -1,5 +1,7 @@
 //! The network, clock, randomness and tasks that a Kampa node runs on.
 //!
+//! **Internal to Kampa.** Any release may change this API.
+//!
 //! A node takes its [`Host`] from its caller and reaches the outside world through nothing else, the disk aside. The
 //! binary passes an [`OsHost`]; the simulator passes one that replays from a seed.
 //!

@@ -1,5 +1,7 @@
 //! Metadata records, the cluster image and the controller's decisions.
 //!
+//! **Internal to Kampa.** Any release may change this API.
+//!
 //! The controller decides on a [`Draft`], which yields [`Record`]s. Once the quorum has committed them, every node
 //! replays them into its [`ClusterImage`]. Nothing here does I/O, reads a clock or draws a random number.
 //!

@@ -1,5 +1,7 @@
 //! The Raft quorum that keeps a Kampa cluster's metadata, and every node's way to it.
 //!
+//! **Internal to Kampa.** Any release may change this API.
+//!
 //! A node's [`Quorum`] gives it each new [`ClusterImage`](kampa_metadata::ClusterImage), and carries its requests to
 //! the active controller, wherever that is.
 //!

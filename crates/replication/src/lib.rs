@@ -1,5 +1,7 @@
 //! Live partitions: leadership, high watermarks, waiters, fetch sessions and the followers' fetchers.
 //!
+//! **Internal to Kampa.** Any release may change this API.
+//!
 //! A [`LiveDir`] runs the rounds and the housekeeping of one log directory, and [`Replicas`] has each [`Partition`] in
 //! it lead or follow. Replication is Kafka's, with a leader, an ISR and leader epochs, except that progress means
 //! durable progress: followers [fetch] a record while the leader is still syncing it, and [acknowledge](ack) it once

@@ -96,13 +96,8 @@ impl ClusterOptions {
     }
 }
 
-/// `HOST:PORT,HOST:PORT`, with any spaces and `PLAINTEXT://`.
 pub(crate) fn parse_addresses(list: &str) -> Result<Vec<Address>> {
-    let parse = |item: &str| {
-        let endpoint = Endpoint::parse(item.split_once("://").map_or(item, |(_, rest)| rest));
-        endpoint.map(address).ok_or_else(|| misuse!("{item:?} is no address; write HOST:PORT, as in {USUAL_BROKER}"))
-    };
-    list.trim_matches([',', ' ']).split(',').map(str::trim).map(parse).collect()
+    Address::parse_list(list).map_err(|error| misuse!("{error}"))
 }
 
 /// The names along a path in ZooKeeper's tree.

@@ -1,5 +1,7 @@
 //! Kafka's command lines, and Kampa's own.
 //!
+//! **Internal to Kampa.** Any release may change this API.
+//!
 //! A tool is a struct of its options that implements `Tool`, and one entry in `catalog.rs`. From that entry come its
 //! subcommand, its scripts in an installation's `bin/`, and the class names that `kafka-run-class` knows it by.
 //!

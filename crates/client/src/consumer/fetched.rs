@@ -73,7 +73,7 @@ impl Fetched {
         Ok(None)
     }
 
-    fn unreadable(&self, offset: Offset, cause: BatchError) -> ClientError {
+    pub(super) fn unreadable(&self, offset: Offset, cause: BatchError) -> ClientError {
         ClientError::Unreadable { partition: self.partition.clone(), offset, cause }
     }
 }

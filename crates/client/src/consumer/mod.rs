@@ -25,6 +25,7 @@ mod fetched;
 mod fetcher;
 mod group;
 mod member;
+mod record;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
@@ -39,6 +40,7 @@ pub use self::assignor::Assignor;
 pub use self::fetched::Fetched;
 use self::fetcher::Fetcher;
 use self::member::Member;
+pub use self::record::Record;
 use crate::{Client, ClientError, Isolation, Position, TopicPartition};
 
 /// How many partitions' records may wait for the caller, beside those of the response in hand.

@@ -27,13 +27,17 @@ fn depth(name: &str) -> usize {
     LAYERS.iter().position(|row| row.contains(&name)).unwrap_or_else(|| panic!("{name} is in no layer"))
 }
 
-#[test]
-fn a_crate_depends_only_on_the_layers_below_it() {
+/// What `cargo metadata` says of each crate that is published.
+pub(crate) fn published() -> Vec<Value> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["metadata", "--format-version=1", "--no-deps", "--offline"]).current_dir(workspace_dir());
     let metadata: Value = serde_json::from_str(&output_of(&mut cargo)).unwrap();
-    let published = metadata["packages"].as_array().unwrap().iter().filter(|package| package["publish"].is_null());
-    for package in published {
+    metadata["packages"].as_array().unwrap().iter().filter(|package| package["publish"].is_null()).cloned().collect()
+}
+
+#[test]
+fn a_crate_depends_only_on_the_layers_below_it() {
+    for package in published() {
         let name = package["name"].as_str().unwrap();
         for dependency in package["dependencies"].as_array().unwrap().iter().filter(|it| it["kind"] != "dev") {
             let (needed, is_ours) = (dependency["name"].as_str().unwrap(), dependency["path"].is_string());
