@@ -35,7 +35,7 @@ fn every_published_crate_packages_with_its_metadata() {
         let unpack =
             |file| output_of(Command::new("tar").arg("-xzOf").arg(&archive).arg(format!("{name}-{version}/{file}")));
         assert!(unpack("LICENSE").contains("Apache License"), "{name}");
-        assert!(unpack("README.md").contains("Kampa"), "{name}");
+        assert!(unpack("README.md").starts_with("# "), "{name}");
     }
 }
 
