@@ -25,16 +25,25 @@ pub struct Broker(Server);
 impl Broker {
     /// Starts Kampa, or Apache Kafka if `INTEROP_BROKER` is `kafka`.
     pub fn start() -> Self {
+        Self::start_with("")
+    }
+
+    /// Like [`start`](Self::start), with these lines in its properties file.
+    pub fn start_with(settings: &str) -> Self {
         match std::env::var("INTEROP_BROKER").as_deref().unwrap_or("kampa") {
-            "kampa" => Self(Server::kampa(&KAMPA, "").started()),
-            "kafka" => Self::start_kafka(),
+            "kampa" => Self(Server::kampa(&KAMPA, settings).started()),
+            "kafka" => Self::kafka_with(settings),
             other => panic!("INTEROP_BROKER is {other:?}, but can only be kampa or kafka"),
         }
     }
 
     /// Starts Apache Kafka.
     pub fn start_kafka() -> Self {
-        Self(Server::kafka(&Release::V4_4.install(), "offsets.topic.num.partitions=1").started())
+        Self::kafka_with("")
+    }
+
+    fn kafka_with(settings: &str) -> Self {
+        Self(Server::kafka(&Release::V4_4.install(), &format!("offsets.topic.num.partitions=1\n{settings}")).started())
     }
 
     /// Creates a topic, and waits for its partitions, which Kafka opens only after it has answered.

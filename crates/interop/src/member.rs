@@ -33,11 +33,15 @@ impl Change {
 pub struct Member(Program);
 
 impl Member {
+    /// The setting that chooses KIP-848, under which the broker decides how often a member sends heartbeats.
+    pub const CONSUMER_PROTOCOL: &str = "group.protocol=consumer";
+
     /// Starts a consumer, with the library's own `SETTING=VALUE`s.
     pub fn join(driver: Driver, broker: &Broker, topic: &str, group: &str, settings: &[&str]) -> Self {
         let mut command = driver.command("member", broker, topic);
         // A member learns of a rebalance from its next heartbeat.
-        command.args([group, "heartbeat.interval.ms=100"]).args(settings);
+        let pace = (!settings.contains(&Self::CONSUMER_PROTOCOL)).then_some("heartbeat.interval.ms=100");
+        command.arg(group).args(pace).args(settings);
         Self(Program::start(&mut command, ""))
     }
 

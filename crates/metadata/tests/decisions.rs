@@ -92,6 +92,7 @@ fn the_log_and_a_snapshot_both_rebuild_the_image() {
     }
     draft.delete_topic(&draft.topic("gone.soon").unwrap());
     draft.set_broker_configs(None, Overrides::from([("log.retention.ms".into(), "9".into())])).unwrap();
+    draft.set_group_configs("g".into(), Overrides::from([("consumer.session.timeout.ms".into(), "9".into())]));
     assert_eq!(draft.allocate_producer_ids().end, draft.allocate_producer_ids().start);
     let image = draft.image().clone();
     for records in [draft.into_records(), image.to_records()] {

@@ -3,6 +3,7 @@
 mod agreement;
 mod alter;
 mod describe;
+mod groups;
 mod listeners;
 mod load;
 mod node;

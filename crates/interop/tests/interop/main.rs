@@ -5,6 +5,7 @@ mod clients;
 mod cluster_tools;
 mod codec;
 mod console_tools;
+mod consumer_protocol;
 mod files;
 mod rebalances;
 mod shell;

@@ -3,6 +3,7 @@
 use kampa_harness::requests;
 use kampa_protocol::ErrorCode;
 use kampa_protocol::messages::alter_configs as legacy;
+use kampa_protocol::messages::consumer_group_heartbeat::ConsumerGroupHeartbeatRequest;
 use kampa_protocol::messages::describe_configs::*;
 use kampa_protocol::messages::incremental_alter_configs::*;
 
@@ -13,6 +14,7 @@ type Resource<'a> = (i8, &'a str);
 
 const THE_TOPIC: Resource = (2, TOPIC);
 const THE_BROKER: Resource = (4, "1");
+const THE_GROUP: Resource = (32, GROUP);
 const ALL_BROKERS: Resource = (4, "");
 
 const FROM_TOPIC: i8 = 1;
@@ -20,6 +22,7 @@ const FROM_BROKER: i8 = 2;
 const FROM_ALL_BROKERS: i8 = 3;
 const FROM_FILE: i8 = 4;
 const FROM_DEFAULT: i8 = 5;
+const FROM_GROUP: i8 = 8;
 
 const SET: i8 = 0;
 const DELETE: i8 = 1;
@@ -124,4 +127,34 @@ fn the_older_api_resets_whatever_it_leaves_out() {
         assert_setting(&mut broker, THE_TOPIC, "segment.ms", value, source);
     }
     assert_setting(&mut broker, THE_TOPIC, "retention.ms", "5", FROM_TOPIC);
+}
+
+#[test]
+fn a_groups_own_setting_is_bounded_by_the_file_and_paces_its_members_across_a_crash() {
+    const KEY: &str = "consumer.heartbeat.interval.ms";
+    let mut broker = Broker::start("group.consumer.min.heartbeat.interval.ms=1000");
+    broker.find_coordinator();
+    let mut heartbeat = ConsumerGroupHeartbeatRequest {
+        group_id: GROUP.into(),
+        member_id: "m".into(),
+        rebalance_timeout_ms: 1000,
+        subscribed_topic_names: Some(vec![TOPIC.into()]),
+        topic_partitions: Some(Vec::new()),
+        ..default()
+    };
+    let joined = broker.call(1, &heartbeat);
+    assert_eq!((joined.error_code, joined.heartbeat_interval_ms), (ErrorCode::NONE, 5000));
+    heartbeat.member_epoch = joined.member_epoch;
+
+    for (key, value) in [(KEY, "999"), (KEY, "15001"), ("colour", "red")] {
+        assert_eq!(alter(&mut broker, THE_GROUP, SET, key, Some(value)), ErrorCode::INVALID_CONFIG, "{key}={value}");
+    }
+    assert_eq!(alter(&mut broker, THE_GROUP, SET, KEY, Some("1000")), ErrorCode::NONE);
+    assert_eq!(broker.call(1, &heartbeat).heartbeat_interval_ms, 1000);
+    broker.restart(Stop::Kill);
+    broker.find_coordinator();
+    let described = describe(&mut broker, THE_GROUP, Some(KEY)).configs.remove(0);
+    assert_eq!((described.value.as_deref(), described.config_source), (Some("1000"), FROM_GROUP));
+    let resumed = broker.call(1, &heartbeat);
+    assert_eq!((resumed.member_epoch, resumed.heartbeat_interval_ms), (joined.member_epoch, 1000));
 }
