@@ -60,6 +60,7 @@ pub mod transactions;
 
 pub use call::{Caller, Effects, Now, Reply, Ticket};
 pub use config::GroupConfig;
+pub use consumer::check_regex;
 pub use placement::partition_for;
 pub use service::{
     Coordinator, CoordinatorError, Coordinators, Groups, MarkerWriter, ServiceConfig, Shard, Transactions,

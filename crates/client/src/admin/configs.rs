@@ -1,6 +1,6 @@
-//! The settings of topics and brokers.
+//! The settings of topics, brokers and groups.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use kampa_protocol::messages::describe_configs::{
@@ -9,6 +9,7 @@ use kampa_protocol::messages::describe_configs::{
 use kampa_protocol::messages::incremental_alter_configs::{
     AlterConfigsResource, AlterableConfig, IncrementalAlterConfigsRequest,
 };
+use kampa_protocol::messages::list_config_resources::ListConfigResourcesRequest;
 use kampa_protocol::{BrokerId, ErrorCode, Str};
 
 use super::check;
@@ -16,6 +17,7 @@ use crate::{Client, ClientError, Target};
 
 const TOPIC: i8 = 2;
 const BROKER: i8 = 4;
+const GROUP: i8 = 32;
 
 const SET: i8 = 0;
 const DELETE: i8 = 1;
@@ -29,6 +31,8 @@ pub enum Resource {
     Broker(BrokerId),
     /// What every broker falls back on.
     BrokerDefaults,
+    /// A group, which need not exist.
+    Group(Str),
 }
 
 /// New values by key. `None` removes a key's value.
@@ -75,6 +79,7 @@ impl fmt::Display for Source {
             3 => "DYNAMIC_DEFAULT_BROKER_CONFIG",
             4 => "STATIC_BROKER_CONFIG",
             5 => "DEFAULT_CONFIG",
+            8 => "DYNAMIC_GROUP_CONFIG",
             _ => "UNKNOWN",
         })
     }
@@ -87,6 +92,7 @@ impl Resource {
             Self::Topic(_) => 1,
             Self::Broker(_) => 2,
             Self::BrokerDefaults => 3,
+            Self::Group(_) => 8,
         })
     }
 
@@ -95,6 +101,7 @@ impl Resource {
             Self::Topic(name) => (TOPIC, name.clone()),
             Self::Broker(id) => (BROKER, id.to_string().into()),
             Self::BrokerDefaults => (BROKER, Str::default()),
+            Self::Group(id) => (GROUP, id.clone()),
         }
     }
 
@@ -110,6 +117,7 @@ impl fmt::Display for Resource {
             Self::Topic(name) => write!(f, "topic {name}"),
             Self::Broker(id) => write!(f, "broker {id}"),
             Self::BrokerDefaults => f.write_str("all brokers"),
+            Self::Group(id) => write!(f, "group {id}"),
         }
     }
 }
@@ -144,6 +152,18 @@ impl Client {
             }
         }
         Ok(described)
+    }
+
+    /// The groups that have settings of their own. Before Kafka 4.1 there is no way to ask, and none is listed.
+    pub async fn configured_groups(&self) -> Result<BTreeSet<Str>, ClientError> {
+        let request = ListConfigResourcesRequest { resource_types: vec![GROUP], ..Default::default() };
+        let response = match self.call(&Target::Any, &request).await {
+            Err(ClientError::Unsupported { .. }) => return Ok(BTreeSet::new()),
+            response => response?,
+        };
+        check(response.error_code, None, || "list the groups that have settings".into())?;
+        let groups = response.config_resources.into_iter().filter(|resource| resource.resource_type == GROUP);
+        Ok(groups.map(|resource| resource.resource_name).collect())
     }
 
     /// Makes all of the changes to a resource, or none.

@@ -3,6 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::try_join_all;
+use kampa_protocol::messages::consumer_group_describe::{
+    self, Assignment, ConsumerGroupDescribeRequest, ConsumerGroupDescribeResponse,
+};
 use kampa_protocol::messages::consumer_protocol::{self, ConsumerProtocolAssignment};
 use kampa_protocol::messages::delete_groups::{DeleteGroupsRequest, DeleteGroupsResponse};
 use kampa_protocol::messages::describe_groups::{DescribeGroupsRequest, DescribeGroupsResponse, DescribedGroupMember};
@@ -26,23 +29,27 @@ pub struct GroupListing {
     pub kind: Str,
 }
 
-/// A group of the classic protocol.
+/// A group of either protocol.
 #[derive(Clone, Debug)]
 pub struct Group {
     /// The broker that keeps it.
     pub coordinator: Endpoint,
     /// Such as `Stable`.
     pub state: Str,
-    /// How its partitions are shared out. Empty unless it is stable.
+    /// How its partitions are shared out. In a classic group, empty unless that is stable.
     pub assignor: Str,
     /// Its members, in the order of their ids.
     pub members: Vec<Member>,
+    /// Its epoch, if it has the consumer protocol (KIP-848).
+    pub epoch: Option<i32>,
+    /// The epoch that its members' targets are for, likewise.
+    pub assignment_epoch: Option<i32>,
 }
 
 /// A member of a group.
 #[derive(Clone, Debug)]
 pub struct Member {
-    /// The id that the coordinator gave it.
+    /// Its id in the group.
     pub id: Str,
     /// Its `group.instance.id`.
     pub instance_id: Option<Str>,
@@ -52,6 +59,12 @@ pub struct Member {
     pub host: Str,
     /// The partitions that it reads.
     pub assignment: BTreeSet<TopicPartition>,
+    /// Those that it is meant to read, in a group of the consumer protocol.
+    pub target: BTreeSet<TopicPartition>,
+    /// Its epoch, in such a group.
+    pub epoch: Option<i32>,
+    /// Whether it speaks the consumer protocol itself, in such a group on Kafka 4 or later.
+    pub is_upgraded: Option<bool>,
 }
 
 impl Client {
@@ -75,6 +88,15 @@ impl Client {
 
     /// A group, if it exists.
     pub async fn describe_group(&self, id: &Str) -> Result<Option<Group>, ClientError> {
+        let mut group = match self.describe_classic_group(id).await? {
+            None => self.describe_consumer_group(id).await?,
+            classic => classic,
+        };
+        group.iter_mut().for_each(|group| group.members.sort_by(|a, b| a.id.cmp(&b.id)));
+        Ok(group)
+    }
+
+    async fn describe_classic_group(&self, id: &Str) -> Result<Option<Group>, ClientError> {
         let request = DescribeGroupsRequest { groups: vec![id.clone()], ..Default::default() };
         let code = |it: &DescribeGroupsResponse| it.groups.first().map_or(ErrorCode::NONE, |it| it.error_code);
         let found = self.call_settled(&Target::Coordinator(id.clone()), &request, code).await?.groups.pop();
@@ -83,10 +105,35 @@ impl Client {
             return Ok(None);
         };
         check(found.error_code, found.error_message, || format!("describe group {id}"))?;
-        let mut members = Vec::from_iter(found.members.into_iter().map(member));
-        members.sort_by(|a, b| a.id.cmp(&b.id));
-        let coordinator = self.coordinator(id).await?;
-        Ok(Some(Group { coordinator, state: found.group_state, assignor: found.protocol_data, members }))
+        Ok(Some(Group {
+            coordinator: self.coordinator(id).await?,
+            state: found.group_state,
+            assignor: found.protocol_data,
+            members: found.members.into_iter().map(classic_member).collect(),
+            epoch: None,
+            assignment_epoch: None,
+        }))
+    }
+
+    async fn describe_consumer_group(&self, id: &Str) -> Result<Option<Group>, ClientError> {
+        let request = ConsumerGroupDescribeRequest { group_ids: vec![id.clone()], ..Default::default() };
+        let code = |it: &ConsumerGroupDescribeResponse| it.groups.first().map_or(ErrorCode::NONE, |it| it.error_code);
+        let found = match self.call_settled(&Target::Coordinator(id.clone()), &request, code).await {
+            Err(ClientError::Unsupported { .. }) => None,
+            response => response?.groups.pop(),
+        };
+        // The second is from a cluster that has the protocol turned off.
+        let absent = [ErrorCode::GROUP_ID_NOT_FOUND, ErrorCode::UNSUPPORTED_VERSION];
+        let Some(found) = found.filter(|it| !absent.contains(&it.error_code)) else { return Ok(None) };
+        check(found.error_code, found.error_message, || format!("describe group {id}"))?;
+        Ok(Some(Group {
+            coordinator: self.coordinator(id).await?,
+            state: found.group_state,
+            assignor: found.assignor_name,
+            members: found.members.into_iter().map(member).collect(),
+            epoch: Some(found.group_epoch),
+            assignment_epoch: Some(found.assignment_epoch),
+        }))
     }
 
     /// Deletes a group that has no members, and its offsets.
@@ -125,7 +172,7 @@ impl Client {
 }
 
 /// A member that is no consumer, or has no assignment yet, reads nothing.
-fn member(found: DescribedGroupMember) -> Member {
+fn classic_member(found: DescribedGroupMember) -> Member {
     let assigned =
         consumer_protocol::decode::<ConsumerProtocolAssignment>(&found.member_assignment).unwrap_or_default();
     let partitions = (assigned.assigned_partitions.iter())
@@ -136,5 +183,27 @@ fn member(found: DescribedGroupMember) -> Member {
         client_id: found.client_id,
         host: found.client_host,
         assignment: partitions.collect(),
+        target: BTreeSet::new(),
+        epoch: None,
+        is_upgraded: None,
+    }
+}
+
+fn member(found: consumer_group_describe::Member) -> Member {
+    let partitions = |assignment: &Assignment| {
+        let topics = assignment.topic_partitions.iter();
+        topics
+            .flat_map(|it| it.partitions.iter().map(|&index| TopicPartition::new(it.topic_name.clone(), index)))
+            .collect()
+    };
+    Member {
+        assignment: partitions(&found.assignment),
+        target: partitions(&found.target_assignment),
+        epoch: Some(found.member_epoch),
+        is_upgraded: (found.member_type >= 0).then_some(found.member_type > 0),
+        id: found.member_id,
+        instance_id: found.instance_id,
+        client_id: found.client_id,
+        host: found.client_host,
     }
 }

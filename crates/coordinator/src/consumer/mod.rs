@@ -29,6 +29,7 @@ use kampa_protocol::{PartitionId, Str, Uuid};
 
 use self::holding::Holdings;
 pub(crate) use self::migration::upgrade;
+pub use self::pattern::check_regex;
 pub(crate) use self::refusal::Refusal;
 use self::roster::Roster;
 use self::session::Deadlines;

@@ -5,6 +5,18 @@ use regex::bytes::{Regex, RegexBuilder};
 /// The most that an expression may compile to. Matching a name takes time in proportion, for every topic there is.
 const COMPILED_BYTES_MAX: usize = 1 << 20;
 
+/// Checks that a member could subscribe with this regular expression.
+///
+/// # Errors
+/// With the cause, in a few words.
+pub fn check_regex(pattern: &str) -> Result<(), String> {
+    compile(pattern).map(drop).map_err(|error| {
+        // The lines before the last quote the whole expression.
+        let explanation = error.to_string();
+        explanation.lines().next_back().unwrap_or_default().trim_start_matches("error: ").trim_end_matches('.').into()
+    })
+}
+
 pub(super) fn compile(pattern: &str) -> Result<Regex, regex::Error> {
     // Classes such as `\w` are ASCII in RE2, as topic names are, and far smaller so. Only `\p` needs more.
     let build = |pattern: &str| {

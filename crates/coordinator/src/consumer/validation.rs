@@ -3,7 +3,7 @@
 use kampa_protocol::messages::consumer_group_heartbeat::ConsumerGroupHeartbeatRequest;
 use kampa_protocol::{ErrorCode, Str};
 
-use super::{AWAY, ConsumerGroup, JOINING, Refusal, pattern};
+use super::{AWAY, ConsumerGroup, JOINING, Refusal, check_regex};
 use crate::{Caller, GroupConfig, record};
 
 /// The first version in which a member chooses its own id (KIP-1082).
@@ -24,10 +24,7 @@ pub(crate) fn validate(
         return Err(Refusal::new(ErrorCode::UNSUPPORTED_ASSIGNOR, message));
     }
     let is_new = |regex: &&Str| !regex.is_empty() && !group.is_some_and(|group| group.matches.contains_key(*regex));
-    if let Some(Err(error)) = request.subscribed_topic_regex.as_ref().filter(is_new).map(|it| pattern::compile(it)) {
-        // The last line has the cause, and those before it the whole expression.
-        let error = error.to_string();
-        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ").trim_end_matches('.');
+    if let Some(Err(cause)) = request.subscribed_topic_regex.as_ref().filter(is_new).map(|it| check_regex(it)) {
         let message = format!("The subscription is not a valid regular expression in RE2's syntax: {cause}.");
         return Err(Refusal::new(ErrorCode::INVALID_REGULAR_EXPRESSION, message));
     }

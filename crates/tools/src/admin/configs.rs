@@ -1,6 +1,6 @@
 //! `kafka-configs`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use serde_json::{Map, Value, json};
 use super::{AdminOptions, exceptions, joined, on_standard_output, say_json};
 use crate::{Call, Era, Error, Result, Tool, failure, files, misuse, say};
 
-/// Show or change the settings of topics and brokers, with no restart.
+/// Show or change the settings of topics, brokers and groups, with no restart.
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("action").required(true))]
 #[command(group = ArgGroup::new("kind").required(true))]
@@ -29,11 +29,11 @@ pub(crate) struct Configs {
     /// What has the settings
     #[arg(long, value_name = "TYPE", group = "kind")]
     entity_type: Option<Kind>,
-    /// The topic's name or the broker's id [default: all]
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["topic", "broker", "broker_defaults"])]
+    /// The topic's name, or the broker's or group's id [default: all]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["topic", "broker", "broker_defaults", "group"])]
     entity_name: Option<Str>,
     /// The defaults of all brokers
-    #[arg(long, conflicts_with_all = ["entity_name", "topic", "broker"])]
+    #[arg(long, conflicts_with_all = ["entity_name", "topic", "broker", "group"])]
     entity_default: bool,
     /// Short for --entity-type topics --entity-name NAME
     #[arg(long, value_name = "NAME", group = "kind")]
@@ -44,6 +44,9 @@ pub(crate) struct Configs {
     /// Short for --entity-type brokers --entity-default
     #[arg(long, group = "kind")]
     broker_defaults: bool,
+    /// Short for --entity-type groups --entity-name ID
+    #[arg(long, value_name = "ID", group = "kind")]
+    group: Option<Str>,
     /// Values to set, as in retention.ms=60000,cleanup.policy=[compact,delete]
     #[arg(long, value_name = "LIST", group = "change")]
     add_config: Vec<String>,
@@ -66,10 +69,11 @@ pub(crate) struct Configs {
     force: bool,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Kind {
     Topics,
     Brokers,
+    Groups,
 }
 
 impl Tool for Configs {
@@ -85,19 +89,23 @@ impl Configs {
         self.cluster.era() == Era::ZooKeeper
     }
 
-    fn is_about_topics(&self) -> bool {
-        self.topic.is_some() || matches!(self.entity_type, Some(Kind::Topics))
+    fn kind(&self) -> Kind {
+        let implied = self.topic.as_ref().map(|_| Kind::Topics).or(self.group.as_ref().map(|_| Kind::Groups));
+        self.entity_type.or(implied).unwrap_or(Kind::Brokers)
     }
 
     /// `None` stands for all of a kind.
     fn resource(&self) -> Result<Option<Resource>> {
-        let name = self.entity_name.as_ref().or(self.topic.as_ref()).or(self.broker.as_ref());
-        match (self.is_about_topics(), name, self.entity_default || self.broker_defaults) {
-            (true, _, true) => Err(misuse!("topics take their defaults from brokers; use --entity-type brokers")),
-            (true, name, false) => Ok(name.cloned().map(Resource::Topic)),
-            (false, _, true) => Ok(Some(Resource::BrokerDefaults)),
-            (false, None, false) => Ok(None),
-            (false, Some(id), false) => match id.parse() {
+        let name = [&self.entity_name, &self.topic, &self.broker, &self.group].into_iter().flatten().next();
+        match (self.kind(), name, self.entity_default || self.broker_defaults) {
+            (Kind::Brokers, _, true) => Ok(Some(Resource::BrokerDefaults)),
+            (_, _, true) => {
+                Err(misuse!("topics and groups take their defaults from brokers; use --entity-type brokers"))
+            }
+            (_, None, false) => Ok(None),
+            (Kind::Topics, Some(name), false) => Ok(Some(Resource::Topic(name.clone()))),
+            (Kind::Groups, Some(id), false) => Ok(Some(Resource::Group(id.clone()))),
+            (Kind::Brokers, Some(id), false) => match id.parse() {
                 Ok(id) => Ok(Some(Resource::Broker(BrokerId(id)))),
                 Err(_) => Err(misuse!("{id:?} is no broker's id; give a number")),
             },
@@ -139,8 +147,12 @@ impl Configs {
         let named = self.resource()?;
         let resources = match &named {
             Some(Resource::Broker(id)) if !client.brokers().await?.contains_key(id) => Vec::new(),
+            Some(Resource::Group(id)) if !known_groups(client).await?.contains(id) => Vec::new(),
             Some(resource) => vec![resource.clone()],
-            None if self.is_about_topics() => {
+            None if self.kind() == Kind::Groups => {
+                known_groups(client).await?.into_iter().map(Resource::Group).collect()
+            }
+            None if self.kind() == Kind::Topics => {
                 client.describe_cluster(None).await?.topics.into_keys().map(Resource::Topic).collect()
             }
             None => {
@@ -160,8 +172,9 @@ impl Configs {
             return say_json(Value::from_iter(described.iter().map(to_json)));
         }
         // ZooKeeper's tree had a node only for a broker that had been given settings.
-        described
-            .retain(|_, settings| !self.is_old() || self.is_about_topics() || named.is_some() || !settings.is_empty());
+        described.retain(|_, settings| {
+            !self.is_old() || self.kind() != Kind::Brokers || named.is_some() || !settings.is_empty()
+        });
         described.iter().try_for_each(|(resource, settings)| self.say(resource, settings))
     }
 
@@ -183,11 +196,17 @@ impl Configs {
     }
 }
 
+/// Those that exist, and those that only have settings.
+async fn known_groups(client: &Client) -> Result<BTreeSet<Str>> {
+    Ok(client.list_groups().await?.into_keys().chain(client.configured_groups().await?).collect())
+}
+
 fn kind_and_name(resource: &Resource) -> (&'static str, String) {
     match resource {
         Resource::Topic(name) => ("topic", name.to_string()),
         Resource::Broker(id) => ("broker", id.to_string()),
         Resource::BrokerDefaults => ("broker", "<default>".into()),
+        Resource::Group(id) => ("group", id.to_string()),
     }
 }
 

@@ -3,7 +3,7 @@ use serde_json::json;
 
 use super::{Shell, file, one_node, roughened};
 
-const GROUPS: &str = "consumer.group.ConsumerGroupCommand";
+pub(super) const GROUPS: &str = "consumer.group.ConsumerGroupCommand";
 const LONG_NAME: &str = "a-group-whose-name-is-wider-than-its-column";
 
 fn committed(shell: &Shell, group: &str) -> Vec<i64> {

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod configs;
+mod consumer_protocol;
 mod groups;
 mod partitions;
 mod topics;

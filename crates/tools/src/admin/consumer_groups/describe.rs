@@ -98,8 +98,11 @@ impl ConsumerGroups {
             ("TARGET-EPOCH", 15),
             ("TARGET-ASSIGNMENT", 20),
         ]);
+        let is_mixed = [false, true].iter().all(|&kind| group.members.iter().any(|it| it.is_upgraded == Some(kind)));
+        let upgraded = self.if_verbose(if is_mixed { &[("UPGRADED", 0)] } else { &[] });
         let count = ("#PARTITIONS", if self.verbose { 15 } else { 16 });
-        [&[("GROUP", 15), ("CONSUMER-ID", 15)], instance, &[("HOST", 15), ("CLIENT-ID", 15), count], verbose].concat()
+        [&[("GROUP", 15), ("CONSUMER-ID", 15)], instance, &[("HOST", 15), ("CLIENT-ID", 15), count], verbose, upgraded]
+            .concat()
     }
 
     fn state_columns(&self) -> Vec<Column> {
@@ -145,9 +148,12 @@ impl Described {
     }
 
     fn member_rows(&self) -> Vec<Value> {
-        let row = |member: &Member| {
-            let indexes = member.assignment.iter().map(|partition| (partition, partition.index));
+        let listed = |partitions: &BTreeSet<TopicPartition>| {
+            let indexes = partitions.iter().map(|partition| (partition, partition.index));
             let topics = by_topic(indexes, |topic, indexes| format!("{topic}:{}", joined(indexes, ",")));
+            (!topics.is_empty()).then(|| topics.join(";"))
+        };
+        let row = |member: &Member| {
             json!({
                 "group": self.id,
                 "consumer_id": member.id,
@@ -155,19 +161,25 @@ impl Described {
                 "host": member.host,
                 "client_id": member.client_id,
                 "partitions": member.assignment.len(),
-                "current_assignment": (!topics.is_empty()).then(|| topics.join(";")),
+                "current_epoch": member.epoch,
+                "current_assignment": listed(&member.assignment),
+                "target_epoch": self.group.assignment_epoch,
+                "target_assignment": listed(&member.target),
+                "upgraded": member.is_upgraded,
             })
         };
         self.group.members.iter().map(row).collect()
     }
 
     fn state_row(&self) -> Value {
-        let Group { coordinator, state, assignor, members } = &self.group;
+        let Group { coordinator, state, assignor, members, epoch, assignment_epoch } = &self.group;
         json!({
             "group": self.id,
             "coordinator_id": format!("{}  ({})", coordinator.address, BrokerId::to_wire(coordinator.broker)),
             "assignment_strategy": (!assignor.is_empty()).then_some(assignor),
             "state": state,
+            "group_epoch": epoch,
+            "target_assignment_epoch": assignment_epoch,
             "members": members.len(),
         })
     }

@@ -13,6 +13,7 @@ use std::time::Duration;
 use clap::ArgGroup;
 use kampa_client::Client;
 use kampa_client::admin::GroupListing;
+use kampa_coordinator::check_regex;
 use kampa_host::Host;
 use kampa_protocol::Str;
 use kampa_protocol::messages::consumer_protocol::PROTOCOL_TYPE;
@@ -184,9 +185,7 @@ fn choices<'a>(list: &'a Option<String>, known: &[&str]) -> Result<Vec<&'a str>>
 }
 
 fn validate(pattern: &str) -> Result {
-    let Err(error) = regex::Regex::new(pattern) else { return say!("The regular expression `{pattern}` is valid.") };
-    let explanation = error.to_string();
-    let cause = explanation.lines().next_back().unwrap_or_default().trim_start_matches("error: ");
+    let Err(cause) = check_regex(pattern) else { return say!("The regular expression `{pattern}` is valid.") };
     say!("The regular expression `{pattern}` is invalid: {cause}.")?;
     Err(Error::Reported)
 }
