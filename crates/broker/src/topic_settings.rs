@@ -6,8 +6,8 @@ use kampa_config::{BrokerConfig, CompressionType, Config, Throttles, TopicConfig
 use kampa_metadata::{Topic, is_internal};
 use kampa_protocol::Timestamp;
 use kampa_protocol::batch::{Compression, Rules, TimestampType};
-use kampa_replication::Housekeeping;
-use kampa_storage::LogConfig;
+use kampa_replication::{Cleaning, Housekeeping};
+use kampa_storage::{CompactionConfig, LogConfig};
 
 /// A topic's settings, with every layer applied.
 pub(crate) struct TopicSettings {
@@ -33,9 +33,15 @@ impl TopicSettings {
 }
 
 pub(crate) fn housekeeping(config: &BrokerConfig) -> Housekeeping {
+    let dirs = config.log_dirs.len().max(1);
     Housekeeping {
         retention_check_interval: config.retention_check_interval,
         producer_id_expiration: config.producer_id_expiration,
+        cleaning: config.cleaner_enable.then(|| Cleaning {
+            backoff: config.cleaner_backoff,
+            memory_bytes: config.cleaner_memory_bytes / dirs,
+            bytes_per_second: config.cleaner_bytes_per_second / dirs as f64,
+        }),
     }
 }
 
@@ -53,6 +59,12 @@ fn log_config(config: &TopicConfig) -> LogConfig {
         retention_ms: config.retention.map(millis),
         retention_bytes: config.retention_bytes,
         retention_deletes: config.cleanup_policy.delete,
+        compaction: config.cleanup_policy.compact.then(|| CompactionConfig {
+            min_dirty_ppm: (config.min_cleanable_dirty_ratio * 1e6).round() as u32,
+            min_lag_ms: millis(config.min_compaction_lag),
+            max_lag_ms: config.max_compaction_lag.map(millis),
+            delete_retention_ms: millis(config.delete_retention),
+        }),
         write_caching: config.write_caching,
         flush_messages: config.flush_messages,
         flush_ms: config.flush_interval.map(millis),

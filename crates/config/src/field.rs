@@ -118,6 +118,13 @@ macro_rules! number_fields {
 }
 number_fields!(i16, i32, u32, u64, usize);
 
+impl Field for f64 {
+    fn from_value(value: &Value) -> Option<Self> {
+        let &Value::Real(real) = value else { return None };
+        Some(real)
+    }
+}
+
 impl Field for Duration {
     fn from_value(value: &Value) -> Option<Self> {
         u64::from_value(value).map(Self::from_millis)

@@ -63,7 +63,7 @@ pub(crate) const VERDICTS: &[(Verdict, &str)] = &[
     (Lacking("access control"), "super.users allow.everyone.if.no.acl.found"),
     (Lacking("config providers"), "config.providers.*"),
     (Lacking("delegation tokens"), "delegation.token.*"),
-    (Lacking("log compaction"), "log.cleaner.*"),
+    (Harmless, "log.cleaner.io.buffer.*"),
     (Lacking("two-phase commit"), "transaction.two.phase.commit.enable"),
     // A transaction is aborted the moment that it times out, and a partition always checks it with the coordinator.
     (

@@ -12,7 +12,7 @@ use crate::field::{
 use crate::listener::Listener;
 use crate::node::Controller;
 use crate::setting::{Setting, int_between, int_from, long_from, setting, short_from};
-use crate::value::Kind::{AnyOf, Boolean, GzipLevel, List, Off, OneOf, Ratio, Replicas, Text};
+use crate::value::Kind::{AnyOf, Boolean, GzipLevel, List, Off, OneOf, Rate, Ratio, Replicas, Text};
 use crate::value::Value;
 use crate::zookeeper::ZooKeeperLink;
 
@@ -59,7 +59,7 @@ pub(crate) const NODE: &[Setting] = &[
 
 config! {
     /// A broker's settings, with every layer applied.
-    #[derive(Clone, Debug, PartialEq, Eq)]
+    #[derive(Clone, Debug, PartialEq)]
     pub struct BrokerConfig {
         /// This node's id in the cluster.
         node_id: i32 = setting("node.id", int_from(0)).default("1"),
@@ -115,6 +115,17 @@ config! {
         /// How long a partition remembers an idempotent producer that has stopped writing.
         producer_id_expiration: Duration =
             setting("producer.id.expiration.ms", int_from(1)).default("86400000").cluster_wide(),
+
+        /// Whether this broker compacts at all.
+        cleaner_enable: bool = setting("log.cleaner.enable", Boolean).default("true"),
+        /// How long the cleaner rests when no partition is due.
+        cleaner_backoff: Duration = setting("log.cleaner.backoff.ms", long_from(0)).default("15000").cluster_wide(),
+        /// The most memory for compaction's keys, over all of `log.dirs`. A key takes 20 bytes, and only during a pass.
+        cleaner_memory_bytes: usize =
+            setting("log.cleaner.dedupe.buffer.size", long_from(1)).default("134217728").cluster_wide(),
+        /// Bytes a second that compaction may read and write, over all of `log.dirs`.
+        cleaner_bytes_per_second: f64 =
+            setting("log.cleaner.io.max.bytes.per.second", Rate).default("1.7976931348623157E308").cluster_wide(),
 
         /// Partitions of `__consumer_offsets`, fixed when it is created.
         offsets_topic_num_partitions: i32 = setting("offsets.topic.num.partitions", int_from(1)).default("50"),
@@ -186,9 +197,9 @@ config! {
 
 config! {
     /// A topic's settings, with every layer applied. `None` means "no limit".
-    #[derive(Clone, Debug, PartialEq, Eq)]
+    #[derive(Clone, Debug, PartialEq)]
     pub struct TopicConfig {
-        /// Retention applies only with `delete`. `compact` is accepted, but nothing is compacted yet.
+        /// With `delete`, retention applies. With `compact`, only the latest record of each key is kept.
         cleanup_policy: CleanupPolicy =
             setting("cleanup.policy", AnyOf(&["compact", "delete"])).default("delete").on_broker("log.cleanup.policy"),
         /// How long a segment is kept after its newest record. -1: for ever.
@@ -199,6 +210,19 @@ config! {
         /// The size to which a partition is cut back, in whole segments. -1: no limit.
         retention_bytes: Option<u64> =
             setting("retention.bytes", long_from(i64::MIN)).default("-1").on_broker("log.retention.bytes"),
+        /// How long a tombstone stays once it has taken effect. It also stays until every replica has applied it.
+        delete_retention: Duration =
+            setting("delete.retention.ms", long_from(0)).default("86400000").on_broker("log.cleaner.delete.retention.ms"),
+        /// How old a segment's newest record must be before it is compacted.
+        min_compaction_lag: Duration =
+            setting("min.compaction.lag.ms", long_from(0)).default("0").on_broker("log.cleaner.min.compaction.lag.ms"),
+        /// The age at which a record is compacted, however little is dirty, and even in the last segment.
+        max_compaction_lag: Option<Duration> = setting("max.compaction.lag.ms", long_from(1))
+            .default(LONG_MAX)
+            .on_broker("log.cleaner.max.compaction.lag.ms"),
+        /// The share of a partition's closed segments that must be new before it is compacted again.
+        min_cleanable_dirty_ratio: f64 =
+            setting("min.cleanable.dirty.ratio", Ratio).default("0.5").on_broker("log.cleaner.min.cleanable.ratio"),
 
         /// Whether writes are acknowledged from the page cache, as in Kafka, instead of from disk. Kampa's own.
         write_caching: bool = setting("write.caching", Boolean).default("false").on_broker("log.write.caching"),
@@ -337,10 +361,6 @@ pub(crate) const INERT_GROUP: &[Setting] = &[setting("consumer.assignor.offload.
 
 /// Applications create topics with these, so they are checked and stored, though nothing reads them yet.
 pub(crate) const INERT_TOPIC: &[Setting] = &[
-    setting("delete.retention.ms", long_from(0)).on_broker("log.cleaner.delete.retention.ms"),
-    setting("min.compaction.lag.ms", long_from(0)).on_broker("log.cleaner.min.compaction.lag.ms"),
-    setting("max.compaction.lag.ms", long_from(1)).on_broker("log.cleaner.max.compaction.lag.ms"),
-    setting("min.cleanable.dirty.ratio", Ratio).on_broker("log.cleaner.min.cleanable.ratio"),
     setting("file.delete.delay.ms", long_from(0)).on_broker("log.segment.delete.delay.ms"),
     setting("preallocate", Boolean).on_broker("log.preallocate"),
     setting("compression.lz4.level", int_between(1, 17)).cluster_wide(),

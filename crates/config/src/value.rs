@@ -35,6 +35,8 @@ pub(crate) enum Kind {
     GzipLevel,
     /// From 0 to 1.
     Ratio,
+    /// Above 0, and not always whole.
+    Rate,
     Text,
     OneOf(&'static [&'static str]),
     List,
@@ -52,7 +54,7 @@ pub(crate) enum Value {
     Unset,
     Boolean(bool),
     Number(i64),
-    Ratio(f64),
+    Real(f64),
     Text(String),
     List(Vec<String>),
 }
@@ -67,7 +69,8 @@ impl Kind {
             Self::Off(_) => text.eq_ignore_ascii_case("false").then_some(Value::Boolean(false)),
             Self::Number { min, max, .. } => number(&|n| (min..=max).contains(&n)),
             Self::GzipLevel => number(&|level| matches!(level, -1 | 1..=9)),
-            Self::Ratio => text.parse().ok().filter(|ratio| (0.0..=1.0).contains(ratio)).map(Value::Ratio),
+            Self::Ratio => text.parse().ok().filter(|ratio| (0.0..=1.0).contains(ratio)).map(Value::Real),
+            Self::Rate => text.parse().ok().filter(|&rate| rate > 0.0).map(Value::Real),
             Self::Text => Some(Value::Text(text.to_owned())),
             Self::OneOf(words) => spelling(words, text).map(Value::Text),
             Self::List => Some(Value::List(items(text).map(String::from).collect())),
@@ -95,6 +98,7 @@ impl Kind {
             Self::Number { min, max, .. } => format!("a whole number from {min} to {max}"),
             Self::GzipLevel => "a whole number from 1 to 9, or -1".to_owned(),
             Self::Ratio => "a number from 0 to 1".to_owned(),
+            Self::Rate => "a number above 0".to_owned(),
             Self::Text => "text".to_owned(),
             Self::OneOf(words) => format!("one of {}", words.join(", ")),
             Self::List => "a list".to_owned(),
@@ -108,7 +112,7 @@ impl Kind {
             Self::Boolean | Self::Off(_) => ConfigType::Boolean,
             Self::Number { width, .. } => width,
             Self::GzipLevel => ConfigType::Int,
-            Self::Ratio => ConfigType::Double,
+            Self::Ratio | Self::Rate => ConfigType::Double,
             Self::Text | Self::OneOf(_) => ConfigType::String,
             Self::List | Self::AnyOf(_) | Self::Replicas => ConfigType::List,
         }
@@ -121,8 +125,8 @@ impl fmt::Display for Value {
             Self::Unset => Ok(()),
             Self::Boolean(boolean) => boolean.fmt(f),
             Self::Number(number) => number.fmt(f),
-            // `Debug` keeps the point in 1.0, as Java does.
-            Self::Ratio(ratio) => write!(f, "{ratio:?}"),
+            // `Debug` keeps the point in 1.0, as Java does, whose exponents have a capital.
+            Self::Real(real) => format!("{real:?}").to_uppercase().fmt(f),
             Self::Text(text) => text.fmt(f),
             Self::List(items) => items.join(",").fmt(f),
         }

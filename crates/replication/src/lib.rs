@@ -3,12 +3,14 @@
 //! **Internal to Kampa.** Any release may change this API.
 //!
 //! A [`LiveDir`] runs the rounds and the housekeeping of one log directory, and [`Replicas`] has each [`Partition`] in
+//! A [`LiveDir`] runs the rounds, housekeeping and compaction of one log directory, and [`Replicas`] has each [`Partition`] in
 //! it lead or follow. Replication is Kafka's, with a leader, an ISR and leader epochs, except that progress means
 //! durable progress: followers [fetch] a record while the leader is still syncing it, and [acknowledge](ack) it once
 //! they have synced it too. Nothing here polls, and an idle partition costs no task and no timer.
 
 pub mod ack;
 mod assignment;
+mod cleaner;
 mod controller;
 mod divergence;
 mod error;
@@ -23,6 +25,7 @@ mod throttle;
 mod watcher;
 
 pub use assignment::{Assignment, Replica};
+pub use cleaner::Cleaning;
 pub use controller::{Controller, IsrProposal, IsrVerdict};
 pub use error::PartitionError;
 pub use leadership::FollowerId;

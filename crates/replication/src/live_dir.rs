@@ -1,8 +1,8 @@
-//! A log directory at work: one task runs its rounds, and another its housekeeping.
+//! A log directory at work: its rounds, its housekeeping and its cleaner, each beside the others.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
@@ -12,7 +12,8 @@ use kampa_storage::{Error, Log, LogDir, LogSpec};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 
-use crate::{Partition, PartitionError};
+use crate::cleaner::Cleaner;
+use crate::{Cleaning, Partition, PartitionError};
 
 const MAINTENANCE_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -28,16 +29,21 @@ pub struct LiveDir {
     /// When the round and the maintenance that are under way began.
     round_began: Mutex<Option<Instant>>,
     maintenance_began: Mutex<Option<Instant>>,
+    round_count: AtomicU64,
+    /// Wakes the cleaner, for new settings or to stop.
+    cleaner_disturbed: Notify,
     stopping: AtomicBool,
 }
 
 /// The broker's settings for a directory's housekeeping.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Housekeeping {
     /// `log.retention.check.interval.ms`
     pub retention_check_interval: Duration,
     /// `producer.id.expiration.ms`
     pub producer_id_expiration: Duration,
+    /// `None` if the directory is not to be compacted.
+    pub cleaning: Option<Cleaning>,
 }
 
 /// What a partition needs of its directory.
@@ -86,6 +92,8 @@ impl LiveDir {
             housekeeping: Mutex::new(housekeeping),
             round_began: Mutex::default(),
             maintenance_began: Mutex::default(),
+            round_count: AtomicU64::new(0),
+            cleaner_disturbed: Notify::new(),
             stopping: AtomicBool::new(false),
         };
         live.adopt(live.dir().logs());
@@ -124,7 +132,9 @@ impl LiveDir {
 
     /// Changes the settings of its housekeeping.
     pub fn set_housekeeping(&self, housekeeping: Housekeeping) {
-        *self.housekeeping.lock() = housekeeping;
+        if std::mem::replace(&mut *self.housekeeping.lock(), housekeeping) != housekeeping {
+            self.cleaner_disturbed.notify_one();
+        }
     }
 
     /// Creates partitions: all of them, or none.
@@ -162,8 +172,9 @@ impl LiveDir {
     /// After an error nothing more is acknowledged, and the directory needs recovery.
     pub async fn run(&self) -> Result<(), Error> {
         // Each is left to finish what it has begun, so that no I/O is under way when this returns.
-        let (rounds, housekeeping) =
-            tokio::join!(self.stop_after(self.run_rounds()), self.stop_after(self.keep_house()));
+        let cleaner = Cleaner::new(self, &*self.host).run();
+        let (rounds, housekeeping, ()) =
+            tokio::join!(self.stop_after(self.run_rounds()), self.stop_after(self.keep_house()), cleaner);
         rounds.and(housekeeping)?;
         self.blocking(LogDir::close).await
     }
@@ -173,6 +184,27 @@ impl LiveDir {
         self.stopping.store(true, Ordering::Release);
         self.rounds.request();
         self.rounds.maintenance_due.notify_one();
+        self.cleaner_disturbed.notify_one();
+    }
+
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.stopping.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn cleaning(&self) -> Option<Cleaning> {
+        self.housekeeping.lock().cleaning
+    }
+
+    /// A number that grows while clients or leaders are writing here.
+    pub(crate) fn round_count(&self) -> u64 {
+        self.round_count.load(Ordering::Relaxed)
+    }
+
+    /// Sleeps, unless the settings change or the directory stops.
+    pub(crate) async fn rest(&self, pause: Duration) {
+        if !self.is_stopping() {
+            self.host.timeout_at(self.host.now() + pause, self.cleaner_disturbed.notified()).await;
+        }
     }
 
     async fn stop_after<T>(&self, work: impl Future<Output = T>) -> T {
@@ -183,7 +215,7 @@ impl LiveDir {
 
     async fn run_rounds(&self) -> Result<(), Error> {
         let (dir, mut advanced) = (self.dir(), Vec::new());
-        while !self.stopping.load(Ordering::Acquire) {
+        while !self.is_stopping() {
             let Some(round) = dir.take_round() else {
                 self.rounds.requested.notified().await;
                 continue;
@@ -194,6 +226,7 @@ impl LiveDir {
             *self.round_began.lock() = None;
             dir.complete_round(performed, &mut advanced)?;
             self.report_durable(&mut advanced);
+            self.round_count.fetch_add(1, Ordering::Relaxed);
             self.rounds.memory_freed.notify_waiters();
             if dir.needs_maintenance() {
                 self.rounds.maintenance_due.notify_one();
@@ -217,7 +250,7 @@ impl LiveDir {
             let housekeeping = *self.housekeeping.lock();
             let pause = MAINTENANCE_INTERVAL.min(housekeeping.retention_check_interval);
             self.host.timeout_at(self.host.now() + pause, self.rounds.maintenance_due.notified()).await;
-            if self.stopping.load(Ordering::Acquire) {
+            if self.is_stopping() {
                 return Ok(());
             }
             let now = Timestamp(self.host.unix_millis());

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use bytes::BufMut;
 use kampa_protocol::{LeaderEpoch, Offset, PartitionId, Timestamp, Uuid};
 
+use crate::compaction::history::{History, Pass};
 use crate::disk::Disk;
 use crate::epochs::{EpochStart, Epochs};
 use crate::error::{Error, Result};
@@ -17,9 +18,9 @@ use crate::framed::{Format, FramedFile};
 use crate::index::{Index, IndexEntry, TimeEntry};
 use crate::journal::Origin;
 use crate::layout::{self, Serial};
-use crate::segment::{Address, Segment};
+use crate::segment::{Address, FIRST_ADDRESS, Segment};
 
-const FORMAT: Format = Format { name: "kampa-catalog", version: 2 };
+const FORMAT: Format = Format { name: "kampa-catalog", version: 3 };
 
 #[derive(Debug, Default)]
 pub(crate) struct Catalog {
@@ -60,6 +61,7 @@ pub(crate) struct Entry {
     pub(crate) epochs: Epochs,
     /// Never empty.
     pub(crate) segments: Vec<Segment>,
+    pub(crate) history: History,
 }
 
 impl Entry {
@@ -76,7 +78,8 @@ impl Entry {
             end: start,
             high_watermark: None,
             epochs: Epochs::default(),
-            segments: vec![Segment::new(start, 0)],
+            segments: vec![Segment::new(start, FIRST_ADDRESS)],
+            history: History::default(),
         }
     }
 
@@ -142,8 +145,11 @@ impl Catalog {
             self.entries.remove(&removed);
         }
         while !input.bytes.is_empty() {
-            let (serial, entry) = (Serial::decode(input)?, Entry::decode(input)?);
-            self.entries.insert(serial, Some(entry).filter(|entry| adjacent(&entry.segments))?);
+            let serial = Serial::decode(input)?;
+            let mut entry = Entry::decode(input).filter(|entry| adjacent(&entry.segments))?;
+            let first = entry.segments[0].address;
+            entry.segments.iter_mut().for_each(|segment| segment.address = segment.address - first + FIRST_ADDRESS);
+            self.entries.insert(serial, entry);
         }
         Some(())
     }
@@ -204,7 +210,10 @@ structs! {
     TimeEntry { timestamp, offset }
     Segment { base, address, size, latest, opened_at, appended_at, unindexed_bytes, indexed_timestamp, offsets, times,
         aborts since 2 }
-    Entry { id, topic, settled, has_producers, cutting, rewound_at, start, end, high_watermark, epochs, segments }
+    Entry { id, topic, settled, has_producers, cutting, rewound_at, start, end, high_watermark, epochs, segments,
+        history since 3 }
+    History { swaps, swept_at, first_waiting, passes }
+    Pass { end, at }
 }
 
 /// Whether there are segments, each starting where the one before it ends.

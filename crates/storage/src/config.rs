@@ -60,6 +60,8 @@ pub struct LogConfig {
     pub retention_bytes: Option<u64>,
     /// Whether `cleanup.policy` includes `delete`. Without it the two limits are ignored.
     pub retention_deletes: bool,
+    /// `None` unless `cleanup.policy` includes `compact`.
+    pub compaction: Option<CompactionConfig>,
     /// `write.caching`: whether a batch counts as durable once it is in the page cache.
     pub write_caching: bool,
     /// `flush.messages`: with write caching, sync before acknowledging once this many records are unsynced.
@@ -79,9 +81,29 @@ impl Default for LogConfig {
             retention_ms: None,
             retention_bytes: None,
             retention_deletes: true,
+            compaction: None,
             write_caching: false,
             flush_messages: None,
             flush_ms: None,
         }
+    }
+}
+
+/// A compacted topic's settings. The default has Kafka's values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CompactionConfig {
+    /// `min.cleanable.dirty.ratio`, in parts per million.
+    pub min_dirty_ppm: u32,
+    /// `min.compaction.lag.ms`
+    pub min_lag_ms: u64,
+    /// `max.compaction.lag.ms`, or `None` for no limit.
+    pub max_lag_ms: Option<u64>,
+    /// `delete.retention.ms`
+    pub delete_retention_ms: u64,
+}
+
+impl Default for CompactionConfig {
+    fn default() -> Self {
+        Self { min_dirty_ppm: 500_000, min_lag_ms: 0, max_lag_ms: None, delete_retention_ms: 24 * 60 * 60 * 1000 }
     }
 }

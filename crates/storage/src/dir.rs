@@ -11,6 +11,7 @@ mod maintenance;
 mod recovery;
 mod replay;
 mod round;
+mod swap;
 mod truncation;
 mod unsynced;
 

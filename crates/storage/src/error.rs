@@ -67,6 +67,9 @@ pub enum Error {
     /// One append is too large. Nothing of it was written.
     #[error("an append may take {max} bytes, and this one up to {size}; split it, or raise the segment size")]
     TooLarge { size: usize, max: usize },
+    /// A record for a compacted log has no key. Nothing of the append was written.
+    #[error("a compacted log keeps one record for each key, so give every record a key")]
+    MissingKey,
     #[doc(hidden)]
     #[error("a round is already in flight; drive a directory either by rounds or by `commit`")]
     RoundInFlight,

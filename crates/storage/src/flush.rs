@@ -109,7 +109,7 @@ struct SegmentSync {
 
 impl SegmentSync {
     fn open(&self) -> Result<Option<Arc<dyn DiskFile>>> {
-        let Some(_pin) = self.log.pin(self.serial) else { return Ok(None) };
+        let Some(_pin) = self.log.pin(self.serial, self.segment) else { return Ok(None) };
         self.log.open(self.segment, FileKind::Log, Access::Write)
     }
 }
@@ -146,11 +146,11 @@ impl Flush {
         &self.writes
     }
 
-    /// Does the I/O. It skips the segments that have been deleted meanwhile, and the logs that have been cut.
+    /// Does the I/O. It skips the segments that have been deleted or compacted meanwhile, and the logs that have been cut.
     pub(crate) fn perform(&mut self) -> Result<()> {
         let mut slices = Vec::new();
         for (run @ Run { log, serial, segment, position, .. }, pieces) in self.writes.iter() {
-            let Some(_pin) = log.pin(*serial) else { continue };
+            let Some(_pin) = log.pin(*serial, *segment) else { continue };
             let Some(file) = log.open(*segment, FileKind::Log, Access::Create)? else { continue };
             if let Some(room) = run.reservation() {
                 file.hint(Hint::Preallocate, room);

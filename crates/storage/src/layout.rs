@@ -27,6 +27,11 @@ const TOPIC_MAX: usize = 249;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Serial(pub(crate) u64);
 
+impl Serial {
+    /// No log's.
+    pub(crate) const NONE: Self = Self(u64::MAX);
+}
+
 /// The files of a partition that are named after an offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum FileKind {
@@ -49,6 +54,17 @@ impl FileKind {
         let kind = Self::ALL.into_iter().find(|kind| kind.extension() == extension)?;
         let canonical = digits.len() == 20 && digits.bytes().all(|byte| byte.is_ascii_digit());
         canonical.then_some((kind, Offset(digits.parse().ok()?)))
+    }
+
+    /// Where compaction writes the file for a log's swap of this number. Kafka, too, removes what ends in `.cleaned`.
+    pub(crate) fn draft_path(self, folder: &Path, offset: Offset, swap: u64) -> PathBuf {
+        self.path(folder, offset).with_added_extension(format!("{swap}.cleaned"))
+    }
+
+    pub(crate) fn parse_draft(name: &str) -> Option<(Self, Offset, u64)> {
+        let (name, swap) = name.strip_suffix(".cleaned")?.rsplit_once('.')?;
+        let (kind, offset) = Self::parse(name)?;
+        Some((kind, offset, swap.parse().ok()?))
     }
 
     fn extension(self) -> &'static str {

@@ -2,6 +2,7 @@
 
 mod aborted;
 mod catalog;
+mod compaction;
 mod config;
 mod dir;
 #[doc(hidden)]
@@ -35,7 +36,8 @@ pub use disk::SimDisk;
 #[doc(hidden)]
 pub use {
     aborted::{AbortedTransaction, parse_aborted},
-    config::{LogConfig, Options},
+    compaction::{Compaction, CompactionOptions, CompactionReport, Step},
+    config::{CompactionConfig, LogConfig, Options},
     dir::{LogDir, LogSpec, PerformedRound, RecoveryReport, Round, Trash, Truncation},
     disk::{Disk, DiskFile, OsDisk},
     epochs::{EpochEnd, EpochStart},

@@ -9,7 +9,7 @@ pub(crate) mod tail;
 mod time;
 mod transactions;
 
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -24,7 +24,7 @@ use self::state::{LogState, Warmth};
 pub use self::time::TimedOffset;
 use crate::LogConfig;
 use crate::catalog::Entry;
-use crate::disk::{Access, DiskFile};
+use crate::disk::{Access, DiskFile, if_found};
 use crate::epochs::{EpochEnd, EpochStart};
 use crate::error::{AppendError, Error, Result};
 use crate::layout::{FileKind, Serial};
@@ -38,15 +38,23 @@ struct Inner {
     shared: Arc<Shared>,
     /// Changes at every cut, under the state's lock and `writing`. Work that was planned under another is void.
     serial: AtomicU64,
-    /// Read-locked during each write to a segment, so that none can land after a cut.
-    writing: RwLock<()>,
+    /// Read-locked during each write to a segment, so that none can land after a cut. Nor may one land in a segment
+    /// below this offset: a checkpoint has written those bytes already, and compaction has replaced the file since.
+    writing: RwLock<Offset>,
     id: PartitionId,
     topic: Arc<str>,
     folder: PathBuf,
     state: Mutex<LogState>,
-    /// Segments below this are gone. It is read-locked while a path is opened, so that a slow round or reader can
-    /// neither bring a deleted file back, nor open a file of the log that has taken over this folder's name.
-    floor: RwLock<Offset>,
+    /// Read-locked while a path is opened, so that a slow round or reader can neither bring a deleted file back, nor
+    /// open a file of the log that has taken over this folder's name.
+    names: RwLock<Names>,
+}
+
+struct Names {
+    /// Segments below this are gone.
+    floor: Offset,
+    /// A segment whose files may still have the names of drafts, and the number of its swap.
+    draft: Option<(Offset, u64)>,
 }
 
 /// A log's bounds at one moment.
@@ -180,13 +188,19 @@ impl Log {
     }
 
     pub(crate) fn new(shared: Arc<Shared>, serial: Serial, entry: &Entry, folder: PathBuf, state: LogState) -> Self {
-        let (id, topic, floor) = (entry.id, Arc::clone(&entry.topic), RwLock::new(state.segments[0].base));
-        let (serial, writing) = (AtomicU64::new(serial.0), RwLock::new(()));
-        Self(Arc::new(Inner { shared, serial, writing, id, topic, folder, state: Mutex::new(state), floor }))
+        let (id, topic) = (entry.id, Arc::clone(&entry.topic));
+        let names = RwLock::new(Names { floor: state.segments[0].base, draft: None });
+        let (serial, writing) = (AtomicU64::new(serial.0), RwLock::new(Offset(0)));
+        Self(Arc::new(Inner { shared, serial, writing, id, topic, folder, state: Mutex::new(state), names }))
     }
 
     pub(crate) fn serial(&self) -> Serial {
         Serial(self.0.serial.load(Relaxed))
+    }
+
+    /// Changes when a cut or a compaction changes the files, which voids any read that is under way.
+    fn files_version(&self, state: &LogState) -> (Serial, u64) {
+        (self.serial(), state.history.swaps)
     }
 
     /// Varies the segment jitter from log to log.
@@ -194,14 +208,15 @@ impl Log {
         self.serial().0
     }
 
-    /// Holds off any cut, or returns `None` if there has been one since the log had this serial.
-    pub(crate) fn pin(&self, serial: Serial) -> Option<RwLockReadGuard<'_, ()>> {
-        Some(self.0.writing.read()).filter(|_| self.serial() == serial)
+    /// Holds off any cut or swap, or returns `None` if one has voided a write that was planned for this segment.
+    pub(crate) fn pin(&self, serial: Serial, segment: Offset) -> Option<RwLockReadGuard<'_, Offset>> {
+        Some(self.0.writing.read()).filter(|compacted_end| self.serial() == serial && segment >= **compacted_end)
     }
 
     /// Becomes what remains after a cut. This waits for a write that is under way, but not for its round.
     pub(crate) fn succeed(&self, serial: Serial, remains: LogState) {
-        let _writing = self.0.writing.write();
+        let mut writing = self.0.writing.write();
+        *writing = Offset(0);
         let mut state = self.edit();
         let former = Serial(self.0.serial.swap(serial.0, Relaxed));
         let LogState { config, queued, charge, untidy, warm, .. } = *state;
@@ -211,11 +226,24 @@ impl Log {
         self.shared().files.close_below(former, Offset(i64::MAX));
     }
 
+    /// Opens a draft in place of the segments that hold `offsets` from now on, and at that moment makes `change`.
+    pub(crate) fn take_draft(&self, offsets: Range<Offset>, swap: u64, change: impl FnOnce(&mut LogState)) {
+        let (mut writing, mut names) = (self.0.writing.write(), self.0.names.write());
+        (*writing, names.draft) = (offsets.end.max(*writing), Some((offsets.start, swap)));
+        self.shared().files.close_below(self.serial(), offsets.end);
+        change(&mut self.edit());
+    }
+
+    /// Notes that the draft's files have their final names.
+    pub(crate) fn forget_draft(&self) {
+        self.0.names.write().draft = None;
+    }
+
     /// Forgets every open file, since a cut has given some of their names to others. The segments start at `base`.
     pub(crate) fn reopen_from(&self, base: Offset) {
-        let mut floor = self.0.floor.write();
+        let mut names = self.0.names.write();
         self.shared().files.close_below(self.serial(), Offset(i64::MAX));
-        *floor = base;
+        names.floor = base;
     }
 
     pub(crate) fn shared(&self) -> &Shared {
@@ -245,11 +273,15 @@ impl Log {
         if let Some(file) = files.get(key) {
             return Ok(Some(file));
         }
-        let floor = self.0.floor.read();
-        if base < *floor {
+        let names = self.0.names.read();
+        if base < names.floor {
             return Ok(None);
         }
-        let file = disk.open(&kind.path(self.path(), base), access).map_err(self.io_error(base, kind))?;
+        let draft =
+            names.draft.filter(|draft| draft.0 == base).map(|(_, swap)| kind.draft_path(self.path(), base, swap));
+        let file = draft.and_then(|path| if_found(disk.open(&path, access)).transpose());
+        let file = file.unwrap_or_else(|| disk.open(&kind.path(self.path(), base), access));
+        let file = file.map_err(self.io_error(base, kind))?;
         files.insert(key, Arc::clone(&file));
         Ok(Some(file))
     }
@@ -264,7 +296,7 @@ impl Log {
 
     /// Makes sure that nobody opens the segments below `base` again.
     pub(crate) fn retire_below(&self, base: Offset) {
-        *self.0.floor.write() = base;
+        self.0.names.write().floor = base;
         self.shared().files.close_below(self.serial(), base);
     }
 

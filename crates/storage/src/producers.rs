@@ -116,6 +116,16 @@ impl Producers {
         while self.unreplicated.pop_front_if(|(marker, _)| *marker < high_watermark).is_some() {}
     }
 
+    /// Whether a follower needs this batch to learn its producer's state.
+    pub(crate) fn is_latest(&self, header: &BatchHeader) -> bool {
+        let Some(known) = header.producer().and_then(|id| self.known.get(&id)) else { return false };
+        match known.batches[0] {
+            // Only a marker tells of an epoch that has had no batch.
+            Sent { last_sequence: ..0, .. } => header.is_control() && header.producer_epoch == known.epoch,
+            sent => sent.last_offset == header.last_offset(),
+        }
+    }
+
     /// Refuses a batch that is out of turn, and returns the original of one that is a retry.
     ///
     /// As in Kafka, an unknown producer may start at any sequence: its state may have expired.

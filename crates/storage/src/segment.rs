@@ -13,6 +13,9 @@ const NO_TIMESTAMP: Timestamp = Timestamp(-1);
 /// A byte's place in a whole log, as if its segments were one file.
 pub(crate) type Address = u64;
 
+/// Where a log's addresses start. Compaction moves its oldest segments, and downwards if one grows.
+pub(crate) const FIRST_ADDRESS: Address = 1 << 56;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Segment {
     pub(crate) base: Offset,

@@ -31,7 +31,7 @@ use crate::{Disk, Identity, LogConfig, LogDir, LogSpec, Options, OsDisk};
 
 /// A folder of named logs. Clones are handles to the same store, and any thread may use them.
 ///
-/// One background thread does the housekeeping. The store closes once it, its logs and their readers have all been
+/// One background thread does the housekeeping, retention and compaction. The store closes once it, its logs and their readers have all been
 /// dropped, or at [`close`](Self::close).
 ///
 /// ```

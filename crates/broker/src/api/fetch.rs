@@ -10,7 +10,7 @@ use kampa_protocol::messages::fetch::{
 };
 use kampa_protocol::{BrokerId, ErrorCode, LeaderEpoch, Offset, Records, Str};
 use kampa_replication::fetch::{Answer, Key, Position, Reader, Session};
-use kampa_replication::{FollowerId, Partition, PartitionError};
+use kampa_replication::{FollowerId, Partition, PartitionError, ack};
 use kampa_storage::Chunk;
 
 use super::cluster::Address;
@@ -71,7 +71,13 @@ pub(crate) async fn handle(
     }
 
     let (mut responses, read_committed) = (Vec::new(), request.isolation_level == READ_COMMITTED);
-    let on_answer = |answer: Answer<'_>| push(&mut responses, answer.key, data(&answer, reader, read_committed));
+    let on_answer = |answer: Answer<'_>| {
+        let mut data = data(&answer, reader, read_committed);
+        if let Ok(bounds) = &answer.bounds {
+            ack::set_cleaned_everywhere(&mut data, bounds.cleaned_everywhere);
+        }
+        push(&mut responses, answer.key, data);
+    };
     session.read(host, max_bytes, chunks, on_answer).await;
     let node_endpoints = hint_at_leaders(call, &mut responses, by_id);
     FetchResponse { session_id: lease.release(host.now()), responses, node_endpoints, ..Default::default() }

@@ -32,6 +32,11 @@ impl Scratch {
         Self { decompressor, compressor: Compressor::default() }
     }
 
+    /// Appends `records` to `body`, compressed at the codec's default level.
+    pub fn compress(&mut self, codec: Compression, records: &[u8], body: &mut Vec<u8>) {
+        body.extend(self.compressor.compress(codec, None, records));
+    }
+
     /// Frees what an unusually large batch made this grow to, and keeps what ordinary ones need.
     pub fn trim(&mut self) {
         const RETAINED_MAX: usize = 8 << 20;

@@ -94,8 +94,8 @@ struct Cursor {
     subscription: Option<Subscription>,
     /// What the last look found.
     seen: Result<Bounds, PartitionError>,
-    /// The start and the high watermark that the consumer was last told.
-    told: Option<(Offset, Offset)>,
+    /// The [marks] that the consumer was last told.
+    told: Option<[Offset; 3]>,
     is_listed: bool,
 }
 
@@ -209,8 +209,8 @@ impl Session {
     }
 }
 
-fn marks(bounds: &Bounds) -> (Offset, Offset) {
-    (bounds.start, bounds.high_watermark)
+fn marks(bounds: &Bounds) -> [Offset; 3] {
+    [bounds.start, bounds.high_watermark, bounds.cleaned_everywhere]
 }
 
 impl Cursor {

@@ -7,7 +7,7 @@ use kampa_storage::{EpochEnd, Truncation};
 
 use super::{Fetcher, Followed};
 use crate::replicas::{Local, name};
-use crate::{PartitionError, divergence};
+use crate::{PartitionError, ack, divergence};
 
 #[derive(Debug, thiserror::Error)]
 enum Setback {
@@ -91,6 +91,7 @@ impl Followed {
 
     /// Returns whether a throttle has been charged for the records.
     async fn append(&self, local: &Local, answer: PartitionData) -> Result<bool, Setback> {
+        self.partition.set_cleaned_everywhere(self.epoch, ack::cleaned_everywhere(&answer));
         let records = answer.records.into_bytes().unwrap_or_default();
         if let Ok(first) = BatchHeader::parse(&records) {
             // The leader's start may lie inside a batch, which can only be copied whole.

@@ -40,7 +40,7 @@ pub(super) struct Session {
     forgotten: BTreeSet<PartitionId>,
     /// Left out after an error, or for a throttle, until a time.
     resting: BTreeSet<(Instant, PartitionId)>,
-    /// Signalled for a new durable end, start or role.
+    /// Signalled for a new durable end, start, cleaned end or role.
     watcher: Arc<Watcher>,
     signalled: Vec<usize>,
 }
@@ -50,8 +50,8 @@ struct Entry {
     _subscription: Subscription,
     /// The fetch offset that the leader has.
     position: Option<Offset>,
-    /// The start and the durable end that the leader has.
-    acked: Option<(Offset, Offset)>,
+    /// The start, the durable end and the cleaned end that the leader has.
+    acked: Option<[Offset; 3]>,
     /// The last pause, if nothing has succeeded since.
     backoff: Duration,
     /// Whether it waits for its throttle.
@@ -245,7 +245,16 @@ impl Entry {
         let (log, leader_epoch) = (self.followed.partition.log(), self.followed.epoch);
         let (PartitionId { topic: topic_id, index }, offsets) = (log.id(), log.offsets());
         let (start, durable_end) = (offsets.start, self.position?.min(offsets.durable_end));
-        let is_news = self.acked.replace((start, durable_end)) != Some((start, durable_end));
-        is_news.then(|| AckedPartition { topic_id, index, leader_epoch, durable_end, start, ..Default::default() })
+        let cleaned_end = log.cleaned_end().min(durable_end);
+        let is_news = self.acked.replace([start, durable_end, cleaned_end]) != self.acked;
+        is_news.then(|| AckedPartition {
+            topic_id,
+            index,
+            leader_epoch,
+            durable_end,
+            start,
+            cleaned_end,
+            ..Default::default()
+        })
     }
 }

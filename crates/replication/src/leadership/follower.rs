@@ -4,6 +4,7 @@
 //!   it has since replaced therefore does no harm.
 //! - A follower lags only while the leader has records that it lacks.
 
+use std::mem;
 use std::ops::Range;
 use std::time::Instant;
 
@@ -19,6 +20,8 @@ pub(super) struct Follower {
     pub(super) durable_end: Option<Offset>,
     /// Where its log started when it had that end. This falls if it copies a batch that straddles the start.
     pub(super) start: Offset,
+    /// How far its present process has said that it has compacted.
+    pub(super) cleaned_end: Offset,
     lag: Option<Lag>,
     /// It keeps up but is not in the ISR yet. The high watermark waits for it, or under load it could never draw level.
     pub(super) is_joining: bool,
@@ -35,8 +38,9 @@ struct Lag {
 
 impl Follower {
     pub(super) fn new(replica: Replica, leader_end: Offset, now: Instant) -> Self {
+        let (start, cleaned_end) = (Offset(0), Offset(0));
         let mut follower =
-            Self { replica, position: None, durable_end: None, start: Offset(0), lag: None, is_joining: false };
+            Self { replica, position: None, durable_end: None, start, cleaned_end, lag: None, is_joining: false };
         follower.fall_behind(leader_end, now);
         follower
     }
@@ -68,10 +72,16 @@ impl Follower {
         }
         if broker_epoch > known {
             // It may have come back with an empty disk.
-            (self.durable_end, self.start, self.is_joining) = (None, Offset(0), false);
+            (self.durable_end, self.start, self.cleaned_end, self.is_joining) = (None, Offset(0), Offset(0), false);
         }
         self.position = self.position.max(Some((broker_epoch, offset)));
         Ok(())
+    }
+
+    /// Returns whether this is news.
+    pub(super) fn on_cleaned(&mut self, broker_epoch: u64, cleaned_end: Offset) -> bool {
+        let Some((_, position)) = self.position.filter(|&(epoch, _)| epoch == broker_epoch) else { return false };
+        mem::replace(&mut self.cleaned_end, cleaned_end.min(position)) != self.cleaned_end
     }
 
     /// Returns whether it has reached its target.

@@ -96,6 +96,12 @@ impl Leadership {
         awaited.map(|follower| follower.start).min()
     }
 
+    /// The lowest cleaned end of all replicas, given the leader's own. One that is away counts like any other: it may
+    /// hold a record whose tombstone, or a transaction whose marker, it has yet to fetch.
+    pub(crate) fn cleaned_everywhere(&self, own: Offset) -> Offset {
+        self.followers.iter().map(|follower| follower.cleaned_end).fold(own, Ord::min)
+    }
+
     pub(crate) fn has_enough_replicas(&self) -> bool {
         self.assignment.isr.len() >= self.assignment.min_isr
     }
@@ -146,6 +152,13 @@ impl Leadership {
                 && !is_late(follower, joining_lag_max, now);
         }
         self.raise_high_watermark();
+    }
+
+    /// Notes how far a follower has compacted, and returns whether that is news.
+    pub(crate) fn on_cleaned(&mut self, from: FollowerId, epoch: LeaderEpoch, cleaned_end: Offset) -> bool {
+        let follower = self.followers.iter_mut().find(|follower| follower.replica.id == from.broker);
+        epoch == self.assignment.leader_epoch
+            && follower.is_some_and(|it| it.on_cleaned(from.broker_epoch, cleaned_end))
     }
 
     /// When [`review`](Self::review) next has something to do. That is never, while every follower is level.

@@ -61,6 +61,14 @@ impl Partition {
         Ok(())
     }
 
+    /// Takes the leader's word for how far every replica has compacted.
+    pub(crate) fn set_cleaned_everywhere(&self, epoch: LeaderEpoch, offset: Offset) {
+        let mut state = self.state.lock();
+        if state.role.follows(epoch) {
+            state.cleaned_everywhere = offset;
+        }
+    }
+
     pub(crate) fn on_truncated(&self) {
         let (state, offsets) = (&mut *self.state.lock(), self.log.offsets());
         self.rounds.withdraw_start(self.log.id());

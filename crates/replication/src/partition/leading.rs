@@ -40,13 +40,15 @@ pub struct Bounds {
     pub last_stable: Offset,
     /// The offset that the next record will get.
     pub end: Offset,
+    /// For a follower, how far every replica has compacted. Zero for anyone else.
+    pub cleaned_everywhere: Offset,
 }
 
 impl Bounds {
     pub(super) fn new(epoch: LeaderEpoch, epoch_start: Offset, high_watermark: Offset, offsets: Offsets) -> Self {
         let Offsets { start, end, first_undecided, .. } = offsets;
         let last_stable = first_undecided.map_or(high_watermark, |undecided| undecided.min(high_watermark)).max(start);
-        Self { epoch, epoch_start, start, high_watermark: high_watermark.max(start), last_stable, end }
+        Self { epoch, epoch_start, start, high_watermark: high_watermark.max(start), last_stable, end, cleaned_everywhere: Offset(0) }
     }
 
     /// The first offset that a consumer cannot see yet.
@@ -162,7 +164,13 @@ impl Partition {
 
     /// Takes a follower's word for what it has on disk.
     pub fn on_ack(self: &Arc<Self>, from: FollowerId, acked: &AckedPartition, now: Instant) {
-        self.with_rules(|rules| rules.on_ack(from, acked.leader_epoch, acked.start..acked.durable_end, now));
+        let has_cleaned = self.with_rules(|rules| {
+            rules.on_ack(from, acked.leader_epoch, acked.start..acked.durable_end, now);
+            rules.on_cleaned(from, acked.leader_epoch, acked.cleaned_end)
+        });
+        if has_cleaned == Some(true) {
+            self.on_cleaned();
+        }
     }
 
     /// Leads as `assignment` says. If its epoch is a new one, returns the offset at which that starts.
@@ -201,7 +209,7 @@ impl Partition {
             return self.admit_nearby_fetch(position, epoch, state.high_watermark);
         }
         let rules = state.role.leadership(position.epoch)?;
-        let bounds = self.bounds_under(rules);
+        let mut bounds = self.bounds_under(rules);
         if position.reader.is_follower()
             && position.offset >= bounds.start
             && let Some(last_epoch) = position.last_fetched_epoch
@@ -217,6 +225,7 @@ impl Partition {
         }
         if let Reader::Follower(follower) = position.reader {
             rules.on_fetch(follower, position.offset)?;
+            bounds.cleaned_everywhere = rules.cleaned_everywhere(self.log.cleaned_end());
         }
         Ok(bounds)
     }

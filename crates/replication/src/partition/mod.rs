@@ -34,6 +34,8 @@ pub struct Partition {
 struct State {
     role: Role,
     high_watermark: Offset,
+    /// What a follower's leader has told it in this epoch.
+    cleaned_everywhere: Offset,
     waiters: Waiters,
     throttle: Option<Arc<Throttle>>,
 }
@@ -56,7 +58,8 @@ impl Partition {
         let offsets = log.offsets();
         let high_watermark = log.high_watermark().unwrap_or_default().min(offsets.durable_end).max(offsets.start);
         log.set_high_watermark(high_watermark);
-        let state = State { role: Role::Neither, high_watermark, waiters: Waiters::default(), throttle: None };
+        let (cleaned_everywhere, waiters, throttle) = Default::default();
+        let state = State { role: Role::Neither, high_watermark, cleaned_everywhere, waiters, throttle };
         Self { log, rounds, state: Mutex::new(state) }
     }
 
@@ -108,6 +111,21 @@ impl Partition {
         self.state.lock().waiters.signal_watchers();
     }
 
+    /// How far every replica is known to have compacted, or `None` while this broker neither leads nor follows.
+    pub(crate) fn cleaned_everywhere(&self) -> Option<Offset> {
+        let state = self.state.lock();
+        match &state.role {
+            Role::Leader(leading) => Some(leading.rules.cleaned_everywhere(self.log.cleaned_end())),
+            Role::Follower(_) => Some(state.cleaned_everywhere),
+            Role::Neither => None,
+        }
+    }
+
+    /// Passes it on that some replica has compacted: to the followers, or as a follower to the leader.
+    pub(crate) fn on_cleaned(&self) {
+        self.state.lock().waiters.replicas.signal();
+    }
+
     pub(crate) fn subscribe(self: Arc<Self>, audience: Audience, watcher: Arc<Watcher>, slot: usize) -> Subscription {
         let key = self.state.lock().waiters.watchers(audience).add(watcher, slot);
         Subscription { partition: self, audience, key }
@@ -121,7 +139,7 @@ impl Partition {
 
 impl State {
     fn change_role(&mut self, role: Role) {
-        self.role = role;
+        (self.role, self.cleaned_everywhere) = (role, Offset(0));
         self.waiters.wake_all();
     }
 }

@@ -73,7 +73,8 @@ impl Broker {
     async fn start(host: Arc<dyn Host>, id: i32) -> Self {
         let (folder, tasks) = (tempfile::tempdir().unwrap(), TaskGroup::new(host.clone()));
         let dir = LogDir::open(Arc::new(OsDisk), folder.path(), Options::default(), NOW).unwrap();
-        let housekeeping = Housekeeping { retention_check_interval: PATIENCE, producer_id_expiration: PATIENCE };
+        let housekeeping =
+            Housekeeping { retention_check_interval: PATIENCE, producer_id_expiration: PATIENCE, cleaning: None };
         let dir = Arc::new(LiveDir::new(host.clone(), dir, housekeeping));
         dir.create(vec![LogSpec { topic: "orders".into(), id: ID, config: LogConfig::default() }]).await.unwrap();
         let (running, partition) = (dir.clone(), dir.partition(ID).unwrap());

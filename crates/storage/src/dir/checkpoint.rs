@@ -118,6 +118,7 @@ impl Capture {
             high_watermark: state.high_watermark,
             epochs: state.epochs.clone(),
             segments: state.segments[state.locate(start)..].to_vec(),
+            history: old.history.clone(),
         };
         entry.epochs.start_at(start);
         let mut snapshots = mem::take(&mut state.roll_snapshots);
@@ -201,5 +202,5 @@ fn write_offset_files(disk: &dyn Disk, dir: &Path, catalog: &Catalog, sync: bool
     write(layout::RECOVERY_POINTS, |entry| Some(entry.end))?;
     write(layout::HIGH_WATERMARKS, |entry| Some(entry.high_watermark.unwrap_or(entry.end)))?;
     write(layout::LOG_STARTS, |entry| Some(entry.start).filter(|&start| start > entry.segments[0].base))?;
-    write(layout::CLEANER_OFFSETS, |_| None)
+    write(layout::CLEANER_OFFSETS, |entry| entry.history.passes.last().map(|pass| pass.end))
 }

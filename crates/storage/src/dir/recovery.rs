@@ -14,6 +14,7 @@ use kampa_protocol::{Offset, PartitionId, Timestamp};
 
 use super::lifecycle::furnish;
 use super::replay::{replay_producers, restore_producers};
+use super::swap::settle_drafts;
 use super::truncation::cut_files;
 use super::unsynced::Unsynced;
 use crate::Log;
@@ -87,6 +88,9 @@ pub(super) fn recover(shared: &Arc<Shared>, journal: &Journal, now: Timestamp) -
         catalog.write(disk, root)?;
     }
 
+    for entry in catalog.entries.values().filter(|entry| !report.was_clean || entry.history.swaps > 0) {
+        settle_drafts(disk, &entry.folder(root)?, Some(entry.history.swaps))?;
+    }
     for entry in catalog.entries.values().filter(|entry| entry.cutting) {
         let mut unsynced = Unsynced::new(disk);
         cut_files(disk, &entry.folder(root)?, entry, &mut unsynced)?;

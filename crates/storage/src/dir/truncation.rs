@@ -172,6 +172,7 @@ impl Cut {
             ..old.clone()
         };
         entry.epochs.end_at(end);
+        entry.history.end_at(end);
         let active = Segment { appended_at, ..Segment::new(end, shortened.end_address()) };
         let shortened = (base < end).then_some(shortened);
         entry.segments.splice(position.., shortened.iter().cloned().chain([active]));

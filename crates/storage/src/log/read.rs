@@ -2,7 +2,7 @@
 //!
 //! A read returns a gap-free run of whole batches. The tail knows where the recent ones are; older ones are found
 //! through the offset index. Segment files are never reused, so a range of an open file keeps its bytes even if the
-//! segment is deleted before they are sent. After a cut the range may come up short.
+//! segment is deleted or compacted before they are sent. After a cut the range may come up short.
 
 use std::io;
 use std::ops::Range;
@@ -130,12 +130,11 @@ impl Log {
             let position = state.locate(fetch.from);
             let (segment, segment_end) = (&state.segments[position], state.end_of_segment(position));
             let (base, written) = (segment.base, state.written.min(segment.end_address()) - segment.address);
-            let (serial, pushed_before) = (self.serial(), out.len());
+            let (version, pushed_before) = (self.files_version(&state), out.len());
             drop(state);
             let outcome = self.read_segment(base..segment_end, written, fetch, out);
             let state = self.lock();
-            if self.serial() != serial {
-                // A cut has changed the files under the read.
+            if self.files_version(&state) != version {
                 out.truncate(pushed_before);
                 continue;
             }

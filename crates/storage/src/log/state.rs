@@ -14,6 +14,7 @@ use super::Appended;
 use super::tail::{Point, Tail};
 use crate::LogConfig;
 use crate::catalog::Entry;
+use crate::compaction::history::History;
 use crate::epochs::{EpochStart, Epochs};
 use crate::error::AppendError;
 use crate::journal::Gap;
@@ -28,6 +29,7 @@ pub(crate) struct LogState {
     pub(crate) segments: Vec<Segment>,
     pub(crate) epochs: Epochs,
     pub(crate) producers: Producers,
+    pub(crate) history: History,
     pub(crate) tail: Tail,
 
     pub(crate) start: Offset,
@@ -85,6 +87,7 @@ impl LogState {
         let mut state = Self {
             segments: entry.segments.clone(),
             epochs: entry.epochs.clone(),
+            history: entry.history.clone(),
             start: entry.start,
             next_start: entry.start,
             high_watermark: entry.high_watermark,

@@ -43,10 +43,9 @@ impl Log {
     /// The list is complete only if the range ends at or below the last stable offset.
     pub fn aborted(&self, range: Range<Offset>) -> Result<Vec<AbortedTransaction>> {
         loop {
-            let serial = self.serial();
+            let version = self.files_version(&self.lock());
             let found = self.read_aborted(&range);
-            // A cut may have changed the files under the read.
-            if self.serial() == serial {
+            if self.files_version(&self.lock()) == version {
                 return found;
             }
         }

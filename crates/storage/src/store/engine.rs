@@ -1,20 +1,26 @@
-//! Runs a store's directory: the commits that threads share, and the housekeeping.
+//! Runs a store's directory: the commits that threads share, and the housekeeping, which includes compaction.
 //!
 //! A commit is done by whichever caller finds none under way, and serves everyone who asked before it began.
 
+use std::hash::{BuildHasher, RandomState};
 use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use kampa_protocol::{Offset, Timestamp};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::record::now;
 use super::writer::Writer;
-use crate::LogDir;
 use crate::error::Result;
+use crate::{Compaction, CompactionConfig, CompactionOptions, Log, LogDir, Step};
 
 const HOUSEKEEPING_PERIOD: Duration = Duration::from_millis(250);
-const RETENTION_PERIOD_MS: u64 = 10_000;
+/// How often to apply retention, and to look for logs to compact.
+const CLEANING_PERIOD_MS: u64 = 10_000;
+const COMPACTION_MEMORY: usize = 128 << 20;
+/// A store's logs have no other replicas to wait for.
+const EVERYWHERE: Offset = Offset(i64::MAX);
 
 pub(super) struct Engine {
     pub(super) dir: LogDir,
@@ -23,6 +29,8 @@ pub(super) struct Engine {
     commits: Mutex<Commits>,
     /// Signalled after each commit, for those who wait for it and for readers at a log's end.
     committed: Condvar,
+    /// Held throughout a compaction.
+    compacting: Mutex<()>,
     is_dismissed: Mutex<bool>,
     housekeeping_due: Condvar,
 }
@@ -42,6 +50,7 @@ impl Engine {
             unsealed: Mutex::default(),
             commits: Mutex::default(),
             committed: Condvar::new(),
+            compacting: Mutex::new(()),
             is_dismissed: Mutex::new(false),
             housekeeping_due: Condvar::new(),
         }
@@ -109,22 +118,61 @@ impl Engine {
         self.committed.notify_all();
     }
 
-    /// The background thread. It ends at the first failure that stops the directory, which later calls report.
-    pub(super) fn keep_house(&self) {
-        let mut retained_at = now();
-        while self.rest() {
-            let mut outcome = self.commit().and_then(|()| self.dir.maintain(now()));
-            if outcome.is_ok() && now().0.abs_diff(retained_at.0) >= RETENTION_PERIOD_MS {
-                retained_at = now();
-                outcome = self.dir.apply_retention(retained_at).map(drop);
-            }
-            if let Err(error) = outcome {
-                tracing::error!("{error}");
-            }
-            if !self.dir.shared().is_running() {
-                return self.wake_readers();
+    /// Compacts all that has been committed.
+    pub(super) fn compact_fully(&self, log: &Log) -> Result<()> {
+        let (_compacting, goal) = (self.compacting.lock(), log.offsets().durable_end);
+        let config = log.config().compaction.unwrap_or_default();
+        log.close_segment();
+        // Other threads' appends may have reached that segment, and a pass touches it only if all of it is durable.
+        self.commit()?;
+        while let Some(mut pass) = self.begin_compaction(log, config)? {
+            while pass.step(now())? == Step::Unfinished {}
+            if log.cleaned_end() >= goal {
+                break;
             }
         }
+        Ok(())
+    }
+
+    fn begin_compaction(&self, log: &Log, config: CompactionConfig) -> Result<Option<Compaction>> {
+        let random = || u128::from(RandomState::new().hash_one(()));
+        let (cleaned_everywhere, memory_bytes, secret) = (EVERYWHERE, COMPACTION_MEMORY, random() << 64 | random());
+        self.dir.begin_compaction(log, CompactionOptions { config, cleaned_everywhere, memory_bytes, secret }, now())
+    }
+
+    /// The background thread. It ends at the first failure that stops the directory, which later calls report.
+    pub(super) fn keep_house(&self) {
+        let (mut cleaned_at, mut tended_at) = (now(), now());
+        while self.rest() && self.dir.shared().is_running() {
+            report(self.tend(&mut tended_at));
+            if now().0.abs_diff(cleaned_at.0) >= CLEANING_PERIOD_MS {
+                report(self.dir.apply_retention(now()).map(drop));
+                self.dir.logs().iter().for_each(|log| report(self.compact_if_due(log, &mut tended_at)));
+                cleaned_at = now();
+            }
+        }
+        self.wake_readers();
+    }
+
+    fn tend(&self, tended_at: &mut Timestamp) -> Result<()> {
+        *tended_at = now();
+        self.commit().and_then(|()| self.dir.maintain(*tended_at))
+    }
+
+    fn compact_if_due(&self, log: &Log, tended_at: &mut Timestamp) -> Result<()> {
+        let config = log.config().compaction.filter(|config| log.compaction_due(config, EVERYWHERE, now()).is_some());
+        let (Some(config), Some(_compacting)) = (config, self.compacting.try_lock()) else { return Ok(()) };
+        let Some(mut pass) = self.begin_compaction(log, config)? else { return Ok(()) };
+        while pass.step(now())? == Step::Unfinished {
+            if *self.is_dismissed.lock() || log.config().compaction.is_none() {
+                pass.abandon();
+            } else if self.dir.needs_maintenance()
+                || u128::from(now().0.abs_diff(tended_at.0)) >= HOUSEKEEPING_PERIOD.as_millis()
+            {
+                self.tend(tended_at)?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn dismiss_housekeeper(&self) {
@@ -139,5 +187,11 @@ impl Engine {
             self.housekeeping_due.wait_for(&mut is_dismissed, HOUSEKEEPING_PERIOD);
         }
         !*is_dismissed
+    }
+}
+
+fn report(outcome: Result<()>) {
+    if let Err(error) = outcome {
+        tracing::error!("{error}");
     }
 }

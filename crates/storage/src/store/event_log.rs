@@ -16,7 +16,7 @@ use super::writer::Writer;
 use crate::error::{Error, Result};
 use crate::{Chunk, Fetch};
 
-/// A run of records, each with an offset one higher than the last. Clones are handles to the same log.
+/// A run of records, whose offsets rise by one until compaction leaves gaps. Clones are handles to the same log.
 ///
 /// Threads that commit at the same time share one sync:
 ///
@@ -130,6 +130,28 @@ impl EventLog {
         starts.into_iter().try_for_each(|start| start.map(drop).map_err(|error| error.plain(self.path())))
     }
 
+    /// Keeps only the latest record of each key, at the offset that it had, and none without a key. Appends and reads
+    /// go on meanwhile. It takes up to 128 MiB of memory, however many keys there are.
+    ///
+    /// A tombstone goes at a later compaction, after a day unless [`LogOptions::compact`](crate::LogOptions::compact)
+    /// says otherwise. [`truncate`](Self::truncate) does not bring back what a dropped record had replaced.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir()?;
+    /// let prices = kampa_storage::Store::open(folder.path())?.log("prices")?;
+    /// for (item, price) in [("tea", "3"), ("jam", "5"), ("tea", "4")] {
+    ///     prices.append(item, price)?;
+    /// }
+    /// prices.compact()?;
+    /// assert_eq!(prices.read(0)?.flatten().map(|record| record.offset()).collect::<Vec<_>>(), [1, 2]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn compact(&self) -> Result<()> {
+        self.commit()?;
+        self.check_open()?;
+        self.store.engine().compact_fully(&self.writer.log)
+    }
+
     fn check_open(&self) -> Result<()> {
         let log = &self.writer.log;
         log.shared().check_running()?;
@@ -154,14 +176,14 @@ impl Source for Tail {
         self.log.path()
     }
 
-    fn locate(&self, from: Offset, max_bytes: usize, out: &mut Vec<Chunk>) -> Result<()> {
+    fn locate(&self, from: Offset, max_bytes: usize, out: &mut Vec<Chunk>) -> Result<Offset> {
         let (log, _no_cut) = (&self.log.writer.log, self.log.writer.cuts.read());
         let below = log.offsets().durable_end;
-        if from < below {
-            let fetched = log.read(Fetch { from, below, max_bytes, at_least_one: true }, out);
-            fetched.map_err(|error| error.plain(log.path()))?;
+        if from >= below {
+            return Ok(from);
         }
-        Ok(())
+        let fetched = log.read(Fetch { from, below, max_bytes, at_least_one: true }, out);
+        fetched.map(|fetched| fetched.next).map_err(|error| error.plain(log.path()))
     }
 
     fn is_cut(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::LogConfig;
+use crate::{CompactionConfig, LogConfig};
 
 /// How a log is kept, for [`Store::log_with`](crate::Store::log_with). The default syncs, and keeps everything.
 ///
@@ -47,6 +47,16 @@ impl LogOptions {
     /// Starts a new segment once a record is this much later than the first of the last. The default is a week.
     pub fn segment_span(self, span: Duration) -> Self {
         Self(LogConfig { segment_ms: millis(span), ..self.0 })
+    }
+
+    /// [Compacts](crate::EventLog::compact) the log in the background, whenever half of its closed segments' bytes
+    /// are new, and refuses records without a key.
+    ///
+    /// A tombstone stays for `tombstones_for` after it has taken effect. A reader that needs longer than that for the
+    /// whole log may see a key and miss its deletion.
+    pub fn compact(self, tombstones_for: Duration) -> Self {
+        let compaction = CompactionConfig { delete_retention_ms: millis(tombstones_for), ..Default::default() };
+        Self(LogConfig { compaction: Some(compaction), ..self.0 })
     }
 
     /// With `false`, a commit only writes to the page cache. Its records then survive the end of the process, but a

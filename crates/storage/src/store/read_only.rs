@@ -101,7 +101,7 @@ impl Source for ReadOnlyLog {
         &self.folder
     }
 
-    fn locate(&self, from: Offset, _: usize, out: &mut Vec<Chunk>) -> Result<()> {
+    fn locate(&self, from: Offset, _: usize, out: &mut Vec<Chunk>) -> Result<Offset> {
         self.look(|files| {
             let segments = files.segments();
             let Some(first) = segments.partition_point(|&base| base <= from).checked_sub(1) else {
@@ -115,7 +115,7 @@ impl Source for ReadOnlyLog {
                     break;
                 }
             }
-            Ok(())
+            Ok(from)
         })
     }
 

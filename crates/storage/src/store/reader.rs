@@ -27,7 +27,9 @@ pub(super) trait Source: Send + Sync {
     fn path(&self) -> &Path;
 
     /// Pushes about `max_bytes` of batches, from the first that reaches `from`. Any but that one may be partial.
-    fn locate(&self, from: Offset, max_bytes: usize, out: &mut Vec<Chunk>) -> Result<()>;
+    ///
+    /// If it pushes none, it returns where the next will be at the earliest.
+    fn locate(&self, from: Offset, max_bytes: usize, out: &mut Vec<Chunk>) -> Result<Offset>;
 
     /// Waits until there may be something at `from`, or returns false at the deadline.
     fn wait(&self, from: Offset, deadline: Option<Instant>) -> Result<bool>;
@@ -183,8 +185,9 @@ impl Reader {
                 Err(BatchError::Truncated { needed, .. }) if !self.chunks.is_empty() => self.fill(needed)?,
                 Err(BatchError::Truncated { .. }) if !has_located => {
                     self.position = self.position.max(self.floor.unwrap_or_default());
-                    self.source.locate(self.position, self.located_bytes, &mut self.chunks)?;
+                    let next = self.source.locate(self.position, self.located_bytes, &mut self.chunks)?;
                     if self.chunks.is_empty() {
+                        self.position = next;
                         return Ok(false);
                     }
                     self.chunks.reverse();

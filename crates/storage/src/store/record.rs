@@ -47,6 +47,10 @@ impl<'a> NewRecord<'a> {
         Self { headers, ..self }
     }
 
+    pub(super) fn has_key(&self) -> bool {
+        self.key.is_some()
+    }
+
     pub(super) fn size_bound(&self) -> usize {
         let fields = [self.key, self.value].into_iter().flatten().map(<[u8]>::len);
         let headers = self.headers.iter().flat_map(|(name, value)| [HEADER_OVERHEAD_MAX, name.len(), value.len()]);

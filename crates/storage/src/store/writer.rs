@@ -63,6 +63,9 @@ impl Writer {
         let time = now();
         let mut open = self.open.lock();
         self.check_writable(&open)?;
+        if open.config.compaction.is_some() && !records.iter().all(NewRecord::has_key) {
+            return Err(Error::MissingKey);
+        }
         let max = APPEND_MAX.min(open.config.segment_bytes as usize - BatchHeader::LEN);
         if size > max {
             return Err(Error::TooLarge { size, max });

@@ -1,5 +1,6 @@
 //! The crate as its users see it.
 
+mod compaction;
 mod crash;
 mod damage;
 mod embedding;
