@@ -9,7 +9,7 @@ use kampa_interop::{Broker, Output, Release, Tool};
 use kampa_protocol::batch::{BatchBuilder, Compression, RecordBatch};
 use kampa_protocol::messages::metadata::MetadataRequest;
 use kampa_protocol::{LeaderEpoch, Offset, ProducerId, Timestamp, Uuid};
-use kampa_storage::{EpochStart, OsDisk, PartitionReader, ProducerBatch};
+use kampa_storage::{EpochStart, OsDisk, PartitionReader, ProducerBatch, ReadOnlyLog};
 
 const TOPIC: &str = "history";
 const PRODUCERS: [ProducerId; 2] = [ProducerId(7000), ProducerId(7001)];
@@ -98,6 +98,9 @@ fn kampa_reads_kafkas_files() {
         assert_eq!(reader.find_time(header.max_timestamp).unwrap(), first_as_late);
     }
 
+    let records = ReadOnlyLog::open(&partition.folder).unwrap().read(0).unwrap();
+    assert!(records.map(|record| record.unwrap().offset() as i64).eq(0..partition.end().0));
+
     assert_eq!(reader.snapshots().last(), Some(&partition.end()));
     let mut producers = reader.producers(partition.end()).unwrap();
     producers.sort_by_key(|batch| batch.producer);
@@ -185,18 +188,18 @@ fn workload() -> Vec<RecordBatch> {
 }
 
 /// What `kafka-dump-log.sh` prints. It succeeds whatever it finds.
-fn dump(files: &[PathBuf], options: &[&str]) -> Output {
+pub(crate) fn dump(files: &[PathBuf], options: &[&str]) -> Output {
     let list = files.iter().map(|path| path.to_string_lossy()).collect::<Vec<_>>().join(",");
     Release::V4_4.start(Tool::DumpLog, ["--files", &list].iter().chain(options).copied(), "").finish()
 }
 
-fn starting_with<'a>(prefix: &str, dumped: &'a Output) -> Vec<&'a str> {
+pub(crate) fn starting_with<'a>(prefix: &str, dumped: &'a Output) -> Vec<&'a str> {
     dumped.stdout.lines().filter(|line| line.starts_with(prefix)).collect()
 }
 
 /// The tool has many ways to complain, so this takes any line that is not known to be good for one.
 #[track_caller]
-fn assert_only(dumped: &Output, prefixes: &[&str]) {
+pub(crate) fn assert_only(dumped: &Output, prefixes: &[&str]) {
     let lines = dumped.stdout.lines().chain(dumped.stderr.lines());
     let complaints: Vec<_> = lines.filter(|line| !prefixes.iter().any(|prefix| line.starts_with(prefix))).collect();
     assert!(complaints.is_empty(), "{complaints:#?}");

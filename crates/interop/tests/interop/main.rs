@@ -4,6 +4,7 @@ mod admin_tools;
 mod clients;
 mod cluster_tools;
 mod codec;
+mod compaction;
 mod console_tools;
 mod consumer_protocol;
 mod files;

@@ -129,8 +129,10 @@ impl LogState {
         self.segments[..closed].iter().enumerate().take_while(is_cleanable).count()
     }
 
+    /// The last stable offset, once that can be relied on.
     fn cleanable_end(&self) -> Offset {
-        self.deletable_end().min(self.producers.first_undecided().unwrap_or(self.end.offset))
+        let committed = Some(self.deletable_end()).filter(|&end| end >= self.restored_at).unwrap_or_default();
+        committed.min(self.producers.first_undecided().unwrap_or(committed))
     }
 }
 

@@ -40,6 +40,8 @@ pub(crate) struct LogState {
     pub(crate) high_watermark: Option<Offset>,
     /// The log's end at the last checkpoint. Index entries from here on are still in memory.
     pub(crate) recovery_point: Offset,
+    /// Where `producers` was restored from a snapshot, which takes every earlier marker for replicated.
+    pub(crate) restored_at: Offset,
     pub(crate) end: Point,
     /// What rounds have completed, and so what may be acknowledged.
     pub(crate) durable: Point,
@@ -92,6 +94,7 @@ impl LogState {
             next_start: entry.start,
             high_watermark: entry.high_watermark,
             recovery_point: entry.end,
+            restored_at: if entry.has_producers { entry.end } else { Offset(0) },
             end: Point { offset: entry.end, address: entry.active().end_address() },
             named: entry.settled.then_some(entry.active().base),
             dirty: !entry.settled || entry.cutting || entry.rewound_at > 0,

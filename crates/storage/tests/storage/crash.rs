@@ -1,21 +1,21 @@
 //! Random work, cut short at a random call to the disk, and compared with a plain model after every recovery.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Weak};
-use std::{io, panic};
+use std::sync::Arc;
+use std::panic;
 
 use fastrand::Rng;
 use kampa_protocol::batch::{BatchBuilder, RecordBatch};
 use kampa_protocol::{LeaderEpoch, Offset, PartitionId, ProducerId, Timestamp, Uuid};
-use kampa_storage::disk::{Access, DiskLock, Entry, Fault, Space};
+use kampa_storage::disk::Fault;
 use kampa_storage::{
-    Chunk, Disk, DiskFile, Fetch, Log, LogConfig, LogDir, Options, PartitionReader, PerformedRound, Round, SimDisk,
+    Chunk, Disk, Fetch, Log, LogConfig, LogDir, Options, PartitionReader, PerformedRound, Round, SimDisk,
     Truncation,
 };
 use parking_lot::Mutex;
 
-use crate::support::{ROOT, fetch, read, read_all, spec, wire};
+use crate::busy::BusyDisk;
+use crate::support::{ROOT, fetch, read, read_all, seeds, spec, wire};
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
@@ -23,12 +23,9 @@ const LIVES: usize = 6;
 const STEPS: usize = 90;
 const PARTITIONS: i32 = 3;
 
-/// Set `KAMPA_SEEDS` to a range such as `17..18` or `0..100000` to run other seeds.
 #[test]
 fn nothing_acknowledged_is_lost_and_nothing_deleted_returns() {
-    let seeds = std::env::var("KAMPA_SEEDS").unwrap_or("0..1200".into());
-    let (first, end) = seeds.split_once("..").unwrap();
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
+    for seed in seeds(0..1200) {
         assert!(panic::catch_unwind(|| run(seed, None)).is_ok(), "seed {seed} fails");
     }
 }
@@ -66,7 +63,9 @@ fn run(seed: u64, broken_sync: Option<&str>) -> u64 {
             disk.fail_after(calls, if random.u8(..5) == 0 { Fault::Io } else { Fault::Halt });
             disk.calls() + calls
         });
-        let busy = Arc::new(BusyDisk { disk: disk.clone(), world: Arc::downgrade(&world) });
+        // A failure in the traffic fails the directory, and so shows up again.
+        let traffic = |world: &mut World| while world.random.u8(..3) == 0 && world.traffic().is_ok() {};
+        let busy = Arc::new(BusyDisk { disk: disk.clone(), world: Arc::downgrade(&world), traffic });
         if let Err(error) = live(&world, busy, &options, &mut random, life == LIVES) {
             assert!(fault.is_some_and(|at| disk.calls() > at), "failed with no fault: {error}");
         }
@@ -83,7 +82,7 @@ fn run(seed: u64, broken_sync: Option<&str>) -> u64 {
 }
 
 /// One process, from its recovery to its end.
-fn live(world: &Mutex<World>, disk: Arc<BusyDisk>, options: &Options, random: &mut Rng, is_last: bool) -> Outcome {
+fn live(world: &Mutex<World>, disk: Arc<BusyDisk<World>>, options: &Options, random: &mut Rng, is_last: bool) -> Outcome {
     let now = world.lock().now;
     let dir = LogDir::open(disk.clone(), ROOT, options.clone(), now)?;
     world.lock().check_recovery(&dir)?;
@@ -471,64 +470,5 @@ impl World {
             }
         }
         Ok(())
-    }
-}
-
-/// Lets traffic run before each call that housekeeping makes, as another thread would.
-#[derive(Debug)]
-struct BusyDisk {
-    disk: SimDisk,
-    world: Weak<Mutex<World>>,
-}
-
-impl BusyDisk {
-    fn after_traffic(&self) -> &SimDisk {
-        if let Some(mut world) = self.world.upgrade().as_deref().and_then(Mutex::try_lock) {
-            // A failure here fails the directory, and so shows up again.
-            while world.random.u8(..3) == 0 && world.traffic().is_ok() {}
-        }
-        &self.disk
-    }
-}
-
-impl Disk for BusyDisk {
-    fn open(&self, path: &Path, access: Access) -> io::Result<Arc<dyn DiskFile>> {
-        self.after_traffic().open(path, access)
-    }
-
-    fn create_dir(&self, path: &Path) -> io::Result<()> {
-        self.after_traffic().create_dir(path)
-    }
-
-    fn list(&self, path: &Path) -> io::Result<Vec<Entry>> {
-        self.after_traffic().list(path)
-    }
-
-    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        self.after_traffic().rename(from, to)
-    }
-
-    fn remove(&self, path: &Path) -> io::Result<()> {
-        self.after_traffic().remove(path)
-    }
-
-    fn sync_dir(&self, path: &Path) -> io::Result<()> {
-        self.after_traffic().sync_dir(path)
-    }
-
-    fn sync_many(&self, files: &[PathBuf], dirs: &[PathBuf]) -> io::Result<()> {
-        self.after_traffic().sync_many(files, dirs)
-    }
-
-    fn lock(&self, path: &Path) -> io::Result<Box<dyn DiskLock>> {
-        self.disk.lock(path)
-    }
-
-    fn is_locked(&self, path: &Path) -> io::Result<bool> {
-        self.disk.is_locked(path)
-    }
-
-    fn space(&self, path: &Path) -> io::Result<Space> {
-        self.disk.space(path)
     }
 }

@@ -302,3 +302,29 @@ fn no_calls_and_no_bytes_cause_a_panic() {
         }
     }
 }
+
+#[test]
+fn a_reader_goes_on_through_a_compaction_and_a_truncation_into_it() {
+    let (disk, _, log) = new_log(LogOptions::new().segment_bytes(1024).compact(Duration::ZERO));
+    assert!(matches!(log.append_all(&[NewRecord::keyless("0")]), Err(Error::MissingKey)));
+    log.append("kept", "0").unwrap();
+    commit(&log, 1..5000);
+    let mut reader = log.read(0).unwrap();
+    assert!(reader.next().is_some());
+    log.compact().unwrap();
+    let rest = numbers(&mut reader);
+    assert!(rest.is_sorted() && rest.len() < 1000 && rest.ends_with(&[4999]), "{rest:?}");
+    assert_eq!(numbers(&mut read_only(&disk).unwrap().read(0).unwrap()), [0, 4999]);
+
+    log.append_all(&[NewRecord::tombstone("key")]).unwrap();
+    let count = |_| log.compact().map(|()| log.read(0).unwrap().count()).unwrap();
+    assert_eq!([1, 2].map(count), [2, 1], "the tombstone outlasts one compaction");
+
+    log.truncate(3000).unwrap();
+    let mut reader = log.read(0).unwrap();
+    assert_eq!(numbers(&mut reader), [0]);
+    assert!(!reader.wait(Duration::ZERO).unwrap());
+    commit(&log, 7..9);
+    log.compact().unwrap();
+    assert_eq!(numbers(&mut reader), [8]);
+}

@@ -1,6 +1,8 @@
 //! The crate as its users see it.
 
+mod busy;
 mod compaction;
+mod compaction_crash;
 mod crash;
 mod damage;
 mod embedding;

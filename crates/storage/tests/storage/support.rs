@@ -1,6 +1,7 @@
 //! A directory on a simulated disk, and batches to put in it.
 
 use std::io::IoSlice;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,6 +13,13 @@ use kampa_storage::{Appended, Disk, Error, Fetch, Log, LogConfig, LogDir, LogSpe
 pub(crate) const NOW: Timestamp = Timestamp(1_000_000);
 pub(crate) const ID: PartitionId = PartitionId { topic: Uuid(1), index: 0 };
 pub(crate) const ROOT: &str = "/data";
+
+/// Set `KAMPA_SEEDS` to a range such as `17..18` or `0..100000` to run other seeds than the `usual`.
+pub(crate) fn seeds(usual: Range<u64>) -> Range<u64> {
+    let Ok(seeds) = std::env::var("KAMPA_SEEDS") else { return usual };
+    let (first, end) = seeds.split_once("..").unwrap();
+    first.parse().unwrap()..end.parse().unwrap()
+}
 
 /// A batch of one record with a value of `len` bytes.
 pub(crate) fn sized(len: usize) -> RecordBatch {
