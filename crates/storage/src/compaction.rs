@@ -197,7 +197,8 @@ impl Compaction {
             draft.join(&source);
         }
         let (size, log) = (draft.segment.size, self.log.clone());
-        self.report.sifted_bytes += self.visit(|sieve, batch, is_last| Ok(sieve.sift(batch, is_last, &log, &mut draft)?))?;
+        self.report.sifted_bytes +=
+            self.visit(|sieve, batch, is_last| Ok(sieve.sift(batch, is_last, &log, &mut draft)?))?;
         self.report.kept_bytes += u64::from(draft.segment.size - size);
         draft.flush()?;
         self.draft = Some(draft);

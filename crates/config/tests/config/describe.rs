@@ -26,7 +26,11 @@ fn each_resource_shows_where_its_values_come_from() {
         (&topic, "segment.ms", "99@3 [log.roll.ms=99@3 log.roll.hours=168@5]"),
         (&topic, "retention.ms", "5400000@5 []"),
         (&topic, "min.insync.replicas", "2@5 [min.insync.replicas=2@5]"),
-        (&topic, "min.cleanable.dirty.ratio", "1.0@1 [min.cleanable.dirty.ratio=1.0@1]"),
+        (
+            &topic,
+            "min.cleanable.dirty.ratio",
+            "1.0@1 [min.cleanable.dirty.ratio=1.0@1 log.cleaner.min.cleanable.ratio=0.5@5]",
+        ),
         (&topic, "delete.retention.ms", "absent"),
         (&broker, "num.partitions", "1@5 [num.partitions=1@5]"),
         (&broker, "log.retention.ms", "null@5 []"),

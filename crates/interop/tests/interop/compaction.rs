@@ -46,13 +46,20 @@ fn kafka_verifies_compacted_segments() {
     broker.stop();
     let folders = (0..5).map(|partition| broker.data_dir().join(format!("{TOPIC}-{partition}")));
     let files: Vec<_> = folders.flat_map(|folder| fs::read_dir(folder).unwrap()).map(|it| it.unwrap().path()).collect();
-    let is_kind = |path: &std::path::PathBuf, kinds: &[&str]| kinds.iter().any(|&kind| path.extension() == Some(kind.as_ref()));
+    let is_kind =
+        |path: &std::path::PathBuf, kinds: &[&str]| kinds.iter().any(|&kind| path.extension() == Some(kind.as_ref()));
     let of_kind = |kinds: &[&str]| Vec::from_iter(files.iter().filter(|path| is_kind(path, kinds)).cloned());
 
     let segments = dump(&of_kind(&["log"]), &["--deep-iteration"]);
     assert_eq!(starting_with("| offset: ", &segments).len(), 5 * 3, "{segments:?}");
-    assert!(starting_with("baseOffset: ", &segments).iter().all(|line| line.ends_with("isvalid: true")), "{segments:?}");
+    assert!(
+        starting_with("baseOffset: ", &segments).iter().all(|line| line.ends_with("isvalid: true")),
+        "{segments:?}"
+    );
     // The tool remarks on every gap.
-    assert_only(&segments, &["Dumping ", "Log starting offset: ", "baseOffset: ", "| offset: ", "Non-consecutive", "  "]);
+    assert_only(
+        &segments,
+        &["Dumping ", "Log starting offset: ", "baseOffset: ", "| offset: ", "Non-consecutive", "  "],
+    );
     assert_only(&dump(&of_kind(&["index", "timeindex"]), &[]), &["Dumping ", "offset: ", "timestamp: ", "/"]);
 }

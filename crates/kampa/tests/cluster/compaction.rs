@@ -34,7 +34,9 @@ fn stored(broker: &Server, topic: &str, partition: i32) -> Option<Vec<String>> {
 
 #[track_caller]
 fn await_stored(broker: &Server, partition: i32, records: &[&str]) {
-    soon(&format!("the files to hold {records:?}"), || stored(broker, TOPIC, partition).filter(|found| found == records));
+    soon(&format!("the files to hold {records:?}"), || {
+        stored(broker, TOPIC, partition).filter(|found| found == records)
+    });
 }
 
 #[test]
@@ -92,7 +94,9 @@ fn commits_outlive_the_compaction_of_their_topic() {
     create(&cluster[0], TOPIC, &[&[1]], &[]);
     let mut router = Router::new(&cluster);
     (1..=20).for_each(|offset| router.commit("readers", offset));
-    soon("a pass over the last commit", || cluster[0].log().contains("__consumer_offsets-0 below offset 20").then_some(()));
+    soon("a pass over the last commit", || {
+        cluster[0].log().contains("__consumer_offsets-0 below offset 20").then_some(())
+    });
     assert_eq!(stored(&cluster[0], "__consumer_offsets", 0).unwrap().len(), 1);
 
     cluster[0].kill();

@@ -48,7 +48,15 @@ impl Bounds {
     pub(super) fn new(epoch: LeaderEpoch, epoch_start: Offset, high_watermark: Offset, offsets: Offsets) -> Self {
         let Offsets { start, end, first_undecided, .. } = offsets;
         let last_stable = first_undecided.map_or(high_watermark, |undecided| undecided.min(high_watermark)).max(start);
-        Self { epoch, epoch_start, start, high_watermark: high_watermark.max(start), last_stable, end, cleaned_everywhere: Offset(0) }
+        Self {
+            epoch,
+            epoch_start,
+            start,
+            high_watermark: high_watermark.max(start),
+            last_stable,
+            end,
+            cleaned_everywhere: Offset(0),
+        }
     }
 
     /// The first offset that a consumer cannot see yet.

@@ -63,14 +63,14 @@ impl Log {
     /// If a pass is due, the dirty share of the log, by which to choose among logs.
     pub fn compaction_due(&self, config: &CompactionConfig, cleaned_everywhere: Offset, now: Timestamp) -> Option<f64> {
         let state = self.lock();
-        let closed = state.segments.len() - usize::from(!state.must_close_for_compaction(config, now));
-        let count = state.count_cleanable(closed, config, now);
+        let count = state.count_cleanable(config, now);
         let first_dirty = (0..count).find(|&position| state.end_of_segment(position) > state.first_dirty());
         let (all, dirty) = (&state.segments[..count], &state.segments[first_dirty.unwrap_or(count)..count]);
         let bytes = |segments: &[Segment]| segments.iter().map(|segment| f64::from(segment.size)).sum::<f64>();
         let share = bytes(dirty) / bytes(all).max(1.0);
-        let is_dirty =
-            share * 1e6 > f64::from(config.min_dirty_ppm) || dirty.iter().any(|it| is_overdue(it, config, now));
+        let is_dirty = state.must_close_for_compaction(config, now)
+            || share * 1e6 > f64::from(config.min_dirty_ppm)
+            || dirty.iter().any(|it| is_overdue(it, config, now));
         // However few records arrive, deleted keys leave the disk. But that costs a pass, so it is not done at once.
         let may_sweep = count > 0 && millis_between(state.history.swept_at, now) >= config.delete_retention_ms;
         (is_dirty || (may_sweep && state.has_removable(config, cleaned_everywhere, now))).then_some(share)
@@ -89,7 +89,7 @@ impl LogState {
         everywhere: Offset,
         now: Timestamp,
     ) -> Option<Plan> {
-        let count = self.count_cleanable(self.segments.len() - 1, config, now);
+        let count = self.count_cleanable(config, now);
         let dirty = self.first_dirty()..self.segments[count].base.max(self.first_dirty());
         // A pass must cover all that the last did, which a restart may have left above the high watermark for now.
         let is_possible = count > 0 && self.segments[count].base >= self.history.cleaned_end();
@@ -119,14 +119,14 @@ impl LogState {
         self.history.first_waiting.is_some_and(|first| first < self.removable_end(config, cleaned_everywhere, now))
     }
 
-    /// How many of the first `closed` segments a pass may touch.
-    fn count_cleanable(&self, closed: usize, config: &CompactionConfig, now: Timestamp) -> usize {
+    /// How many of the first segments a pass may touch.
+    fn count_cleanable(&self, config: &CompactionConfig, now: Timestamp) -> usize {
         let (cleaned_end, cleanable_end) = (self.history.cleaned_end(), self.cleanable_end());
         let is_cleanable = |&(position, segment): &(usize, &Segment)| {
             let is_old = segment.size == 0 || millis_between(segment.aged_from(), now) >= config.min_lag_ms;
             self.end_of_segment(position) <= cleanable_end && (is_old || segment.base < cleaned_end)
         };
-        self.segments[..closed].iter().enumerate().take_while(is_cleanable).count()
+        self.segments[..self.segments.len() - 1].iter().enumerate().take_while(is_cleanable).count()
     }
 
     /// The last stable offset, once that can be relied on.

@@ -13,10 +13,10 @@ use std::ops::Range;
 use kampa_protocol::batch::{Batch, BatchError, BatchHeader, Compression, RecordIter, Scratch, TimestampType};
 use kampa_protocol::{Offset, Timestamp};
 
-use super::outcomes::Outcomes;
-use super::{Draft, Flaw};
 use super::keys::{Digest, Keys};
+use super::outcomes::Outcomes;
 use super::plan::{Plan, Source};
+use super::{Draft, Flaw};
 use crate::Log;
 use crate::error::Result;
 
@@ -204,7 +204,6 @@ impl Sieve {
         }
         Ok(())
     }
-
 }
 
 impl Judge {

@@ -82,11 +82,12 @@ pub(super) fn recover(shared: &Arc<Shared>, journal: &Journal, now: Timestamp) -
     };
     let found_in = catalog.phase;
     let mut report = RecoveryReport { was_clean: found_in == Phase::Closed, ..RecoveryReport::default() };
-    let (strangers, leftovers) = take_stock(disk, root, &mut catalog, &mut report)?;
+    // First, since a killed process may have left its last amendment unsynced, and files are about to follow that.
     if found_in == Phase::Running {
         catalog.phase = Phase::Recovering;
         catalog.write(disk, root)?;
     }
+    let (strangers, leftovers) = take_stock(disk, root, &mut catalog, &mut report)?;
 
     for entry in catalog.entries.values().filter(|entry| !report.was_clean || entry.history.swaps > 0) {
         settle_drafts(disk, &entry.folder(root)?, Some(entry.history.swaps))?;

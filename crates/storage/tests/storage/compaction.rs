@@ -44,8 +44,17 @@ fn with(batches: impl IntoIterator<Item = RecordBatch>) -> Fixture {
 }
 
 impl Fixture {
-    fn begin(&self, cleaned_everywhere: Offset, memory_bytes: usize, now: Timestamp) -> Result<Option<Compaction>, Error> {
-        self.dir.begin_compaction(&self.log, CompactionOptions { config: EAGER, cleaned_everywhere, memory_bytes, secret: 7 }, now)
+    fn begin(
+        &self,
+        cleaned_everywhere: Offset,
+        memory_bytes: usize,
+        now: Timestamp,
+    ) -> Result<Option<Compaction>, Error> {
+        self.dir.begin_compaction(
+            &self.log,
+            CompactionOptions { config: EAGER, cleaned_everywhere, memory_bytes, secret: 7 },
+            now,
+        )
     }
 
     fn try_compact(&self, everywhere: Offset, now: Timestamp) -> Result<(), Error> {
@@ -176,6 +185,7 @@ fn a_pass_is_due_by_the_ratio_and_the_lags_and_never_above_what_is_decided() {
         ("not overdue", CompactionConfig { max_lag_ms: Some(101), ..usual }, 4, false),
         ("overdue", CompactionConfig { max_lag_ms: Some(100), ..usual }, 4, true),
         ("not committed", EAGER, 1, false),
+        ("a busy segment is closed although its end is never committed", EAGER, 2, true),
     ];
     for (case, config, high_watermark, is_due) in cases {
         let fixture = Fixture::new(LogConfig { segment_bytes: 100, ..LogConfig::default() });

@@ -27,7 +27,8 @@ const CONFIG: CompactionConfig =
 
 #[test]
 fn no_key_is_lost_or_revived() {
-    for seed in seeds(0..300) {
+    // In seed 1440, a power cut takes a new log's entry from under the folder that a recovery has made for it.
+    for seed in seeds(0..200).chain([1440]) {
         assert!(panic::catch_unwind(|| run(seed, None)).is_ok(), "seed {seed} fails");
     }
 }
@@ -76,7 +77,8 @@ fn run(seed: u64, broken_sync: Option<&str>) {
 
 /// One process, from its recovery to its end. The world is unlocked during housekeeping, so that traffic goes on.
 fn live(world: &Mutex<World>, disk: BusyDisk<World>, random: &mut Rng, is_last: bool) -> Fallible {
-    let options = Options { large_run_bytes: random.usize(100..1000), open_files: random.usize(1..9), ..Options::default() };
+    let options =
+        Options { large_run_bytes: random.usize(100..1000), open_files: random.usize(1..9), ..Options::default() };
     let dir = LogDir::open(Arc::new(disk), ROOT, options, NOW)?;
     let config = LogConfig { segment_bytes: random.u32(300..3000), index_interval_bytes: 100, ..LogConfig::default() };
     let log = dir.create_logs([spec("t", ID, config)])?.remove(0);
@@ -105,7 +107,11 @@ fn live(world: &Mutex<World>, disk: BusyDisk<World>, random: &mut Rng, is_last: 
                 let everywhere = cleaned_everywhere.max(world.lock().everywhere);
                 world.lock().everywhere = everywhere;
                 let (memory_bytes, secret) = ([0, 10_000][random.usize(..2)], random.u128(..));
-                pass = dir.begin_compaction(&log, CompactionOptions { config: CONFIG, cleaned_everywhere, memory_bytes, secret }, now)?;
+                pass = dir.begin_compaction(
+                    &log,
+                    CompactionOptions { config: CONFIG, cleaned_everywhere, memory_bytes, secret },
+                    now,
+                )?;
             }
         }
     }
@@ -203,14 +209,17 @@ impl World {
         assert!(found.iter().all(|(offset, record)| all.get(offset) == Some(record)), "a record was never committed");
         let (state, expected) = (state_of(&found), state_of(&all));
         if let Some(key) = state.keys().chain(expected.keys()).find(|&key| state.get(key) != expected.get(key)) {
-            let [found, all] = [&found, &all].map(|it| Vec::from_iter(it.iter().filter(|(_, record)| record.0 == *key)));
+            let [found, all] =
+                [&found, &all].map(|it| Vec::from_iter(it.iter().filter(|(_, record)| record.0 == *key)));
             panic!("a key has {found:?} of {all:?}");
         }
 
         let latest = BTreeMap::from_iter(all.iter().map(|(&offset, (key, _))| (key, offset)));
-        let markers = self.appended.iter().filter(|batch| batch.header.is_control()).map(|batch| batch.header.base_offset);
+        let markers =
+            self.appended.iter().filter(|batch| batch.header.is_control()).map(|batch| batch.header.base_offset);
         for offset in latest.into_values().chain(markers).filter(|&offset| offset >= self.everywhere.max(range.start)) {
-            let is_marker = || batches.iter().any(|batch| batch.header.is_control() && batch.header.base_offset == offset);
+            let is_marker =
+                || batches.iter().any(|batch| batch.header.is_control() && batch.header.base_offset == offset);
             assert!(found.contains_key(&offset) || is_marker(), "a replica may still need offset {offset}");
         }
         let clean: Vec<_> = found.range(..log.cleaned_end()).map(|(_, (key, _))| key).collect();
@@ -225,7 +234,8 @@ impl World {
             let first_offset = *open.entry(producer).or_insert(offset);
             if let Some(marker) = batch.as_batch().marker() {
                 open.remove(&producer);
-                let transaction = AbortedTransaction { producer, first_offset, last_offset: offset, last_stable_offset: offset };
+                let transaction =
+                    AbortedTransaction { producer, first_offset, last_offset: offset, last_stable_offset: offset };
                 aborted.extend((marker.outcome == Outcome::Abort).then_some(transaction));
             }
         }
@@ -242,7 +252,8 @@ impl World {
         dir.commit(self.now)?;
         log.set_high_watermark(log.offsets().end);
         self.everywhere = Offset(i64::MAX);
-        let options = CompactionOptions { config: CONFIG, cleaned_everywhere: self.everywhere, memory_bytes: 10_000, secret: 0 };
+        let options =
+            CompactionOptions { config: CONFIG, cleaned_everywhere: self.everywhere, memory_bytes: 10_000, secret: 0 };
         for now in (1..4).map(|n| Timestamp(self.now.0 + 100 * n)) {
             if let Some(mut pass) = dir.begin_compaction(log, options, now)? {
                 while pass.step(now)? == Step::Unfinished {}

@@ -1,16 +1,15 @@
 //! Random work, cut short at a random call to the disk, and compared with a plain model after every recovery.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::panic;
+use std::sync::Arc;
 
 use fastrand::Rng;
 use kampa_protocol::batch::{BatchBuilder, RecordBatch};
 use kampa_protocol::{LeaderEpoch, Offset, PartitionId, ProducerId, Timestamp, Uuid};
 use kampa_storage::disk::Fault;
 use kampa_storage::{
-    Chunk, Disk, Fetch, Log, LogConfig, LogDir, Options, PartitionReader, PerformedRound, Round, SimDisk,
-    Truncation,
+    Chunk, Disk, Fetch, Log, LogConfig, LogDir, Options, PartitionReader, PerformedRound, Round, SimDisk, Truncation,
 };
 use parking_lot::Mutex;
 
@@ -82,7 +81,13 @@ fn run(seed: u64, broken_sync: Option<&str>) -> u64 {
 }
 
 /// One process, from its recovery to its end.
-fn live(world: &Mutex<World>, disk: Arc<BusyDisk<World>>, options: &Options, random: &mut Rng, is_last: bool) -> Outcome {
+fn live(
+    world: &Mutex<World>,
+    disk: Arc<BusyDisk<World>>,
+    options: &Options,
+    random: &mut Rng,
+    is_last: bool,
+) -> Outcome {
     let now = world.lock().now;
     let dir = LogDir::open(disk.clone(), ROOT, options.clone(), now)?;
     world.lock().check_recovery(&dir)?;
