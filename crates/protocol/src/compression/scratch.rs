@@ -32,9 +32,10 @@ impl Scratch {
         Self { decompressor, compressor: Compressor::default() }
     }
 
-    /// Appends `records` to `body`, compressed at the codec's default level.
+    /// Appends `records` to `body`, compressed at the codec's default level. A codec that is not
+    /// [in this build](Compression::is_enabled) leaves them as they are.
     pub fn compress(&mut self, codec: Compression, records: &[u8], body: &mut Vec<u8>) {
-        body.extend(self.compressor.compress(codec, None, records));
+        self.compressor.compress(codec, None, records, body);
     }
 
     /// Frees what an unusually large batch made this grow to, and keeps what ordinary ones need.
