@@ -13,7 +13,23 @@ pub enum Breach {
     GroupStateLost,
     /// A topic's creation or deletion has been undone.
     TopicChangeLost,
-    /// Two producers were given one id.
+    /// A consumer with `read_committed` was shown a record or an offset of a transaction that is open or aborted.
+    AbortedRead,
+    /// A part of a committed transaction is hidden or gone, or a key has lost its latest value.
+    CommitLost,
+    /// One part of a transaction is committed, and another aborted.
+    TransactionTorn,
+    /// A transaction has not ended, long after the last fault and its own timeout.
+    TransactionHangs,
+    /// A producer committed after it had been fenced.
+    ZombieCommitted,
+    /// A group's output does not hold exactly the input below its committed offsets.
+    NotExactlyOnce,
+    /// A replica shows a key that has been deleted.
+    KeyRevived,
+    /// Two members of a group owned one partition.
+    TwoOwners,
+    /// Two producers were given one id, or one epoch of it.
     ProducerIdReused,
     /// The broker did not start, stopped for no reason, or left a client waiting for ever.
     Unavailable,

@@ -6,6 +6,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use kampa_protocol::{PartitionId, ProducerId, Str, Uuid};
 
+use crate::history::{History, Violation};
+use crate::owners::Owners;
 use crate::topology::Topology;
 use crate::{Breach, Event, Failure, Tally};
 
@@ -17,8 +19,12 @@ pub(crate) struct Ledger {
     pub(crate) hazard: Hazard,
     /// The topics that must exist. One leaves as soon as its deletion is asked for.
     pub(crate) topics: RefCell<BTreeMap<&'static str, Uuid>>,
-    /// The partitions of those topics.
+    /// The partitions of those topics, but for the keyed ones.
     pub(crate) logs: RefCell<BTreeMap<PartitionId, Log>>,
+    pub(crate) history: RefCell<History>,
+    pub(crate) owners: RefCell<Owners>,
+    /// The latest that any client has heard of.
+    pub(crate) leader_epochs: RefCell<BTreeMap<PartitionId, i32>>,
     pub(crate) deleted: RefCell<BTreeSet<Uuid>>,
     pub(crate) producer_ids: RefCell<BTreeSet<ProducerId>>,
     pub(crate) commits: RefCell<BTreeMap<&'static str, Progress>>,
@@ -49,8 +55,6 @@ pub(crate) struct Log {
     /// Every record that was acknowledged or read, by offset.
     pub(crate) records: BTreeMap<i64, Stamp>,
     pub(crate) start: Progress,
-    /// The latest that any client has heard of.
-    pub(crate) leader_epoch: i32,
 }
 
 /// Tells a record from every other, and opens its value.
@@ -92,6 +96,18 @@ impl Ledger {
         self.require(before == stamp, Breach::RecordLost, || {
             format!("offset {offset} of {} held {before:?}, and now holds {stamp:?}", log.topic)
         });
+    }
+
+    /// Adds to the history, and fails the seed if that contradicts it.
+    pub(crate) fn enter(&self, add: impl FnOnce(&mut History) -> Result<(), Violation>) {
+        if let Err((breach, detail)) = add(&mut self.history.borrow_mut()) {
+            self.require(false, breach, || detail);
+        }
+    }
+
+    /// The partitions of a keyed topic, in order.
+    pub(crate) fn partitions_of(&self, topic: &str) -> Vec<PartitionId> {
+        self.history.borrow().logs.iter().filter(|(_, log)| log.topic == topic).map(|(&id, _)| id).collect()
     }
 
     /// Releases the brokers from what write caching does not promise, if the latest power cut was one too many.
@@ -173,7 +189,7 @@ impl Ledger {
 
 impl Log {
     pub(crate) fn new(topic: &'static str, write_caching: bool) -> Self {
-        Self { topic, write_caching, records: BTreeMap::new(), start: Progress::default(), leader_epoch: 0 }
+        Self { topic, write_caching, records: BTreeMap::new(), start: Progress::default() }
     }
 
     /// The offset after the last record that is known of.

@@ -14,6 +14,7 @@ use tracing::Instrument;
 use turmoil::Sim;
 
 use crate::Event;
+use crate::clients::SESSION_TIMEOUT_MS;
 use crate::conditions::Conditions;
 use crate::host::SimHost;
 use crate::ledger::Ledger;
@@ -112,26 +113,40 @@ impl Process {
     }
 }
 
-fn tuning(rng: &mut Rng) -> [String; 4] {
-    [
+fn tuning(rng: &mut Rng) -> Vec<String> {
+    let mut lines = vec![
         format!("replica.lag.time.max.ms={}", rng.u32(1_000..6_000)),
         format!("offsets.topic.num.partitions={}", rng.u8(1..=2)),
         // The least that a size may be is more than a seed writes, so segments roll by age.
         format!("log.roll.ms={}", rng.u32(1_000..20_000)),
-        "group.initial.rebalance.delay.ms=0".to_owned(),
-    ]
+        format!("transaction.state.log.num.partitions={}", rng.u8(1..=2)),
+        format!("group.consumer.assignment.interval.ms={}", rng.u32(0..2) * 500),
+        format!("group.consumer.session.timeout.ms={SESSION_TIMEOUT_MS}"),
+        format!("log.cleaner.backoff.ms={}", rng.u32(100..500)),
+        format!("log.cleaner.delete.retention.ms={}", rng.u32(..500)),
+    ];
+    let fixed = [
+        "group.initial.rebalance.delay.ms=0",
+        "group.min.session.timeout.ms=1000",
+        "group.consumer.min.session.timeout.ms=1000",
+        "group.consumer.heartbeat.interval.ms=500",
+        "group.consumer.min.heartbeat.interval.ms=500",
+        "log.cleaner.min.cleanable.ratio=0.05",
+    ];
+    lines.extend(fixed.map(str::to_owned));
+    lines
 }
 
 /// Limits so small that a few hundred kilobytes reach them all.
 fn options(rng: &mut Rng) -> Options {
     let storage = kampa_storage::Options {
-        identity: None,
         memory_bytes: 1 << rng.u8(14..20),
         open_files: 1 << rng.u8(2..7),
         large_run_bytes: 1 << rng.u8(11..16),
         journal_bytes: 1 << rng.u8(15..18),
         checkpoint_bytes: 1 << rng.u8(15..20),
         checkpoint_interval_ms: rng.u64(500..10_000),
+        ..Default::default()
     };
     Options { storage }
 }

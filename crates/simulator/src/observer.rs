@@ -20,6 +20,9 @@ const SIGNS: &[(&str, Event)] = &[
     ("it is silent", Event::SilentBrokerFenced),
     (": leading ", Event::EpochBegun),
     ("to match its leader", Event::Truncation),
+    ("has outlasted its transaction.timeout.ms", Event::TransactionTimedOut),
+    ("is rebalancing after generation", Event::ClassicRebalance),
+    (" is at epoch ", Event::ConsumerRebalance),
 ];
 
 pub(crate) struct Observer {

@@ -11,6 +11,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use fastrand::Rng;
 use kampa_storage::disk::SimDisk;
 
+use crate::clients::Workload;
 use crate::faults::Driver;
 use crate::ledger::{Hazard, Ledger};
 use crate::machine::Machine;
@@ -37,6 +38,7 @@ const CLUSTER_TICK: Duration = Duration::from_millis(5);
 pub struct Scenario {
     seed: u64,
     topology: Topology,
+    workload: Workload,
     prints_log: bool,
     unsynced_suffix: Option<&'static str>,
 }
@@ -53,12 +55,18 @@ pub struct Report {
 impl Scenario {
     /// The scenario of a seed, for a lone node.
     pub fn new(seed: u64) -> Self {
-        Self { seed, topology: Topology::Lone, prints_log: false, unsynced_suffix: None }
+        Self { seed, topology: Topology::Lone, workload: Workload::Full, prints_log: false, unsynced_suffix: None }
     }
 
     /// The scenario of a seed, for three brokers. The seed also decides where their controllers are.
     pub fn cluster(seed: u64) -> Self {
         Self { topology: Topology::cluster(seed), ..Self::new(seed) }
+    }
+
+    /// Leaves out transactions, the compacted topic and the group that churns, which take most of a seed's time.
+    #[must_use]
+    pub fn plain(self) -> Self {
+        Self { workload: Workload::Plain, ..self }
     }
 
     /// Prints every fault, and what the nodes log.
@@ -83,7 +91,7 @@ impl Scenario {
     fn play(self) -> Result<Report, Failure> {
         let (observer, _observing) = Observer::install(self.prints_log);
         let (mut driver, ledger) = self.set_up(observer.clone());
-        driver.sim.client("workload", clients::work(ledger.clone(), driver.rng.fork()));
+        driver.sim.client("workload", clients::work(ledger.clone(), self.workload, driver.rng.fork()));
         while !is_enough(driver.sim.elapsed(), &ledger.tally()) {
             if driver.sim.elapsed() > DURATION_MAX {
                 return Err(ledger.failure(Breach::Unavailable, "producers make no progress".to_owned()));
@@ -94,7 +102,7 @@ impl Scenario {
         driver.finish_clients()?;
 
         driver.black_out();
-        driver.sim.client("auditor", clients::audit(ledger.clone(), driver.rng.fork()));
+        driver.sim.client("auditor", clients::audit(ledger.clone(), self.workload, driver.rng.fork()));
         driver.finish_clients()?;
 
         ledger.add(Event::Second, driver.sim.elapsed().as_secs());

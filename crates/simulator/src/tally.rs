@@ -50,6 +50,23 @@ events! {
     TopicChangeRecognised: "retried topic changes that had already been made",
     RecordsDeleted: "log starts moved",
     EpochBegun: "leader epochs begun",
+    CommittedInV1: "transactions committed in the old protocol",
+    CommittedInV2: "transactions committed in version 2",
+    TransactionAborted: "transactions aborted",
+    CommitInDoubt: "commits whose outcome the producer never learnt",
+    TransactionAbandoned: "transactions left open by a producer's crash",
+    TransactionTimedOut: "transactions that timed out",
+    ProducerRefused: "requests refused to a producer that was fenced or too late",
+    LateRequest: "requests held up on an abandoned connection",
+    AnswerLost: "answers lost",
+    CommittedRecordRead: "committed records read and checked",
+    AbortedRecordSkipped: "aborted records skipped",
+    RecordCopied: "records copied exactly once",
+    OffsetUnstable: "offsets withheld until their transaction ends",
+    ClassicRebalance: "rebalances of the classic protocol",
+    ConsumerRebalance: "assignments of the consumer protocol",
+    MemberFenced: "members that found themselves out of their group",
+    OwnershipContested: "commits by members that claimed one partition",
     Blackout: "power cuts of a whole cluster",
     Pause: "pauses",
     Isolation: "nodes cut off from all others",
@@ -75,6 +92,11 @@ impl Event {
     /// Whether it cannot happen to a lone node.
     pub fn needs_cluster(self) -> bool {
         self as usize >= Self::Blackout as usize
+    }
+
+    /// Whether it can happen in a [plain](crate::Scenario::plain) scenario.
+    pub fn is_plain(self) -> bool {
+        !(Self::CommittedInV1 as usize..Self::Blackout as usize).contains(&(self as usize))
     }
 }
 

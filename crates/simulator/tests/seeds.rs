@@ -6,12 +6,17 @@ use kampa_simulator::{Breach, Event, Scenario, run_seeds};
 
 #[test]
 fn a_thousand_seeds_lose_nothing_and_reach_every_fault_and_recovery() {
-    pass_and_reach(0..1_000, Scenario::new, |event| !event.needs_cluster());
+    pass_and_reach(0..1_000, |seed| Scenario::new(seed).plain(), |event| event.is_plain() && !event.needs_cluster());
+}
+
+#[test]
+fn a_lone_node_keeps_transactions_whole_keys_deleted_and_partitions_with_one_owner() {
+    pass_and_reach(0..20, Scenario::new, |event| !event.is_plain());
 }
 
 #[test]
 fn clusters_lose_nothing_and_reach_every_fault_and_recovery_of_their_own() {
-    pass_and_reach(0..32, Scenario::cluster, Event::needs_cluster);
+    pass_and_reach(0..32, Scenario::cluster, |event| event.needs_cluster() || !event.is_plain());
 }
 
 fn pass_and_reach(seeds: Range<u64>, scenario: fn(u64) -> Scenario, is_expected: fn(Event) -> bool) {
@@ -25,7 +30,8 @@ fn pass_and_reach(seeds: Range<u64>, scenario: fn(u64) -> Scenario, is_expected:
 
 #[test]
 fn a_seed_replays_exactly_and_no_other_is_like_it() {
-    let scenarios = (0..20).map(Scenario::new).chain([0, 1, 3, 7].map(Scenario::cluster));
+    let plain = (0..20).map(Scenario::new).chain([1, 3, 7].map(Scenario::cluster)).map(Scenario::plain);
+    let scenarios = plain.chain([Scenario::new(0), Scenario::new(1), Scenario::cluster(0)]);
     let run_all = || Vec::from_iter(scenarios.clone().map(|scenario| scenario.run().unwrap()));
     let first = run_all();
     assert_eq!(first, run_all());
@@ -41,7 +47,7 @@ fn ignoring_the_syncs_of_a_file_is_caught() {
         ("kampa-metadata/log", Breach::TopicChangeLost),
     ];
     for (file, breach) in cases {
-        let mut failures = (0..200).filter_map(|seed| Scenario::new(seed).ignoring_syncs_of(file).run().err());
+        let mut failures = (0..200).filter_map(|seed| Scenario::new(seed).plain().ignoring_syncs_of(file).run().err());
         assert!(failures.any(|failure| failure.breach == breach), "no {breach:?} without syncs of {file}");
     }
 }
@@ -49,6 +55,6 @@ fn ignoring_the_syncs_of_a_file_is_caught() {
 #[test]
 fn a_replica_that_is_in_sync_only_in_name_is_caught() {
     let mut failures =
-        (0..20).filter_map(|seed| Scenario::cluster(seed).ignoring_syncs_of("kampa-journal.0").run().err());
+        (0..20).filter_map(|seed| Scenario::cluster(seed).plain().ignoring_syncs_of("kampa-journal.0").run().err());
     assert!(failures.any(|failure| failure.breach == Breach::UnsafeReplica));
 }

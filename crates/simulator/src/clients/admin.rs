@@ -7,8 +7,9 @@ use kampa_protocol::messages::delete_records::{DeleteRecordsPartition, DeleteRec
 use kampa_protocol::messages::delete_topics::{DeleteTopicState, DeleteTopicsRequest};
 use kampa_protocol::{ErrorCode, PartitionId, Request, Str, Uuid};
 
-use super::Client;
 use super::route::{Target, all_topics};
+use super::{Client, Workload};
+use crate::history::KeyedLog;
 use crate::ledger::Log;
 use crate::{Breach, Event};
 
@@ -17,12 +18,23 @@ pub(super) const STEADY: &str = "steady";
 const CACHED: &str = "cached";
 const FLEETING: &str = "fleeting";
 
-pub(super) async fn work(mut client: Client) {
+/// Transactions write to it, and a group copies it to [`COPIES`].
+pub(super) const ORDERS: &str = "orders";
+pub(super) const COPIES: &str = "copies";
+/// Is compacted.
+pub(super) const TABLE: &str = "table";
+
+pub(super) async fn work(mut client: Client, workload: Workload) {
     // In some seeds, topics come and go fast and with bulky settings, so that the metadata log needs a snapshot.
     let (ballast, pause_max) = if client.rng.u8(..5) == 0 { ("0".repeat(30_000), 800) } else { ("0".into(), 3_000) };
     let partitions = client.rng.i32(1..=2);
     create(&mut client, STEADY, partitions, &ballast).await;
     create(&mut client, CACHED, partitions, &ballast).await;
+    if workload == Workload::Full {
+        create_keyed(&mut client, ORDERS, 3).await;
+        create_keyed(&mut client, COPIES, 1).await;
+        create_keyed(&mut client, TABLE, 1).await;
+    }
     while client.ledger.is_working() {
         if client.ledger.answers_are_fresh() {
             audit(&mut client).await;
@@ -34,6 +46,12 @@ pub(super) async fn work(mut client: Client) {
             Some(_) => delete_records(&mut client).await,
         }
         client.pause(pause_max).await;
+    }
+}
+
+pub(super) async fn await_keyed_topics(client: &mut Client) {
+    while !client.ledger.topics.borrow().contains_key(TABLE) {
+        client.pause(200).await;
     }
 }
 
@@ -69,13 +87,30 @@ async fn list(client: &mut Client) -> BTreeMap<Str, Uuid> {
 
 async fn create(client: &mut Client, name: &'static str, partitions: i32, ballast: &str) {
     let write_caching = name == CACHED;
-    let settings = [
-        ("write.caching", &*write_caching.to_string()),
-        // Unset, it would fall to 1 when a reassignment leaves two replicas.
-        ("min.insync.replicas", &*client.ledger.topology.replicas().min(2).to_string()),
-        // This takes any text, and has no effect.
-        ("message.format.version", ballast),
-    ];
+    // The second takes any text, and has no effect.
+    let settings = [("write.caching", &*write_caching.to_string()), ("message.format.version", ballast)];
+    let ids = create_topic(client, name, partitions, &settings).await;
+    client.ledger.logs.borrow_mut().extend(ids.into_iter().map(|id| (id, Log::new(name, write_caching))));
+}
+
+async fn create_keyed(client: &mut Client, topic: &'static str, partitions: i32) {
+    // A tombstone can take effect and be due for removal well within the time that a replica stays away.
+    let (is_compacted, segment_ms) = (topic == TABLE, client.rng.u32(200..1_500).to_string());
+    let settings = [("cleanup.policy", "compact"), ("segment.ms", &segment_ms)];
+    let ids = create_topic(client, topic, partitions, if is_compacted { &settings } else { &[] }).await;
+    let logs = ids.into_iter().map(|id| (id, KeyedLog { topic, is_compacted, entries: BTreeMap::new() }));
+    client.ledger.history.borrow_mut().logs.extend(logs);
+}
+
+async fn create_topic(
+    client: &mut Client,
+    name: &'static str,
+    partitions: i32,
+    settings: &[(&str, &str)],
+) -> Vec<PartitionId> {
+    // Unset, it would fall to 1 when a reassignment leaves two replicas.
+    let min_isr = client.ledger.topology.replicas().min(2).to_string();
+    let settings = [settings, &[("min.insync.replicas", &min_isr)]].concat();
     let mut request = requests::create_topic(name, partitions, &settings);
     request.topics[0].replication_factor = client.ledger.topology.replicas();
     let created = change(client, 7, &request, ErrorCode::TOPIC_ALREADY_EXISTS, |it| it.topics[0].error_code).await;
@@ -85,11 +120,10 @@ async fn create(client: &mut Client, name: &'static str, partitions: i32, ballas
     };
     let ledger = &client.ledger;
     ledger.require(id.is_some(), Breach::TopicChangeLost, || format!("{name} is said to exist, but is not listed"));
-    let Some(topic) = id else { return };
+    let Some(topic) = id else { return Vec::new() };
     ledger.count(Event::TopicCreated);
     ledger.topics.borrow_mut().insert(name, topic);
-    let logs = (0..partitions).map(|index| (PartitionId { topic, index }, Log::new(name, write_caching)));
-    ledger.logs.borrow_mut().extend(logs);
+    (0..partitions).map(|index| PartitionId { topic, index }).collect()
 }
 
 async fn delete(client: &mut Client, name: &str, topic_id: Uuid) {

@@ -14,6 +14,7 @@ use tokio::time::{sleep, timeout};
 use turmoil::net::TcpStream;
 
 use super::route::{self, Target};
+use crate::Event;
 use crate::ledger::{Ledger, Log};
 use crate::topology::{PORT, name_of};
 
@@ -23,6 +24,9 @@ const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Longer than a troubled cluster ever takes, so no request that was given up on can take effect later.
 const PATIENT_TIMEOUT: Duration = Duration::from_secs(40);
+
+/// One unreliable call in this many comes late, and as many lose their answers.
+const MISHAP_ODDS: u8 = 25;
 
 pub(super) struct Client {
     pub(super) ledger: Rc<Ledger>,
@@ -48,6 +52,11 @@ impl Client {
             received: BytesMut::new(),
             cache_era_at_send: None,
         }
+    }
+
+    /// Another client, with a connection of its own to `target`.
+    pub(super) fn fork(&mut self, target: Target) -> Self {
+        Self { target, ..Self::new(self.ledger.clone(), self.rng.fork()) }
     }
 
     /// Has it wait for every answer, as a client must whose requests would undo its later ones if they came late.
@@ -85,6 +94,33 @@ impl Client {
         self.pipeline(version, std::slice::from_ref(request)).await.pop()
     }
 
+    /// Like [`Self::try_call`], but now and then the answer is lost.
+    pub(super) async fn call_lossily<R: Request>(&mut self, version: i16, request: &R) -> Option<R::Response> {
+        let response = self.try_call(version, request).await?;
+        let is_lost = self.rng.u8(..MISHAP_ODDS) == 0;
+        self.ledger.add(Event::AnswerLost, is_lost.into());
+        (!is_lost).then_some(response)
+    }
+
+    /// Like [`Self::call_lossily`], but now and then the request is given up on before it arrives.
+    pub(super) async fn call_unreliably<R>(&mut self, version: i16, request: &R) -> Option<R::Response>
+    where
+        R: Request + Clone + 'static,
+    {
+        if self.rng.u8(..MISHAP_ODDS) > 0 {
+            return self.call_lossily(version, request).await;
+        }
+        self.ledger.count(Event::LateRequest);
+        let (mut abandoned, request) = (Self { broker: self.broker, ..self.fork(self.target) }, request.clone());
+        tokio::task::spawn_local(async move {
+            // The shortest race with what the client does next, and the longest come several transactions later.
+            let delay_max = 1 << abandoned.rng.u8(4..13);
+            abandoned.pause(delay_max).await;
+            abandoned.try_call(version, &request).await;
+        });
+        None
+    }
+
     /// Repeats a request until `settle` makes something of its response.
     pub(super) async fn insist<R: Request, T>(
         &mut self,
@@ -102,8 +138,12 @@ impl Client {
 
     /// Waits a little after a failure, and has the target looked up again.
     pub(super) async fn back_off(&mut self) {
-        self.broker = None;
+        self.forget_broker();
         self.pause(200).await;
+    }
+
+    pub(super) fn forget_broker(&mut self) {
+        self.broker = None;
     }
 
     pub(super) async fn pause(&mut self, millis_max: u64) {

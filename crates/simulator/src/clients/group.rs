@@ -3,7 +3,6 @@
 use bytes::Bytes;
 use kampa_harness::requests;
 use kampa_protocol::ErrorCode;
-use kampa_protocol::messages::find_coordinator::FindCoordinatorRequest;
 use kampa_protocol::messages::join_group::{JoinGroupRequest, JoinGroupRequestProtocol};
 use kampa_protocol::messages::sync_group::{SyncGroupRequest, SyncGroupRequestAssignment};
 
@@ -17,7 +16,6 @@ const MEMBERLESS: &str = "memberless";
 const JOINED: &str = "joined";
 
 pub(super) async fn work_alone(mut client: Client) {
-    find_coordinator(&mut client).await;
     while client.ledger.is_working() {
         audit_commit(&mut client, MEMBERLESS).await;
         commit(&mut client, MEMBERLESS, None).await;
@@ -26,7 +24,6 @@ pub(super) async fn work_alone(mut client: Client) {
 }
 
 pub(super) async fn work_as_member(mut client: Client) {
-    find_coordinator(&mut client).await;
     while client.ledger.is_working() {
         let membership = rebalance(&mut client).await;
         for _ in 0..client.rng.u8(1..3) {
@@ -42,11 +39,6 @@ pub(super) async fn audit(client: &mut Client) {
     audit_commit(client, MEMBERLESS).await;
     audit_commit(client, JOINED).await;
     audit_membership(client).await;
-}
-
-async fn find_coordinator(client: &mut Client) {
-    let request = FindCoordinatorRequest { key: JOINED.into(), ..Default::default() };
-    client.insist(3, &request, |response| (response.error_code == ErrorCode::NONE).then_some(())).await;
 }
 
 /// Tries once to commit the next offset. A retry would cover up the loss of the one before.

@@ -1,21 +1,20 @@
 //! Moves partitions between brokers, and often changes its mind before they arrive.
 
-use kampa_protocol::ErrorCode;
 use kampa_protocol::messages::alter_partition_reassignments::{
     AlterPartitionReassignmentsRequest, ReassignablePartition, ReassignableTopic,
 };
+use kampa_protocol::{ErrorCode, PartitionId};
 
 use super::Client;
 use crate::Event;
-use crate::ledger::Hazard;
+use crate::ledger::{Hazard, Ledger};
 
 pub(super) async fn work(mut client: Client) {
     while client.ledger.is_working() && client.ledger.topology.is_cluster() {
         // Moves in quick succession can take a replica away and bring it back before every broker has heard.
         let pause_max = if client.rng.bool() { 200 } else { 12_000 };
         client.pause(pause_max).await;
-        let Some(id) = client.choose_log(|log| !log.write_caching) else { continue };
-        let Some(topic) = client.ledger.with_log(id, |log| log.topic) else { continue };
+        let Some((id, topic)) = client.rng.choice(movable(&client.ledger)) else { continue };
         let mut target = Vec::from_iter(client.ledger.topology.brokers());
         client.rng.shuffle(&mut target);
         target.truncate(client.rng.usize(2..=3));
@@ -29,6 +28,12 @@ pub(super) async fn work(mut client: Client) {
             client.ledger.add(Event::ReassignmentCancelled, was_in_time.into());
         }
     }
+}
+
+fn movable(ledger: &Ledger) -> Vec<(PartitionId, &'static str)> {
+    let (logs, history) = (ledger.logs.borrow(), ledger.history.borrow());
+    let keyless = logs.iter().filter(|(_, log)| !log.write_caching).map(|(&id, log)| (id, log.topic));
+    keyless.chain(history.logs.iter().map(|(&id, log)| (id, log.topic))).collect()
 }
 
 /// Tries once to start a move, or with no `replicas` to cancel it, and says whether it is known to have done so.

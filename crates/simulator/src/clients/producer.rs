@@ -6,10 +6,10 @@ use kampa_harness::requests;
 use kampa_protocol::batch::BatchBuilder;
 use kampa_protocol::messages::init_producer_id::InitProducerIdRequest;
 use kampa_protocol::messages::produce::{PartitionProduceResponse, ProduceRequest};
-use kampa_protocol::{ErrorCode, PartitionId, ProducerId, Timestamp};
+use kampa_protocol::{ErrorCode, PartitionId, ProducerId};
 
-use super::Client;
 use super::route::Target;
+use super::{Client, wall_time};
 use crate::ledger::Stamp;
 use crate::{Breach, Event};
 
@@ -88,8 +88,8 @@ impl Producer {
             builder = builder.producer(id, 0, *sequence);
             *sequence += records;
         }
-        let now = Timestamp(turmoil::since_epoch().expect("a simulation is running").as_millis() as i64);
-        let batch = requests::batch(builder, now, &Vec::from_iter(stamps.iter().map(|stamp| stamp.to_value(padding))));
+        let values = Vec::from_iter(stamps.iter().map(|stamp| stamp.to_value(padding)));
+        let batch = requests::batch(builder, wall_time(), &values);
         let mut request = requests::produce("", log.index, &batch);
         request.topic_data[0].topic_id = log.topic;
         request.acks = if self.id.is_none() && rng.bool() { 1 } else { -1 };

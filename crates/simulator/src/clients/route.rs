@@ -7,12 +7,13 @@ use kampa_protocol::{ErrorCode, PartitionId};
 use super::Client;
 
 /// Whom a client wants to talk to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Target {
     Any,
     Broker(i32),
     LeaderOf(PartitionId),
     CoordinatorOf(&'static str),
+    TransactionCoordinatorOf(&'static str),
 }
 
 pub(super) fn all_topics() -> MetadataRequest {
@@ -31,17 +32,18 @@ pub(super) async fn locate(client: &mut Client, target: Target) -> Option<i32> {
     match target {
         Target::Broker(broker) => Some(broker),
         Target::Any => Some(any),
-        _ if !client.ledger.topology.is_cluster() => Some(any),
+        Target::LeaderOf(_) if !client.ledger.topology.is_cluster() => Some(any),
         Target::LeaderOf(id) => {
             let partition = describe(client, any, id).await?;
             // Like Kafka's clients, these never go back to the leader of an earlier epoch.
-            client.ledger.with_log(id, |log| {
-                log.leader_epoch = log.leader_epoch.max(partition.leader_epoch);
-                (partition.leader_id >= 0 && partition.leader_epoch == log.leader_epoch).then_some(partition.leader_id)
-            })?
+            let mut epochs = client.ledger.leader_epochs.borrow_mut();
+            let latest = epochs.entry(id).or_default();
+            *latest = partition.leader_epoch.max(*latest);
+            (partition.leader_id >= 0 && partition.leader_epoch == *latest).then_some(partition.leader_id)
         }
-        Target::CoordinatorOf(group) => {
-            let request = FindCoordinatorRequest { key: group.into(), ..Default::default() };
+        Target::CoordinatorOf(key) | Target::TransactionCoordinatorOf(key) => {
+            let key_type = matches!(target, Target::TransactionCoordinatorOf(_)).into();
+            let request = FindCoordinatorRequest { key: key.into(), key_type, ..Default::default() };
             let found = client.exchange(any, 3, &[request]).await.pop()?;
             (found.error_code == ErrorCode::NONE).then_some(found.node_id)
         }
