@@ -1,11 +1,12 @@
-//! Appending, committing and reading, on the real disk.
+//! Appending, committing, reading and compacting, on the real disk.
 
 use std::sync::Arc;
 
-use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_main};
+use fastrand::Rng;
 use kampa_protocol::batch::{BatchBuilder, RecordBatch};
 use kampa_protocol::{LeaderEpoch, Offset, PartitionId, Timestamp, Uuid};
-use kampa_storage::{Fetch, Log, LogConfig, LogDir, LogSpec, Options, OsDisk};
+use kampa_storage::{Fetch, Log, LogConfig, LogDir, LogSpec, Options, OsDisk, Store};
 use tempfile::TempDir;
 
 /// A name, the size of a batch's value, and how many partitions get a batch in each round.
@@ -82,5 +83,22 @@ fn read(criterion: &mut Criterion) {
     group.bench_function("by time", |bencher| bencher.iter(|| log.offset_for_time(Timestamp(0), end).unwrap()));
 }
 
-criterion_group!(benches, append, read);
+/// Each key is written twice on average, at random, with 100 B a record.
+fn compact(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("compact");
+    for keys in [10_000, 1_000_000] {
+        let fill = || {
+            let (folder, mut random) = (tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(), Rng::with_seed(0));
+            let log = Store::open(&folder).unwrap().log("bench").unwrap();
+            (0..2 * keys).for_each(|_| _ = log.append(format!("key-{:012}", random.u64(..keys)), [7; 75]).unwrap());
+            log.commit().map(|()| (log, folder)).unwrap()
+        };
+        group.throughput(Throughput::Elements(2 * keys)).sample_size(10);
+        group.bench_function(format!("{keys} keys"), |bencher| {
+            bencher.iter_batched_ref(fill, |(log, _)| log.compact().unwrap(), BatchSize::PerIteration);
+        });
+    }
+}
+
+criterion_group!(benches, append, read, compact);
 criterion_main!(benches);
