@@ -33,11 +33,6 @@ impl Broker {
         match std::env::var("INTEROP_BROKER").as_deref().unwrap_or("kampa") {
             "kampa" => Self(Server::kampa(&KAMPA, settings).started()),
             "kafka" => Self::kafka_with(settings),
-    /// Like [`start`](Self::start), with these lines in its properties.
-    pub fn start_with(settings: &str) -> Self {
-        match std::env::var("INTEROP_BROKER").as_deref().unwrap_or("kampa") {
-            "kampa" => Self(Server::kampa(&KAMPA, settings).started()),
-            "kafka" => Self::kafka(settings),
             other => panic!("INTEROP_BROKER is {other:?}, but can only be kampa or kafka"),
         }
     }
@@ -48,10 +43,6 @@ impl Broker {
     }
 
     fn kafka_with(settings: &str) -> Self {
-        Self::kafka("")
-    }
-
-    fn kafka(settings: &str) -> Self {
         Self(Server::kafka(&Release::V4_4.install(), &format!("offsets.topic.num.partitions=1\n{settings}")).started())
     }
 

@@ -2,8 +2,7 @@
 //!
 //! **Internal to Kampa.** Any release may change this API.
 //!
-//! A [`LiveDir`] runs the rounds and the housekeeping of one log directory, and [`Replicas`] has each [`Partition`] in
-//! A [`LiveDir`] runs the rounds, housekeeping and compaction of one log directory, and [`Replicas`] has each [`Partition`] in
+//! A [`LiveDir`] runs the rounds, housekeeping and cleaner of one directory, and [`Replicas`] has each [`Partition`] in
 //! it lead or follow. Replication is Kafka's, with a leader, an ISR and leader epochs, except that progress means
 //! durable progress: followers [fetch] a record while the leader is still syncing it, and [acknowledge](ack) it once
 //! they have synced it too. Nothing here polls, and an idle partition costs no task and no timer.
