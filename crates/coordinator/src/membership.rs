@@ -172,7 +172,7 @@ impl Membership {
     ) -> Result<ConsumerGroupHeartbeatResponse, Refusal> {
         consumer::validate(cx.config, self.consumer(), caller, request)?;
         if self.consumer().is_none() && request.member_epoch == consumer::JOINING {
-            self.upgrade(cx)?;
+            self.upgrade(cx, request.instance_id.as_ref())?;
         }
         let group = self.consumer_mut().ok_or_else(|| Refusal::no_consumer_group(cx.group_id))?;
         let response = group.heartbeat(cx, caller, request)?;
@@ -194,8 +194,8 @@ impl Membership {
         outcome
     }
 
-    fn upgrade(&mut self, cx: &mut Context<'_>) -> Result<(), Refusal> {
-        let records = consumer::upgrade(cx, &self.classic)?;
+    fn upgrade(&mut self, cx: &mut Context<'_>, newcomer: Option<&Str>) -> Result<(), Refusal> {
+        let records = consumer::upgrade(cx, &self.classic, newcomer)?;
         self.dissolve_consumer(cx);
         let group = self.consumer.insert(Box::default());
         records.into_iter().for_each(|record| group.write(cx, record));

@@ -1,8 +1,8 @@
 //! The consumer protocol's side of a change of protocol. Members keep their ids and their partitions throughout.
 
 use kampa_metadata::ClusterImage;
-use kampa_protocol::ErrorCode;
 use kampa_protocol::messages::consumer_protocol::{self, ConsumerProtocolAssignment, ConsumerProtocolSubscription};
+use kampa_protocol::{ErrorCode, Str};
 
 use super::classic_members::{by_id, member};
 use super::holding::{Holding, Progress, Since};
@@ -12,8 +12,13 @@ use crate::classic::{ClassicGroup, Member, Profile, Protocol};
 use crate::context::Context;
 use crate::record::consumer::{ConsumerRecord, MetadataValue, TargetMetadataValue};
 
-/// The records of a group with the members of a classic one, which may have none.
-pub(crate) fn upgrade(cx: &Context<'_>, classic: &ClassicGroup) -> Result<Vec<ConsumerRecord>, Refusal> {
+/// The records of a group with the members of a classic one, which may have none, and with room for a newcomer that may
+/// have an instance id.
+pub(crate) fn upgrade(
+    cx: &Context<'_>,
+    classic: &ClassicGroup,
+    newcomer: Option<&Str>,
+) -> Result<Vec<ConsumerRecord>, Refusal> {
     let refuse = |reason: &str| {
         let message = format!("Group {} has members of the classic protocol, and {reason}.", cx.group_id);
         Refusal::new(ErrorCode::GROUP_ID_NOT_FOUND, message)
@@ -24,8 +29,9 @@ pub(crate) fn upgrade(cx: &Context<'_>, classic: &ClassicGroup) -> Result<Vec<Co
     if classic.members().next().is_some() && !classic.is_of_consumers() {
         return Err(refuse("they are not consumers; choose another group.id"));
     }
-    if classic.members().count() > cx.config.consumer_max_size {
-        return Err(refuse("more of them than group.consumer.max.size; raise it"));
+    let others = classic.members().filter(|(old, _)| newcomer.is_none() || old.instance_id.as_ref() != newcomer);
+    if others.count() >= cx.config.consumer_max_size {
+        return Err(Refusal::full(cx.config.consumer_max_size));
     }
 
     let (image, generation, mut records) = (&cx.catalog.image, classic.generation(), Vec::new());

@@ -69,8 +69,8 @@ impl Plan<'_> {
     /// Lets each member give until it cannot, the fullest first. Returns whether any did.
     fn even_out(&mut self) -> bool {
         let mut givers = BinaryHeap::from_iter(self.shares.iter().map(VecDeque::len).zip(0..));
-        let mut moved = false;
-        while let Some((_, giver)) = givers.pop() {
+        let (least, mut moved) = (self.shares.iter().map(VecDeque::len).min().unwrap_or(0), false);
+        while let Some((_, giver)) = givers.pop().filter(|&(count, _)| count > least + 1) {
             if self.give_one(giver) {
                 givers.push((self.shares[giver].len(), giver));
                 moved = true;

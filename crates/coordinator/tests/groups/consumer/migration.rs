@@ -119,6 +119,15 @@ fn a_group_that_cannot_be_upgraded_is_left_alone() {
 }
 
 #[test]
+fn a_full_group_is_upgraded_only_by_a_member_that_replaces_one() {
+    let rig = Rig::with(GroupConfig { consumer_max_size: 1, ..GroupConfig::default() });
+    let (mut rig, _) = classic(rig, Client::instance("i"), classic_assignment(0..4));
+    let mut new = Consumer::new("new", &["t"]);
+    assert_eq!(rig.refusal(&new.request()), ErrorCode::GROUP_MAX_SIZE_REACHED);
+    assert_eq!(rig.beat(&mut new.instance("i")).error_code, OK);
+}
+
+#[test]
 fn a_change_of_protocol_is_whole_or_undone_wherever_the_log_is_cut() {
     let (mut rig, old) = classic(Rig::new(), Client::new("old"), classic_assignment(0..4));
     let (start, mut new) = (rig.log.len(), Consumer::new("new", &["t"]));

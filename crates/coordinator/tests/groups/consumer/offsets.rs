@@ -1,3 +1,4 @@
+use kampa_protocol::ProducerId;
 use kampa_protocol::messages::list_groups::ListGroupsRequest;
 use kampa_protocol::messages::offset_fetch::OffsetFetchRequestGroup;
 
@@ -32,6 +33,18 @@ fn an_older_epoch_commits_only_what_the_member_has_held_since() {
     }
     rig.beat(&mut a.in_epoch(-1));
     assert_eq!(commit(&mut rig, 2, "", -1, 0), OK);
+}
+
+#[test]
+fn a_transactions_commit_is_checked_against_the_members_epoch_too() {
+    let (mut rig, _) = Rig::settled(pair());
+    for (epoch, outcome) in [(3, OK), (2, OK), (1, ErrorCode::ILLEGAL_GENERATION)] {
+        let mut request = standalone().commit_request("t", 7);
+        (request.member_id, request.generation_id_or_member_epoch) = ("a".into(), epoch);
+        let response =
+            rig.call(|shard, now, effects| shard.commit_in_transaction(now, ProducerId(1), &request, effects));
+        assert_eq!(response.topics[0].partitions[0].error_code, outcome, "epoch {epoch}");
+    }
 }
 
 #[test]
