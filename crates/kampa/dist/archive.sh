@@ -35,7 +35,7 @@ copy_licences() {
   cargo tree --locked --target "$target" --edges normal,no-proc-macro --prefix none --format '{p}: {l}' |
     grep -v '^kampa' | sed 's/ (\*)$//' | sort -u >"$1/crates.txt"
   while IFS=' :' read -r crate crate_version _; do
-    for file in "$cargo_home"/registry/src/*/"$crate-${crate_version#v}"/{,zstd/}{LICEN[CS]E,COPYRIGHT,NOTICE}*; do
+    for file in "$cargo_home"/registry/src/*/"$crate-${crate_version#v}"/{,zstd/}{LICEN[CS]E,COPYING,COPYRIGHT,NOTICE}*; do
       [[ ! -f $file ]] || cat "$file" >>"$1/$crate-${crate_version#v}.txt"
     done
   done <"$1/crates.txt"
