@@ -21,6 +21,9 @@ const SIGNS: &[(&str, Event)] = &[
     (": leading ", Event::EpochBegun),
     ("to match its leader", Event::Truncation),
     ("has outlasted its transaction.timeout.ms", Event::TransactionTimedOut),
+    ("compacted table-", Event::TableCleaned),
+    ("compacted __consumer_offsets-", Event::OffsetsCleaned),
+    ("compacted __transaction_state-", Event::TransactionsCleaned),
     ("is rebalancing after generation", Event::ClassicRebalance),
     (" is at epoch ", Event::ConsumerRebalance),
 ];

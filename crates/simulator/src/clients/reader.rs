@@ -110,6 +110,10 @@ async fn audit_replica(client: &mut Client, id: PartitionId, replica: &str) {
     let disorder = ledger.history.borrow().first_disorder(id);
     ledger.require(disorder.is_none(), Breach::LogWrong, || format!("{replica} repeats or reorders {disorder:?}"));
 
+    let mut vanished = BTreeSet::from_iter(ledger.history.borrow().committed(id).map(|(_, entry)| entry.key));
+    records.iter().for_each(|(_, entry)| _ = vanished.remove(&entry.key));
+    ledger.add(Event::TombstoneRemoved, vanished.len() as u64);
+
     let (found, expected) = (table_of(records), table_of(ledger.history.borrow().committed(id)));
     for (key, offset) in &expected {
         ledger.require(found.get(key) == Some(offset), Breach::CommitLost, || {
