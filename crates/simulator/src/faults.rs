@@ -1,5 +1,6 @@
 //! Drives the simulation, and decides what goes wrong in it.
 
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,6 +24,9 @@ const FUSE: Duration = Duration::from_secs(1);
 
 /// How long a node of a cluster may stay down or ailing. The next fault often comes sooner.
 const TROUBLE_MILLIS_MAX: u64 = 5_000;
+
+/// Long enough for the others to compact a tombstone, and for it to outlive `delete.retention.ms`.
+const ABSENCE_MILLIS: Range<u64> = 5_000..9_000;
 
 pub(crate) struct Driver {
     pub(crate) sim: Sim<'static>,
@@ -78,8 +82,20 @@ impl Driver {
             self.wipe();
             return if self.rng.u8(..3) == 0 { self.interrupt_promotion() } else { Ok(()) };
         }
+        if self.rng.u8(..12) == 0 {
+            return self.keep_away();
+        }
         self.disturb();
         Ok(())
+    }
+
+    /// Kills the victim, and leaves the others in peace to move on without it.
+    fn keep_away(&mut self) -> Result<(), Failure> {
+        self.announce(Event::Absence);
+        self.kill();
+        let absence = Duration::from_millis(self.rng.u64(ABSENCE_MILLIS));
+        self.start_at(self.sim.elapsed() + absence);
+        self.run_until(absence, |_| false).map(drop)
     }
 
     /// Cuts the power to every machine at once.
@@ -184,12 +200,16 @@ impl Driver {
 
     /// Ends the victim's process. The next starts at once, or in a cluster perhaps after the others have moved on.
     fn restart(&mut self, end: impl FnOnce(&SimDisk) -> SimDisk) {
-        let victim = self.victim;
-        self.machines[victim].crash(&mut self.sim, end);
+        self.machines[self.victim].crash(&mut self.sim, end);
         let stays_down = self.ledger.topology.is_cluster() && self.rng.bool();
         let start_at = if stays_down { self.end_of_trouble() } else { Duration::ZERO };
+        self.start_at(start_at);
+    }
+
+    fn start_at(&mut self, time: Duration) {
+        let victim = self.victim;
         self.mends.retain(|&(_, machine, mend)| (machine, mend) != (victim, Mend::Start));
-        self.mends.push((start_at, victim, Mend::Start));
+        self.mends.push((time, victim, Mend::Start));
     }
 
     fn end_process(&mut self) -> Result<(), Failure> {

@@ -64,3 +64,34 @@ impl Owners {
         rivals.map(|(&(_, partition), claim)| (partition, claim))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_claim_is_lost_once_a_rival_commits_and_until_it_is_made_anew() {
+        let mut owners = Owners::default();
+        owners.claim(1, &[0, 1].into());
+        assert!(owners.contest(1).is_none());
+        owners.claim(2, &[1].into());
+        let contest = owners.contest(2).unwrap();
+        assert_eq!(contest.lost, None);
+        owners.win(&contest);
+        for (partitions, lost) in [([0, 1], Some(1)), ([0, 2], None), ([0, 1], None)] {
+            owners.claim(1, &partitions.into());
+            assert_eq!(owners.contest(1).and_then(|contest| contest.lost), lost);
+        }
+    }
+
+    #[test]
+    fn two_claims_may_not_be_safe_at_once() {
+        for (now, shared) in [(4, Some(0)), (5, None)] {
+            let mut owners = Owners::default();
+            owners.claim(1, &[0].into());
+            assert_eq!(owners.renew(1, Duration::from_secs(5), Duration::ZERO), None);
+            owners.claim(2, &[0].into());
+            assert_eq!(owners.renew(2, Duration::from_secs(9), Duration::from_secs(now)), shared);
+        }
+    }
+}

@@ -72,6 +72,7 @@ events! {
     MemberFenced: "members that found themselves out of their group",
     OwnershipContested: "commits by members that claimed one partition",
     Blackout: "power cuts of a whole cluster",
+    Absence: "long absences",
     Pause: "pauses",
     Isolation: "nodes cut off from all others",
     OneWayPartition: "one-way partitions",
