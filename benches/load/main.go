@@ -1,7 +1,7 @@
 // Command load drives one cluster with one load through franz-go, and prints its figures as "name value" lines.
 //
 // Producers use acks=all and idempotence. One consumer reads everything back meanwhile, and the run fails if a record
-// is missing, repeated or out of order.
+// is missing, repeated or out of order. The other jobs check their own work likewise.
 package main
 
 import (
@@ -27,14 +27,28 @@ var (
 	records  = flag.Int64("records", 0, "send this many records and keep the topic, instead of measuring")
 )
 
+// The jobs that are not a stream of records.
+var jobs = map[string]func(admin *kgo.Client){
+	"commits":       commits,
+	"store-offsets": storeOffsets,
+	"check-offsets": checkOffsets,
+	"settle":        settle,
+	"compaction":    compaction,
+}
+
 func main() {
 	log.SetFlags(0)
 	flag.Parse()
-	shape, known := shapes[flag.Arg(0)]
-	if !known {
+	if shape, known := shapes[flag.Arg(0)]; known {
+		stream(connect(), shape)
+	} else if job, known := jobs[flag.Arg(0)]; known {
+		job(connect())
+	} else {
 		log.Fatalf("unknown load %q", flag.Arg(0))
 	}
-	admin := connect()
+}
+
+func stream(admin *kgo.Client, shape shape) {
 	started := time.Now()
 	createTopic(admin, shape.partitions)
 	run := start(shape)
@@ -68,6 +82,15 @@ func check(err error) {
 	}
 }
 
+// await fails the run unless `done` comes true within ten minutes.
+func await(what string, pause time.Duration, done func() bool) {
+	for started := time.Now(); !done(); time.Sleep(pause) {
+		if time.Since(started) > 10*time.Minute {
+			log.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
 func connect(options ...kgo.Opt) *kgo.Client {
 	// The client's own pauses, of up to five seconds, would hide how long a failover takes. This is the Java client's first.
 	const pause = 100 * time.Millisecond
@@ -80,7 +103,8 @@ func connect(options ...kgo.Opt) *kgo.Client {
 	return client
 }
 
-func createTopic(admin *kgo.Client, partitions int32) {
+// createTopic returns the id of the topic.
+func createTopic(admin *kgo.Client, partitions int32) [16]byte {
 	wanted := kmsg.NewCreateTopicsRequestTopic()
 	wanted.Topic, wanted.NumPartitions, wanted.ReplicationFactor = *topic, partitions, int16(strings.Count(*brokers, ",")+1)
 	for setting := range strings.FieldsFuncSeq(*settings, func(r rune) bool { return r == ',' }) {
@@ -92,6 +116,18 @@ func createTopic(admin *kgo.Client, partitions int32) {
 	response, err := request.RequestWith(context.Background(), admin)
 	check(err)
 	check(kerr.ErrorForCode(response.Topics[0].ErrorCode))
+	return response.Topics[0].TopicID
+}
+
+func alterTopic(admin *kgo.Client, name, value string) {
+	request := kmsg.NewPtrIncrementalAlterConfigsRequest()
+	request.Resources = []kmsg.IncrementalAlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: *topic,
+		Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: name, Value: &value}},
+	}}
+	response, err := request.RequestWith(context.Background(), admin)
+	check(err)
+	check(kerr.ErrorForCode(response.Resources[0].ErrorCode))
 }
 
 func deleteTopic(admin *kgo.Client) {

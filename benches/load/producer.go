@@ -101,6 +101,17 @@ func eachDelivered(p *producer) {
 	}
 }
 
+func eachCommitted(p *producer) {
+	for p.going() {
+		check(p.client.BeginTransaction())
+		for i := range p.transaction {
+			p.send(p.number*p.transaction+i, clock())
+		}
+		check(p.client.Flush(context.Background()))
+		check(p.client.EndTransaction(context.Background(), kgo.TryCommit))
+	}
+}
+
 // fixedRate keeps to its schedule whatever the broker does, so that a stall counts against every record that it delays.
 func fixedRate(p *producer) {
 	for start := clock(); p.going(); {

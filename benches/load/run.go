@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"log"
 	"slices"
 	"sync"
@@ -31,12 +32,20 @@ func start(s shape) *run {
 	}
 	for number := range s.producers {
 		r.producing.Go(func() {
-			p := newProducer(r, number)
+			p := newProducer(r, number, s.producerOptions(number)...)
 			s.pace(p)
 			check(p.client.Flush(context.Background()))
 		})
 	}
 	return r
+}
+
+func (s shape) producerOptions(number int) []kgo.Opt {
+	if s.transaction == 0 {
+		return nil
+	}
+	// A transaction's records leave in one request, as they would within the Java client's linger.
+	return []kgo.Opt{kgo.TransactionalID(fmt.Sprint(*topic, "-", number)), kgo.ManualFlushing()}
 }
 
 // prime passes a record through every partition, so that no load starts with a backlog from creating them.
@@ -52,7 +61,13 @@ func (r *run) prime() {
 
 // The last streams, one for each partition, are for priming.
 func (s shape) streams() int {
-	return max(s.keys, s.producers, int(s.partitions)) + int(s.partitions)
+	return max(s.keys, s.producers*max(s.transaction, 1), int(s.partitions)) + int(s.partitions)
+}
+
+func newConsumer(options ...kgo.Opt) *kgo.Client {
+	return connect(append(options,
+		kgo.ConsumeTopics(*topic), kgo.FetchMaxWait(500*time.Millisecond), kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()),
+	)...)
 }
 
 func poll(client *kgo.Client) kgo.Fetches {
@@ -67,7 +82,11 @@ func poll(client *kgo.Client) kgo.Fetches {
 }
 
 func (r *run) consume() {
-	client := connect(kgo.ConsumeTopics(*topic), kgo.FetchMaxWait(500*time.Millisecond), kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()))
+	isolation := kgo.ReadUncommitted()
+	if r.transaction > 0 {
+		isolation = kgo.ReadCommitted()
+	}
+	client := newConsumer(kgo.FetchIsolationLevel(isolation))
 	expected := make([]uint32, r.streams())
 	for {
 		fetches := poll(client)
@@ -116,15 +135,13 @@ func readHistory() {
 }
 
 func (r *run) report(before, after sample) {
-	seconds, records := (after.at - before.at).Seconds(), float64(after.delivered-before.delivered)
 	slices.Sort(r.latencies)
 	percentile := func(p int) float64 { return r.latencies[len(r.latencies)*p/100].Seconds() * 1e3 }
-	report("rate", records/seconds)
-	report("cpu", after.brokerSecondsSince(before)/records*1e6)
+	after.reportSince(before, float64(after.delivered-before.delivered)/float64(max(r.transaction, 1)))
 	report("p50", percentile(50))
 	report("p99", percentile(99))
 	report("longest", slices.Max(r.latencies).Seconds())
 	if *history != "" {
-		report("history", float64(after.historyBytes)/seconds/1e6)
+		report("history", float64(after.historyBytes)/(after.at-before.at).Seconds()/1e6)
 	}
 }

@@ -20,7 +20,11 @@ type sample struct {
 }
 
 func (r *run) sample() sample {
-	s := sample{clock(), r.delivered.Load(), historyBytes.Load(), map[int]int{}}
+	return takeSample(r.delivered.Load())
+}
+
+func takeSample(delivered int64) sample {
+	s := sample{clock(), delivered, historyBytes.Load(), map[int]int{}}
 	entries, err := os.ReadDir("/proc")
 	check(err)
 	for _, entry := range entries {
@@ -37,6 +41,12 @@ func (r *run) sample() sample {
 		}
 	}
 	return s
+}
+
+// reportSince gives the rate of some operations, and the CPU time of each in microseconds.
+func (s sample) reportSince(before sample, operations float64) {
+	report("rate", operations/(s.at-before.at).Seconds())
+	report("cpu", s.brokerSecondsSince(before)/operations*1e6)
 }
 
 func (s sample) brokerSecondsSince(before sample) float64 {

@@ -21,7 +21,9 @@ type shape struct {
 	linger time.Duration
 	// Records a second, for the fixedRate pace.
 	rate int
-	pace func(*producer)
+	// The records of each transaction, which all go to different partitions.
+	transaction int
+	pace        func(*producer)
 }
 
 var shapes = map[string]shape{
@@ -34,6 +36,9 @@ var shapes = map[string]shape{
 	"ping":   {partitions: 1, producers: 1, size: 100, pace: eachDelivered},
 	"light":  {partitions: 16, producers: 1, keys: 10_000, size: 100, rate: 1000, pace: fixedRate},
 	"spread": {partitions: 8000, producers: 1, size: 100, pace: eachPartitionInTurn},
+
+	"transactions-1":  {partitions: 16, producers: 1, size: 100, transaction: 4, pace: eachCommitted},
+	"transactions-64": {partitions: 16, producers: 64, size: 100, transaction: 4, pace: eachCommitted},
 }
 
 func compressed(codec kgo.CompressionCodec) shape {

@@ -45,3 +45,8 @@ impl Figures {
         self.0.extend(newer.0);
     }
 }
+
+pub(crate) fn median<const RUNS: usize>(mut runs: [f64; RUNS]) -> f64 {
+    runs.sort_by(f64::total_cmp);
+    runs[RUNS / 2]
+}

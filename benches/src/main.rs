@@ -35,6 +35,7 @@ struct Options {
 
 fn main() {
     let options = Options::parse();
+    system::kill_children_on_panic();
     let scratch = target_dir().join("race");
     eprintln!("Building Kampa and the load generator, and installing Kafka {}", Kafka::REFERENCE);
     let (binary, kafka, load) = (build_kampa(Profile::Release), Kafka::install(Kafka::REFERENCE), scratch.join("load"));

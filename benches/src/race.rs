@@ -1,5 +1,7 @@
 //! The events, each the same for both brokers.
 
+mod stateful;
+
 use std::path::PathBuf;
 use std::process::Command;
 use std::thread::{scope, sleep};
@@ -7,7 +9,7 @@ use std::time::Duration;
 
 use kampa_harness::{Client, Cluster, Kafka, Signal, output_of, soon};
 
-use crate::figures::Figures;
+use crate::figures::{Figures, median};
 use crate::system::{cpu_seconds, entries, evict, mebibytes, seconds_of};
 use crate::tools;
 
@@ -17,20 +19,25 @@ const PLAIN_LOADS: [&str; 7] = ["bulk", "chatty", "steady", "wide", "lz4", "zstd
 /// Further loads on the same brokers.
 const OTHER_LOADS: [&str; 3] = ["catch-up", "sustained", "java"];
 
-/// An event that has brokers of its own, and the size of its cluster.
-type Event = (&'static str, usize, fn(&mut Heat<'_>));
+/// An event that has brokers of its own, and the sizes of cluster that it runs on.
+type Event = (&'static str, &'static [usize], fn(&mut Heat<'_>));
 
-const EVENTS: [Event; 8] = [
-    ("start", 1, |heat| heat.start()),
-    ("recover", 1, |heat| heat.recover()),
-    ("spread", 1, |heat| heat.spread()),
-    ("slow-disk", 1, |heat| heat.slow_disk()),
-    ("tools", 1, |heat| {
+const EVENTS: [Event; 13] = [
+    ("start", &[1], |heat| heat.start()),
+    ("recover", &[1], |heat| heat.recover()),
+    ("spread", &[1], |heat| heat.spread()),
+    ("slow-disk", &[1], |heat| heat.slow_disk()),
+    ("tools", &[1], |heat| {
         tools::measure(heat.contender, &heat.race.kafka, &heat.cluster().started()[0], &mut heat.figures)
     }),
-    ("failover", 3, |heat| heat.failover()),
-    ("idle", 3, |heat| heat.idle()),
-    (ENDURANCE, 3, |heat| heat.endurance()),
+    ("transactions", &[1, 3], |heat| heat.transactions()),
+    ("commits", &[1, 3], |heat| heat.commits()),
+    ("compaction", &[1], |heat| heat.compaction()),
+    ("settle", &[1], |heat| heat.settle()),
+    ("takeover", &[1, 3], |heat| heat.takeover()),
+    ("failover", &[3], |heat| heat.failover()),
+    ("idle", &[3], |heat| heat.idle()),
+    (ENDURANCE, &[3], |heat| heat.endurance()),
 ];
 
 /// It takes ten minutes and has no rival, so it runs only when it is named.
@@ -97,7 +104,7 @@ impl Race {
         if PLAIN_LOADS.iter().chain(&OTHER_LOADS).any(|load| self.includes(load)) {
             heat.loads();
         }
-        for (.., event) in EVENTS.into_iter().filter(|&(name, size, _)| size == nodes && self.includes(name)) {
+        for (.., event) in EVENTS.into_iter().filter(|(name, sizes, _)| sizes.contains(&nodes) && self.includes(name)) {
             event(&mut heat);
         }
         heat.figures
@@ -120,7 +127,11 @@ struct Heat<'a> {
 impl Heat<'_> {
     /// Fresh nodes, on a disk that owes nothing for their predecessors' writes.
     fn cluster(&self) -> Cluster {
-        let settings = &format!("{BROKER_SETTINGS}\nmin.insync.replicas={}", self.nodes.min(2));
+        let (replicas, in_sync) = (self.nodes, self.nodes.min(2));
+        let settings = &format!(
+            "{BROKER_SETTINGS}\nmin.insync.replicas={in_sync}\noffsets.topic.replication.factor={replicas}\n\
+             transaction.state.log.replication.factor={replicas}\ntransaction.state.log.min.isr={in_sync}"
+        );
         let cluster = match self.contender {
             Contender::Kafka => Cluster::kafka(&self.race.kafka, self.nodes, settings),
             Contender::Kampa(binary) => Cluster::kampa(binary, self.nodes, settings),
@@ -258,9 +269,8 @@ impl Heat<'_> {
         let mut cluster = self.cluster().started();
         self.warm(&cluster, &["light"]);
         for (name, signal) in [("stop", Signal::TERM), ("kill", Signal::KILL)] {
-            let mut longest = [(); 3].map(|()| self.longest_delivery(&mut cluster, signal));
-            longest.sort_by(f64::total_cmp);
-            self.figures.record(&format!("{name}/seconds"), longest[1]);
+            let longest = median([(); 3].map(|()| self.longest_delivery(&mut cluster, signal)));
+            self.figures.record(&format!("{name}/seconds"), longest);
         }
     }
 

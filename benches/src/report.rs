@@ -65,6 +65,18 @@ const AS_SHIPPED: &[(&str, &str, bool, Option<f64>)] = &[
     ("java/rate", "`kafka-producer-perf-test`, 1 KiB records a second", true, None),
 ];
 
+const STATEFUL: &[(&str, &str, bool, Option<f64>)] = &[
+    ("transactions-1/rate", "transactions a second, one producer", true, Some(2.0)),
+    ("transactions-64/rate", "transactions a second, 64 producers", true, Some(2.0)),
+    ("transactions-64/cpu", "CPU a transaction, 64 producers, µs", false, None),
+    ("commits/rate", "offset commits a second, 64 clients", true, Some(2.0)),
+    ("commits/cpu", "CPU an offset commit, µs", false, None),
+    ("compaction/cpu", "compact 2 GB with 10 million keys: CPU, s", false, Some(2.0)),
+    ("compaction/seconds", "the same: time, s", false, None),
+    ("settle/seconds", "a KIP-848 group of 200 members settles on 2,000 partitions, s", false, Some(1.0)),
+    ("takeover/seconds", "a coordinator with a million offsets takes over, s", false, Some(2.0)),
+];
+
 const TOOLS: &[(&str, &str, bool, Option<f64>)] = &[
     ("call/seconds", "`kafka-topics --list`, s", false, Some(30.0)),
     ("produce/seconds", "console producer, 1 GB of 100 B lines, s", false, Some(2.0)),
@@ -96,6 +108,7 @@ pub(crate) fn tables(kampa: &Figures, kafka: &Figures) -> String {
         ("Both sync: Kafka with `flush.messages=1`", loads(&syncing(3.0, None), "syncing", "syncing")),
         ("Neither syncs: Kampa with `write.caching=true`", loads(NEITHER_SYNCS, "caching", "caching")),
         ("Other figures, each as shipped", plain(AS_SHIPPED)),
+        ("Transactions, groups and compaction, each as shipped", plain(STATEFUL)),
         ("Command-line tools", plain(TOOLS) + &String::from_iter(beside_kcat)),
     ]
     .into_iter()

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use kampa_harness::{Kafka, Server, output_of};
 
-use crate::figures::Figures;
+use crate::figures::{Figures, median};
 use crate::race::Contender;
 use crate::system::seconds_of;
 
@@ -31,9 +31,7 @@ pub(crate) fn measure(contender: &Contender, kafka: &Kafka, broker: &Server, fig
         command.args(["--bootstrap-server", &address]);
         command
     };
-    let mut calls = [(); 5].map(|()| time(tool("topics", "TopicCommand").arg("--list")));
-    calls.sort_by(f64::total_cmp);
-    figures.record("call/seconds", calls[2]);
+    figures.record("call/seconds", median([(); 5].map(|()| time(tool("topics", "TopicCommand").arg("--list")))));
 
     write_lines(&input);
     let lines = || File::open(&input).expect("the input has been written");
