@@ -126,6 +126,10 @@ impl Compaction {
         if matches!(outcome, Ok(Step::Cancelled) | Err(_)) {
             self.abandon();
         }
+        if !matches!(outcome, Ok(Step::Unfinished)) {
+            // Giving the keys' memory back takes milliseconds, so it is done here, where blocking is expected.
+            self.sieve = Sieve::new(&self.plan, 0, 0);
+        }
         outcome
     }
 
