@@ -237,3 +237,19 @@ fn a_deletion_waits_for_an_absent_follower_only_while_that_could_be_elected() {
         assert_eq!(rig.rules.followers_start(), awaited_start);
     }
 }
+
+#[test]
+fn tombstones_wait_for_every_replica_even_one_that_is_away_or_starts_again() {
+    let mut rig = leader(&[1, 2], 1);
+    let clean = |rig: &mut Rig, broker, end| {
+        rig.copy(broker, 10).rules.on_cleaned(process(broker, BROKER_EPOCH), EPOCH, Offset(end));
+        rig.rules.cleaned_everywhere(Offset(8))
+    };
+    assert_eq!([(2, 9), (3, 5), (3, 9)].map(|(broker, end)| clean(&mut rig, broker, end).0), [0, 5, 8]);
+
+    rig.rules.on_fetch(process(3, BROKER_EPOCH + 1), Offset(0)).unwrap();
+    rig.change(|assignment| assignment.replicas[2].is_active = false);
+    assert_eq!(clean(&mut rig, 2, 10), Offset(0));
+    rig.change(|assignment| assignment.replicas.truncate(2));
+    assert_eq!(rig.rules.cleaned_everywhere(Offset(8)), Offset(8));
+}
