@@ -60,6 +60,13 @@ struct Shared {
     meters: Mutex<Meters>,
 }
 
+/// What a coordinator is in charge of, by FindCoordinator's numbers.
+#[derive(Clone, Copy)]
+enum Coordinated {
+    Group = 0,
+    Transaction = 1,
+}
+
 impl Client {
     /// A client that connects when it is first used.
     #[doc(hidden)]
@@ -133,7 +140,8 @@ impl Client {
                 code @ (ErrorCode::NOT_CONTROLLER
                 | ErrorCode::NOT_COORDINATOR
                 | ErrorCode::COORDINATOR_NOT_AVAILABLE
-                | ErrorCode::COORDINATOR_LOAD_IN_PROGRESS) => {
+                | ErrorCode::COORDINATOR_LOAD_IN_PROGRESS
+                | ErrorCode::CONCURRENT_TRANSACTIONS) => {
                     self.forget(target);
                     Err(ClientError::refused(format!("complete {}", R::KEY), code))
                 }
@@ -191,7 +199,12 @@ impl Client {
 
     /// The coordinator of `group`, as last heard.
     pub async fn coordinator(&self, group: &Str) -> Result<Endpoint, ClientError> {
-        self.retrying(|| self.find_coordinator(group)).await
+        self.retrying(|| self.find_coordinator(Coordinated::Group, group)).await
+    }
+
+    /// The coordinator of a transactional id, as last heard.
+    pub async fn transaction_coordinator(&self, id: &Str) -> Result<Endpoint, ClientError> {
+        self.retrying(|| self.find_coordinator(Coordinated::Transaction, id)).await
     }
 
     /// Makes the next call to `target` look it up again.
@@ -243,19 +256,23 @@ impl Client {
         })
     }
 
-    fn find_coordinator<'a>(&'a self, group: &'a Str) -> BoxFuture<'a, Result<Endpoint, ClientError>> {
+    fn find_coordinator<'a>(&'a self, kind: Coordinated, key: &'a Str) -> BoxFuture<'a, Result<Endpoint, ClientError>> {
+        let (target, noun) = match kind {
+            Coordinated::Group => (Target::Coordinator(key.clone()), "group"),
+            Coordinated::Transaction => (Target::TransactionCoordinator(key.clone()), "transactional id"),
+        };
         Box::pin(async move {
-            if let Some(endpoint) = self.0.routes.lock().coordinators.get(group) {
+            if let Some(endpoint) = self.0.routes.lock().coordinators.get(&target) {
                 return Ok(endpoint.clone());
             }
-            let request = FindCoordinatorRequest { key: group.clone(), ..Default::default() };
+            let request = FindCoordinatorRequest { key: key.clone(), key_type: kind as i8, ..Default::default() };
             let found = self.call_once(&Target::Any, &request, Duration::ZERO).await?;
             if found.error_code.is_error() {
-                return Err(ClientError::refused(format!("find the coordinator of group {group}"), found.error_code));
+                return Err(ClientError::refused(format!("find the coordinator of {noun} {key}"), found.error_code));
             }
             let address = routes::address(&found.host, found.port);
             let endpoint = Endpoint { address, broker: Some(BrokerId(found.node_id)) };
-            self.0.routes.lock().coordinators.insert(group.clone(), endpoint.clone());
+            self.0.routes.lock().coordinators.insert(target, endpoint.clone());
             Ok(endpoint)
         })
     }
@@ -308,7 +325,8 @@ impl Client {
                 let routes = self.0.routes.lock();
                 routes.controller.and_then(|id| routes.endpoint(id))
             }
-            Target::Coordinator(group) => Some(self.find_coordinator(group).await?),
+            Target::Coordinator(group) => Some(self.find_coordinator(Coordinated::Group, group).await?),
+            Target::TransactionCoordinator(id) => Some(self.find_coordinator(Coordinated::Transaction, id).await?),
         };
         match endpoint {
             Some(endpoint) => self.first_to_answer(vec![endpoint]).await,

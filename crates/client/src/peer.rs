@@ -12,14 +12,18 @@ use crate::{CallError, ClientConfig, ClientError, Connection, Endpoint};
 
 /// The versions in which a request names its topics by name, and only one group, so that it has one shape for every
 /// server. Record batches rule out the oldest Produce and Fetch, and ZooKeeper's offsets the oldest commits.
+/// The newest Produce and EndTxn would commit a producer to version 2 of the transaction protocol.
 pub(crate) fn usual_versions(api: ApiKey) -> RangeInclusive<i16> {
     match api {
-        ApiKey::PRODUCE => 3..=12,
+        ApiKey::PRODUCE => 3..=11,
+        ApiKey::END_TXN => 0..=4,
         ApiKey::FETCH => 4..=12,
         ApiKey::LIST_OFFSETS | ApiKey::METADATA => 1..=i16::MAX,
         ApiKey::OFFSET_COMMIT => 2..=9,
         ApiKey::OFFSET_FETCH => 2..=7,
-        ApiKey::FIND_COORDINATOR => 0..=3,
+        ApiKey::FIND_COORDINATOR | ApiKey::ADD_PARTITIONS_TO_TXN => 0..=3,
+        // The first would take a dry run for a real one.
+        ApiKey::UPDATE_FEATURES => 1..=i16::MAX,
         ApiKey::DELETE_TOPICS => 0..=5,
         _ => 0..=i16::MAX,
     }

@@ -8,7 +8,7 @@ use kampa_protocol::{BrokerId, Str};
 use crate::{Address, Endpoint};
 
 /// Who a request is for.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Target {
     /// Whoever serves it: a bootstrap server if one does, or else a broker.
     Any,
@@ -18,6 +18,8 @@ pub enum Target {
     Controller,
     /// The coordinator of a group.
     Coordinator(Str),
+    /// The coordinator of a transactional id.
+    TransactionCoordinator(Str),
 }
 
 #[derive(Default)]
@@ -26,7 +28,7 @@ pub(crate) struct Routes {
     /// Whether `brokers` may be relied on to reach one broker in particular.
     pub(crate) fresh: bool,
     pub(crate) controller: Option<BrokerId>,
-    pub(crate) coordinators: BTreeMap<Str, Endpoint>,
+    pub(crate) coordinators: BTreeMap<Target, Endpoint>,
     /// Who answered the last request for [`Target::Any`].
     pub(crate) contact: Option<Endpoint>,
 }
@@ -43,7 +45,7 @@ impl Routes {
         match target {
             Target::Any => self.contact = None,
             Target::Broker(_) | Target::Controller => self.fresh = false,
-            Target::Coordinator(group) => drop(self.coordinators.remove(group)),
+            Target::Coordinator(_) | Target::TransactionCoordinator(_) => drop(self.coordinators.remove(target)),
         }
     }
 

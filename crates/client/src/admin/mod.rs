@@ -2,19 +2,23 @@
 
 mod cluster;
 mod configs;
+mod features;
 mod groups;
 mod partitions;
 mod quorum;
 mod topics;
+mod transactions;
 
 pub use cluster::{Broker, Cluster, Partition, Topic};
 pub use configs::{Changes, Resource, Setting, Source, Synonym};
+pub use features::LevelChange;
 pub use groups::{Group, GroupListing, Member};
 pub use kampa_protocol::messages::delete_topics::Deletion;
 use kampa_protocol::{BrokerId, ErrorCode, Request, Str};
 pub use partitions::{Election, Outcomes, Reassignment};
 pub use quorum::Quorum;
 pub use topics::{NewTopic, Placement};
+pub use transactions::{Abort, Transaction, TransactionFilter, TransactionListing};
 
 use crate::{Client, ClientError, Target};
 

@@ -20,6 +20,7 @@ mod partitioner;
 mod queue;
 mod router;
 mod sender;
+mod transaction;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -33,6 +34,7 @@ use tokio::sync::{Notify, mpsc};
 
 use self::outbox::{Outbox, Pushed};
 pub use self::partitioner::{Keyless, partition_for_key};
+pub use self::transaction::TransactionConfig;
 use crate::backoff::Backoff;
 use crate::{Client, ClientError, TopicPartition};
 
@@ -55,6 +57,8 @@ pub struct ProducerConfig {
     pub acks: Acks,
     /// Whether brokers drop the duplicates that retries cause. It takes [`Acks::All`].
     pub idempotent: bool,
+    /// Whether records are written in transactions. That implies the two settings above.
+    pub transactions: Option<TransactionConfig>,
     /// The codec of the batches.
     pub compression: Compression,
     /// Where records without a key go.
@@ -87,6 +91,7 @@ impl ProducerConfig {
         Self {
             acks,
             idempotent: acks == Acks::All,
+            transactions: None,
             compression: Compression::None,
             keyless: Keyless::Sticky,
             // Just under what any broker takes by default. Without answers, a batch that a topic finds too large
@@ -164,6 +169,8 @@ impl ProduceError {
 pub struct Producer {
     shared: Arc<Shared>,
     sent: u64,
+    /// The number of the open transaction's first record.
+    committed: u64,
     /// The number of a record whose topic is being looked up, or was when its call was dropped.
     unqueued: Option<u64>,
 }
@@ -198,13 +205,16 @@ impl Shared {
 impl Producer {
     /// A producer that connects when it is first used.
     pub fn new(client: Client, mut config: ProducerConfig) -> Self {
+        if config.transactions.is_some() {
+            (config.acks, config.idempotent) = (Acks::All, true);
+        }
         config.idempotent &= config.acks == Acks::All;
         config.in_flight = config.in_flight.clamp(1, 5);
         config.batch_bytes = config.batch_bytes.min(config.request_bytes);
         let (outbox, tasks) = (Mutex::new(Outbox::new(config.clone())), TaskGroup::new(client.host().clone()));
         let shared = Arc::new(Shared { client, config, outbox, changed: Notify::new(), tasks });
         shared.tasks.spawn(router::run(shared.clone()));
-        Self { shared, sent: 0, unqueued: None }
+        Self { shared, sent: 0, committed: 0, unqueued: None }
     }
 
     /// Reports every batch that is delivered from now on.
@@ -252,6 +262,25 @@ impl Producer {
     pub async fn flush(&self) -> Result<(), ProduceError> {
         self.shared.until(Outbox::is_empty).await;
         self.shared.outbox.lock().failure().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Flushes, and commits the transaction that holds the records sent since the last commit, if there is one.
+    ///
+    /// A failure stops the producer. What has not been committed is aborted by its timeout, or by the next producer with
+    /// the same id.
+    pub async fn commit(&mut self) -> Result<(), ProduceError> {
+        self.flush().await?;
+        let Shared { client, config, outbox, .. } = &*self.shared;
+        let open = outbox.lock().close_transaction();
+        if let (Some(transactions), Some(identity)) = (&config.transactions, open)
+            && let Err(cause) = transactions.commit(client, identity).await
+        {
+            let failure = ProduceError::Undelivered { number: self.committed, cause: Arc::new(cause) };
+            self.shared.update(|outbox| outbox.fail(failure.clone()));
+            return Err(failure);
+        }
+        self.committed = self.sent;
+        Ok(())
     }
 
     /// The number of the first record that is still on its way, or has been given up.

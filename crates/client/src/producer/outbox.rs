@@ -161,6 +161,24 @@ impl Outbox {
         }
     }
 
+    /// The partitions whose records wait for them to join a transaction, if there are any, and whose that is.
+    pub(super) fn unenlisted(&self) -> Option<(Identity, Vec<TopicPartition>)> {
+        let identity = self.config.transactions.as_ref().and(self.identity)?;
+        let partitions = self.partitions_where(|queue| !queue.is_enlisted && queue.waiting_since().is_some());
+        (!partitions.is_empty()).then_some((identity, partitions))
+    }
+
+    pub(super) fn enlist(&mut self, partitions: &[TopicPartition]) {
+        partitions.iter().for_each(|partition| self.queue(partition).is_enlisted = true);
+    }
+
+    /// Makes the next record begin a new transaction. If one was open, returns whose it was.
+    pub(super) fn close_transaction(&mut self) -> Option<Identity> {
+        let enlisted = self.partitions_where(|queue| queue.is_enlisted);
+        enlisted.iter().for_each(|partition| self.queue(partition).is_enlisted = false);
+        self.identity.filter(|_| !enlisted.is_empty())
+    }
+
     /// Adds new partitions, and finds leaders for those without. The others hear of a change from their old leader.
     pub(super) fn learn(&mut self, metadata: &MetadataResponse, random: usize) {
         for found in metadata.topics.iter().filter(|topic| !topic.partitions.is_empty()) {
@@ -203,6 +221,8 @@ impl Outbox {
     /// Acts on a broker's answer, and returns a refusal that is being waited out.
     pub(super) fn settle(&mut self, ticket: Ticket, answer: &PartitionProduceResponse) -> Option<Arc<ClientError>> {
         let (Ticket { partition, attempt }, retries) = (ticket, self.config.retries);
+        // A new identity would abort the transaction, and with it records that have been acknowledged.
+        let may_start_afresh = self.config.transactions.is_none();
         let queue = self.queue(&partition);
         if attempt != queue.attempt {
             return None;
@@ -227,7 +247,8 @@ impl Outbox {
         let cure = too_large.then_some("raise the topic's max.message.bytes".into());
         let message = cure.or(detail).or(answer.error_message.clone());
         let error = Arc::new(ClientError::Refused { action: format!("write to {partition}"), code, message });
-        let forgotten = matches!(code, ErrorCode::UNKNOWN_PRODUCER_ID | ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER);
+        let forgotten = may_start_afresh
+            && matches!(code, ErrorCode::UNKNOWN_PRODUCER_ID | ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER);
         if !(code.is_retriable() || forgotten) || queue.refusals >= retries {
             self.abandon(&partition, error);
             return None;
@@ -279,8 +300,13 @@ impl Outbox {
     fn abandon(&mut self, partition: &TopicPartition, cause: Arc<ClientError>) {
         let Some((number, bytes)) = self.queue(partition).abandon() else { return };
         self.buffered -= bytes;
-        if self.failure.as_ref().is_none_or(|failure| number < failure.number()) {
-            self.failure = Some(ProduceError::Undelivered { number, cause });
+        self.fail(ProduceError::Undelivered { number, cause });
+    }
+
+    /// Stops the producer. Of several failures, the earliest record's is kept.
+    pub(super) fn fail(&mut self, failure: ProduceError) {
+        if self.failure.as_ref().is_none_or(|known| failure.number() < known.number()) {
+            self.failure = Some(failure);
         }
     }
 }

@@ -33,6 +33,8 @@ pub(super) struct Pending<B> {
 pub(super) struct Queue {
     pub(super) leader: Option<BrokerId>,
     pub(super) identity: Option<Identity>,
+    /// Whether the partition is in the open transaction.
+    pub(super) is_enlisted: bool,
     pub(super) attempt: u64,
     /// How often the first batch has been refused, or lost with its connection.
     pub(super) refusals: u32,
@@ -95,7 +97,11 @@ impl Queue {
         // Without sequence numbers, only waiting for each answer keeps the order through a retry.
         let pipelines = config.acks == Acks::None || (config.idempotent && self.broker_knows_us);
         let has_batch = self.in_flight < self.closed.len() || (self.closed.is_empty() && self.open.is_some());
-        has_batch && (self.in_flight == 0 || pipelines) && (self.identity.is_some() || !config.idempotent)
+        let is_identified = self.identity.is_some() || !config.idempotent;
+        has_batch
+            && (self.in_flight == 0 || pipelines)
+            && is_identified
+            && (self.is_enlisted || config.transactions.is_none())
     }
 
     /// The next batch, which [`can_send`](Self::can_send) has promised.
@@ -106,7 +112,9 @@ impl Queue {
         let mut batch = self.closed[self.in_flight].batch.clone();
         if let Some(Identity { id, epoch }) = self.identity {
             let base_sequence = self.closed.range(..self.in_flight).fold(self.acknowledged, sequence_after);
-            batch.header = BatchHeader { producer_id: id.0, producer_epoch: epoch, base_sequence, ..batch.header };
+            let attributes = batch.header.attributes.with_transactional(self.is_enlisted);
+            batch.header =
+                BatchHeader { producer_id: id.0, producer_epoch: epoch, base_sequence, attributes, ..batch.header };
             batch.header.seal(&batch.body);
         }
         self.in_flight += 1;

@@ -1,4 +1,4 @@
-//! The task that gets a producer what it lacks: leaders, an identity, and a sender for each broker.
+//! The task that gets a producer what it lacks: leaders, an identity, a transaction, and a sender for each broker.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use super::outbox::Outbox;
 use super::queue::Identity;
 use super::{Shared, sender};
 use crate::backoff::Backoff;
-use crate::{ClientError, Target};
+use crate::{Client, ClientError, Target};
 
 /// How often delivery timeouts are checked, and how long a calm resets the backoff.
 const TICK: Duration = Duration::from_secs(1);
@@ -20,7 +20,7 @@ pub(super) async fn run(shared: Arc<Shared>) {
     let host = shared.client.host();
     let (mut senders, mut backoff, mut refreshed_at) = (BTreeSet::new(), Backoff::default(), host.now());
     loop {
-        let lacks = |outbox: &Outbox| outbox.lacks_leader() || outbox.lacks_identity();
+        let lacks = |outbox: &Outbox| outbox.lacks_leader() || outbox.lacks_identity() || outbox.unenlisted().is_some();
         let needed = shared.until(|outbox| lacks(outbox) || !outbox.leaders().is_subset(&senders));
         if host.timeout_at(host.now() + TICK, needed).await.is_none() {
             backoff = Backoff::default();
@@ -47,7 +47,7 @@ pub(super) async fn run(shared: Arc<Shared>) {
 }
 
 async fn supply(shared: &Shared, is_old: bool, backoff: &mut Backoff) -> Result<(), ClientError> {
-    let Shared { client, outbox, .. } = shared;
+    let Shared { client, config, outbox, .. } = shared;
     if is_old || outbox.lock().lacks_leader() {
         // A partition has no leader after any refusal, so this is the pause between retries.
         client.host().sleep(backoff.next()).await;
@@ -62,11 +62,23 @@ async fn supply(shared: &Shared, is_old: bool, backoff: &mut Backoff) -> Result<
         }
     }
     if outbox.lock().lacks_identity() {
-        let request = InitProducerIdRequest { transactional_id: None, ..Default::default() };
-        let granted = client.call_once(&Target::Any, &request, Duration::ZERO).await?;
-        granted.error_code.into_result().map_err(|code| ClientError::refused("get a producer id", code))?;
-        let identity = Identity { id: ProducerId(granted.producer_id), epoch: granted.producer_epoch };
-        shared.update(|outbox| outbox.identify(identity));
+        let (id, epoch) = match &config.transactions {
+            Some(transactions) => client.fence_producer(&transactions.id, transactions.timeout).await?,
+            None => new_producer(client).await?,
+        };
+        shared.update(|outbox| outbox.identify(Identity { id, epoch }));
+    }
+    let unenlisted = outbox.lock().unenlisted();
+    if let (Some(transactions), Some((identity, partitions))) = (&config.transactions, unenlisted) {
+        transactions.enlist(client, identity, &partitions).await?;
+        shared.update(|outbox| outbox.enlist(&partitions));
     }
     Ok(())
+}
+
+async fn new_producer(client: &Client) -> Result<(ProducerId, i16), ClientError> {
+    let request = InitProducerIdRequest { transactional_id: None, ..Default::default() };
+    let granted = client.call_once(&Target::Any, &request, Duration::ZERO).await?;
+    granted.error_code.into_result().map_err(|code| ClientError::refused("get a producer id", code))?;
+    Ok((ProducerId(granted.producer_id), granted.producer_epoch))
 }

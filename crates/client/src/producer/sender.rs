@@ -88,6 +88,7 @@ fn request(shared: &Shared, tickets: &[Ticket], batches: &[RecordBatch]) -> Prod
     });
     let topic = |name, partition_data| TopicProduceData { name, partition_data, ..Default::default() };
     ProduceRequest {
+        transactional_id: shared.config.transactions.as_ref().map(|transactions| transactions.id.clone()),
         acks: shared.config.acks as i16,
         timeout_ms: millis(shared.client.config().request_timeout),
         topic_data: by_topic(partitions, topic),
