@@ -30,8 +30,13 @@ pub struct AbortedTransaction {
     pub last_stable_offset: Offset,
 }
 
+impl AbortedTransaction {
+    /// The bytes that one takes in a `.txnindex` file.
+    pub const SIZE: usize = 34;
+}
+
 impl IndexEntry for AbortedTransaction {
-    const LEN: usize = 34;
+    const LEN: usize = Self::SIZE;
     const KIND: FileKind = FileKind::TxnIndex;
 
     fn put(self, _: Offset, out: &mut Vec<u8>) {

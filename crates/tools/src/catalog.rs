@@ -66,6 +66,9 @@ pub(crate) const TOOLS: &[Entry] = &[
         .scripts(&["kafka-get-offsets"])
         .classes(&["org.apache.kafka.tools.GetOffsetShell", "kafka.tools.GetOffsetShell"]),
     Entry::of::<admin::Groups>("groups").scripts(&["kafka-groups"]).classes(&["org.apache.kafka.tools.GroupsCommand"]),
+    Entry::of::<admin::Transactions>("transactions")
+        .scripts(&["kafka-transactions"])
+        .classes(&["org.apache.kafka.tools.TransactionsCommand"]),
     Entry::of::<admin::DeleteRecords>("delete-records")
         .scripts(&["kafka-delete-records"])
         .classes(&["org.apache.kafka.tools.DeleteRecordsCommand", "kafka.admin.DeleteRecordsCommand"]),

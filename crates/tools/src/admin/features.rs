@@ -1,13 +1,16 @@
 //! `kafka-features`.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use kampa_client::Client;
+use kampa_client::admin::LevelChange;
 use kampa_host::Host;
-use kampa_protocol::BrokerId;
+use kampa_protocol::{BrokerId, Str};
 use serde_json::json;
 
-use super::{AdminOptions, api_versions, broker_id, joined, say_json};
-use crate::{Call, Result, Tool, failure, say, warn};
+use super::{AdminOptions, api_versions, broker_id, exceptions, joined, say_json};
+use crate::{Call, Result, Tool, failure, misuse, say, warn};
 
 const METADATA_VERSION: &str = "metadata.version";
 
@@ -28,7 +31,7 @@ const RELEASES: [(&str, i16); 12] = [
 ];
 const LAST_KNOWN_LEVEL: i16 = 33;
 
-/// Show a cluster's feature levels. Apache Kafka has them, and Kampa has none.
+/// Show and change a cluster's feature levels, by which clients choose their protocols.
 #[derive(clap::Args)]
 pub(crate) struct Features {
     #[command(subcommand)]
@@ -48,12 +51,103 @@ enum Action {
         #[arg(long)]
         json: bool,
     },
+    /// Raise features' levels
+    Upgrade {
+        #[command(flatten)]
+        wanted: Levels,
+        #[command(flatten)]
+        mode: Mode,
+    },
+    /// Lower features' levels
+    Downgrade {
+        #[command(flatten)]
+        wanted: Levels,
+        #[command(flatten)]
+        mode: DownwardMode,
+    },
+    /// Lower features to level 0
+    Disable {
+        /// A feature, such as group.version
+        #[arg(long, value_name = "NAME", required = true)]
+        feature: Vec<Str>,
+        #[command(flatten)]
+        mode: DownwardMode,
+    },
+}
+
+#[derive(clap::Args)]
+struct Levels {
+    /// A feature and its new level, such as transaction.version=2
+    #[arg(long, value_name = "NAME=LEVEL", required = true, value_parser = feature_and_level)]
+    feature: Vec<(Str, i16)>,
+}
+
+#[derive(clap::Args)]
+struct Mode {
+    /// Only ask whether it would be accepted
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(clap::Args)]
+struct DownwardMode {
+    #[command(flatten)]
+    mode: Mode,
+    /// Go ahead even if metadata is lost by it, which in Kampa never happens
+    #[arg(long = "unsafe")]
+    is_unsafe: bool,
+}
+
+fn feature_and_level(text: &str) -> Result<(Str, i16), &'static str> {
+    let parsed = text.split_once('=').and_then(|(name, level)| Some((name.trim().into(), level.trim().parse().ok()?)));
+    parsed.ok_or("give a name and a number, as in transaction.version=2")
 }
 
 impl Tool for Features {
     async fn run(self, call: &Call, host: Arc<dyn Host>) -> Result {
-        let Action::Describe { node_id, json } = self.action;
-        let mut client = self.cluster.connect(call, host).await?;
+        let (verb, wanted, (change, mode)) = match &self.action {
+            Action::Describe { node_id, json } => {
+                return self.describe(self.cluster.connect(call, host).await?, *node_id, *json).await;
+            }
+            Action::Upgrade { wanted, mode } => ("upgrade", wanted.feature.clone(), (LevelChange::Upgrade, mode)),
+            Action::Downgrade { wanted, mode } => ("downgrade", wanted.feature.clone(), mode.parts()),
+            Action::Disable { feature, mode } => {
+                ("disable", feature.iter().map(|name| (name.clone(), 0)).collect(), mode.parts())
+            }
+        };
+        let mut levels = BTreeMap::new();
+        for (name, level) in wanted {
+            if levels.insert(name.clone(), level).is_some() {
+                return Err(misuse!("{name} is named twice"));
+            }
+        }
+        let outcomes = self.cluster.connect(call, host).await?.update_features(&levels, change, mode.dry_run).await?;
+        let (is, cannot) = if mode.dry_run { ("can be", "Can not") } else { ("was", "Could not") };
+        for (name, outcome) in &outcomes {
+            let goal = match self.action {
+                Action::Disable { .. } => String::new(),
+                _ => format!(" to {}", levels[name]),
+            };
+            match outcome {
+                Ok(()) => say!("{name} {is} {verb}d{goal}.")?,
+                Err(refusal) => say!("{cannot} {verb} {name}{goal}. {}", exceptions::message(refusal))?,
+            }
+        }
+        match outcomes.values().filter(|outcome| outcome.is_err()).count() {
+            0 => Ok(()),
+            failed => Err(failure!("{failed} out of {} operation(s) failed.", outcomes.len())),
+        }
+    }
+}
+
+impl DownwardMode {
+    fn parts(&self) -> (LevelChange, &Mode) {
+        (if self.is_unsafe { LevelChange::UnsafeDowngrade } else { LevelChange::Downgrade }, &self.mode)
+    }
+}
+
+impl Features {
+    async fn describe(&self, mut client: Client, node_id: Option<BrokerId>, json: bool) -> Result {
         if let Some(id) = node_id {
             let mut nodes = self.cluster.nodes(&client).await?;
             let unknown = failure!("there is no live node {id}; choose among {}", joined(nodes.keys(), ","));

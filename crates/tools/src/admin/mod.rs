@@ -17,6 +17,7 @@ mod options;
 mod reassign;
 mod table;
 mod topics;
+mod transactions;
 mod update_offsets;
 mod zookeeper_shell;
 
@@ -41,6 +42,7 @@ pub(crate) use reassign::Reassign;
 use regex::Regex;
 use serde_json::Value;
 pub(crate) use topics::Topics;
+pub(crate) use transactions::Transactions;
 pub(crate) use update_offsets::UpdateOffsets;
 pub(crate) use zookeeper_shell::ZooKeeperShell;
 

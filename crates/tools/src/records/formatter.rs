@@ -7,7 +7,7 @@ use kampa_protocol::batch::{BatchHeader, Headers, Record};
 use super::deserializer::Deserializer;
 use super::group_records::{GroupRecord, Kind, Wording};
 use super::settings::Settings;
-use super::simple_name;
+use super::{simple_name, transaction_records};
 use crate::{Era, Result, misuse};
 
 /// The properties that say how columns are shown, not which.
@@ -26,6 +26,8 @@ pub(super) enum Formatter {
     Silent,
     /// One kind of the records of `__consumer_offsets`, and what follows each.
     Group(Kind, Wording, &'static str),
+    /// The records of `__transaction_state`, and what follows each.
+    Transactions(&'static str),
 }
 
 /// The parts of a record that were asked for, on one line.
@@ -52,25 +54,27 @@ enum Column {
 impl Formatter {
     pub(super) fn new(class: Option<&str>, settings: &Settings, era: Era) -> Result<Self> {
         let class = class.unwrap_or("DefaultMessageFormatter");
+        // Kafka runs its JSON objects together, which suits a parser but not a reader.
+        let json_end = if std::io::stdout().is_terminal() { "\n" } else { "" };
         let kind = match simple_name(class) {
             "DefaultMessageFormatter" | "LoggingMessageFormatter" => {
                 return Ok(Self::Fields(Fields::new(settings)?.into()));
             }
             "NoOpMessageFormatter" => return Ok(Self::Silent),
+            "TransactionLogMessageFormatter" => return Ok(Self::Transactions(json_end)),
             "OffsetsMessageFormatter" => Kind::Offset,
             "GroupMetadataMessageFormatter" => Kind::Group,
             _ => {
                 return Err(misuse!(
                     "there is no formatter {class}; Kampa runs no Java, and has DefaultMessageFormatter, \
-                     NoOpMessageFormatter, OffsetsMessageFormatter and GroupMetadataMessageFormatter \
-                     (quote a name that has a $ in it)"
+                     NoOpMessageFormatter, OffsetsMessageFormatter, GroupMetadataMessageFormatter and \
+                     TransactionLogMessageFormatter (quote a name that has a $ in it)"
                 ));
             }
         };
         // The old formatters were nested classes, whose package changed in 0.11.
         Ok(match class.split_once('$') {
-            // Kafka runs its JSON objects together, which suits a parser but not a reader.
-            None => Self::Group(kind, Wording::Json, if std::io::stdout().is_terminal() { "\n" } else { "" }),
+            None => Self::Group(kind, Wording::Json, json_end),
             Some((outer, _)) if outer.contains(".group.") && era != Era::ZooKeeper => {
                 Self::Group(kind, Wording::V2, "\n")
             }
@@ -90,6 +94,11 @@ impl Formatter {
         match self {
             Self::Fields(fields) => fields.write(partition, batch, record, out)?,
             Self::Silent => {}
+            Self::Transactions(end) => {
+                if let Some(found) = transaction_records::read(record)? {
+                    out.extend([found.formatted().as_bytes(), end.as_bytes()].concat());
+                }
+            }
             Self::Group(kind, wording, end) => {
                 if let Some(found) = GroupRecord::read(record)?.filter(|found| found.kind() == *kind) {
                     out.extend([found.show(*wording).as_bytes(), end.as_bytes()].concat());

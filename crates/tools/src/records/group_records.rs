@@ -10,6 +10,7 @@ use kampa_protocol::messages::consumer_protocol::{
 use serde_json::{Value, json};
 
 use super::consumer_group_records;
+use super::internal_record::{InternalRecord, prefixes};
 
 /// How long Kafka 0.11 kept an offset, which it showed as a deadline.
 const OLD_RETENTION_MS: i64 = 24 * 60 * 60 * 1000;
@@ -33,8 +34,8 @@ pub(super) enum Wording {
 
 /// A record, with the numbers that open its key and its value.
 pub(super) struct GroupRecord {
-    pub(super) key_type: i16,
-    pub(super) version: i16,
+    key_type: i16,
+    version: i16,
     record: Record,
 }
 
@@ -42,9 +43,7 @@ impl GroupRecord {
     /// `None` for a type of record that Kampa does not write.
     pub(super) fn read(record: &kampa_protocol::batch::Record<'_>) -> Result<Option<Self>, String> {
         let Some(key) = record.key else { return Ok(None) };
-        let prefix =
-            |bytes: Option<&[u8]>| bytes.and_then(<[u8]>::first_chunk).map_or(0, |&two| i16::from_be_bytes(two));
-        let (key_type, version) = (prefix(record.key), prefix(record.value));
+        let [key_type, version] = prefixes(record);
         let decoded = Record::decode(key, record.value).map_err(|error| error.to_string())?;
         Ok(decoded.map(|record| Self { key_type, version, record }))
     }
@@ -59,10 +58,7 @@ impl GroupRecord {
 
     pub(super) fn show(&self, wording: Wording) -> String {
         let (key, value) = match (&self.record, wording) {
-            (_, Wording::Json) | (Record::Consumer(..), _) => {
-                let value = self.value(false).map(|data| json!({"version": self.version, "data": data}));
-                return json!({"key": {"type": self.key_type, "data": self.key()}, "value": value}).to_string();
-            }
+            (_, Wording::Json) | (Record::Consumer(..), _) => return self.fields(false).formatted(),
             (Record::Offset(key, value), _) => (
                 format!("[{},{},{}]", key.group, key.topic, key.partition),
                 value.as_ref().map(|value| old_offset(value, wording)),
@@ -74,7 +70,12 @@ impl GroupRecord {
         format!("{key}::{}", value.as_deref().unwrap_or("NULL"))
     }
 
-    pub(super) fn key(&self) -> Value {
+    /// With `unpack`, consumers' opaque bytes are shown as fields too.
+    pub(super) fn fields(&self, unpack: bool) -> InternalRecord {
+        InternalRecord { key_type: self.key_type, key: self.key(), version: self.version, value: self.value(unpack) }
+    }
+
+    fn key(&self) -> Value {
         match &self.record {
             Record::Offset(key, _) => json!({"group": *key.group, "topic": *key.topic, "partition": key.partition}),
             Record::Group(key, _) => json!({"group": *key.group}),
@@ -82,8 +83,8 @@ impl GroupRecord {
         }
     }
 
-    /// The fields that the value's version has. With `unpack`, consumers' opaque bytes are shown as fields too.
-    pub(super) fn value(&self, unpack: bool) -> Option<Value> {
+    /// The fields that the value's version has.
+    fn value(&self, unpack: bool) -> Option<Value> {
         let version = self.version;
         Some(match &self.record {
             Record::Offset(_, value) => {

@@ -8,11 +8,13 @@ mod deserializer;
 mod dump_log;
 mod formatter;
 mod group_records;
+mod internal_record;
 mod line_format;
 mod load;
 mod printer;
 mod settings;
 mod simple_consumer_shell;
+mod transaction_records;
 
 use kampa_client::Client;
 use tracing_subscriber::filter::Targets;

@@ -27,8 +27,8 @@ pub(super) struct PrintOptions {
     /// Stop after this many records
     #[arg(long, value_name = "COUNT")]
     max_messages: Option<i64>,
-    /// How to show a record: DefaultMessageFormatter, NoOpMessageFormatter, or for __consumer_offsets,
-    /// OffsetsMessageFormatter or GroupMetadataMessageFormatter
+    /// How to show a record: DefaultMessageFormatter, NoOpMessageFormatter, or for the internal topics,
+    /// OffsetsMessageFormatter, GroupMetadataMessageFormatter or TransactionLogMessageFormatter
     #[arg(long, value_name = "CLASS")]
     formatter: Option<String>,
     /// What to show: print.timestamp, print.partition, print.offset, print.headers, print.key or print.value; and how:

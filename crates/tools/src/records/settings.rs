@@ -4,7 +4,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use kampa_client::consumer::{Assignor, ConsumerConfig, GroupConfig};
-use kampa_client::producer::{Acks, ProducerConfig};
+use kampa_client::producer::{Acks, ProducerConfig, TransactionConfig};
 use kampa_client::{Isolation, Position};
 use kampa_config::{Problem, Properties, nearest};
 use kampa_protocol::batch::Compression;
@@ -33,6 +33,7 @@ const PRODUCER_KEYS: &[&str] = &[
     "delivery.timeout.ms",
     "metadata.max.age.ms",
     "transactional.id",
+    "transaction.timeout.ms",
     "partitioner.class",
 ];
 
@@ -137,8 +138,13 @@ impl Settings {
     }
 
     pub(super) fn producer(&self) -> Result<ProducerConfig> {
-        self.warn_of_slips(&[COMMON_KEYS, PRODUCER_KEYS]);
         self.refuse("transactional.id", "remove it, since this producer has no transactions")?;
+        self.committing_producer()
+    }
+
+    /// For a tool that commits the transactions that `transactional.id` asks for.
+    pub(super) fn committing_producer(&self) -> Result<ProducerConfig> {
+        self.warn_of_slips(&[COMMON_KEYS, PRODUCER_KEYS]);
         self.refuse("partitioner.class", "remove it, since this producer runs no Java")?;
         let acks = [("all", Acks::All), ("-1", Acks::All), ("1", Acks::Leader), ("0", Acks::None)];
         let usual = ProducerConfig::with_acks(self.choice("acks", &acks)?.unwrap_or_default());
@@ -146,9 +152,15 @@ impl Settings {
         if idempotent && usual.acks != Acks::All {
             return Err(self.invalid("enable.idempotence", "remove it, or set acks=all"));
         }
+        let timeout = self.millis("transaction.timeout.ms")?;
+        let transactions = self.text("transactional.id").map(TransactionConfig::new);
+        if transactions.is_some() && !idempotent {
+            return Err(self.invalid("transactional.id", "remove it, or set acks=all and enable.idempotence=true"));
+        }
         let codecs = Compression::ALL.map(|codec| (codec.name(), codec));
         Ok(ProducerConfig {
             idempotent,
+            transactions: transactions.map(|it| TransactionConfig { timeout: timeout.unwrap_or(it.timeout), ..it }),
             compression: self.choice("compression.type", &codecs)?.unwrap_or(usual.compression),
             batch_bytes: self.number("batch.size")?.unwrap_or(usual.batch_bytes),
             request_bytes: self.number("max.request.size")?.unwrap_or(usual.request_bytes),

@@ -6,6 +6,7 @@ use std::path::Path;
 use bytes::Buf;
 use kampa_protocol::Offset;
 use kampa_protocol::batch::BatchHeader;
+use kampa_storage::{AbortedTransaction, parse_aborted};
 
 use super::segment::Segment;
 use super::{Dump, DumpLog, base_offset};
@@ -35,13 +36,14 @@ pub(super) fn dump_times(options: &DumpLog, path: &Path, dump: &mut Dump) -> Res
 }
 
 pub(super) fn dump_aborts(path: &Path, dump: &mut Dump) -> Result {
-    let lines = read::<34, _>(path, |mut bytes| {
-        let (version, [producer, first, last, stable]) = (bytes.get_i16(), [(); 4].map(|()| bytes.get_i64()));
-        format!(
-            "version: {version} producerId: {producer} firstOffset: {first} lastOffset: {last} lastStableOffset: {stable}"
-        )
-    })?;
-    lines.iter().try_for_each(|line| dump.line(line))
+    let entries = read::<{ AbortedTransaction::SIZE }, _>(path, |bytes| parse_aborted(bytes).next())?;
+    entries.into_iter().flatten().try_for_each(|aborted| {
+        let AbortedTransaction { producer, first_offset, last_offset, last_stable_offset } = aborted;
+        dump.line(format_args!(
+            "version: 0 producerId: {producer} firstOffset: {first_offset} lastOffset: {last_offset} \
+             lastStableOffset: {last_stable_offset}"
+        ))
+    })
 }
 
 /// The entries before the zeros that Kafka pads a live index with.

@@ -26,10 +26,13 @@ pub(crate) struct DumpLog {
     #[arg(long)]
     print_data_log: bool,
     /// Show them as the records of __consumer_offsets
-    #[arg(long)]
+    #[arg(long, group = "decoder")]
     offsets_decoder: bool,
+    /// Show them as the records of __transaction_state
+    #[arg(long, group = "decoder")]
+    transaction_log_decoder: bool,
     /// Show the records of the files log and snapshot, in a controller's folder kampa-metadata
-    #[arg(long, conflicts_with = "offsets_decoder")]
+    #[arg(long, group = "decoder")]
     cluster_metadata_decoder: bool,
     /// Leave out each record's offset, time, sizes and headers
     #[arg(long)]
@@ -81,6 +84,10 @@ impl BlockingTool for DumpLog {
 }
 
 impl DumpLog {
+    fn shows_data(&self) -> bool {
+        self.print_data_log || self.offsets_decoder || self.transaction_log_decoder
+    }
+
     fn dump(&self, path: &Path, dump: &mut Dump) -> Result {
         match path.extension().and_then(|extension| extension.to_str()) {
             _ if self.cluster_metadata_decoder => metadata::dump(self, path, dump),

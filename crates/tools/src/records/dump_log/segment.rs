@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::path::Path;
 
-use kampa_protocol::batch::{Batch, BatchError, BatchHeader, Record, Scratch};
-use serde_json::json;
+use kampa_protocol::batch::{Batch, BatchError, BatchHeader, Marker, Outcome, Record, Scratch};
 
 use super::{Dump, DumpLog, base_offset, optional};
 use crate::records::group_records::GroupRecord;
+use crate::records::transaction_records;
 use crate::{Error, Result};
 
 /// Reads a segment's batches in turn, up to the first that is cut short or makes no sense.
@@ -53,7 +53,7 @@ pub(super) fn dump(options: &DumpLog, path: &Path, dump: &mut Dump) -> Result {
     let (mut scratch, mut line) = (Scratch::new(), Vec::new());
     while let Some((position, batch)) = segment.next()? {
         dump.line(describe(&batch, position))?;
-        if options.deep_iteration || options.print_data_log || options.offsets_decoder {
+        if options.deep_iteration || options.shows_data() {
             let mut show_records = || {
                 for record in batch.records(&mut scratch)? {
                     line.clear();
@@ -106,7 +106,7 @@ fn describe(batch: &Batch<'_>, position: u64) -> String {
 }
 
 fn describe_record(options: &DumpLog, batch: &BatchHeader, record: &Record<'_>, line: &mut Vec<u8>) -> Result {
-    let shows_data = (options.print_data_log || options.offsets_decoder) && !batch.is_control();
+    let shows_data = options.shows_data() && !batch.is_control();
     if options.skip_record_metadata && !shows_data {
         return Ok(());
     }
@@ -126,22 +126,21 @@ fn describe_record(options: &DumpLog, batch: &BatchHeader, record: &Record<'_>, 
         )?;
     }
     if batch.is_control() {
-        match (record.key, record.value.and_then(|value| value.get(2..)?.first_chunk())) {
-            (Some([_, _, 0, kind @ (0 | 1)]), Some(&epoch)) => {
-                let (marker, epoch) = (if *kind == 0 { "ABORT" } else { "COMMIT" }, i32::from_be_bytes(epoch));
-                write!(line, " endTxnMarker: {marker} coordinatorEpoch: {epoch}")?;
+        match Marker::parse(record) {
+            Some(Marker { outcome, coordinator_epoch }) => {
+                let outcome = if outcome == Outcome::Commit { "COMMIT" } else { "ABORT" };
+                write!(line, " endTxnMarker: {outcome} coordinatorEpoch: {coordinator_epoch}")?;
             }
-            _ => write!(line, " controlType: UNKNOWN")?,
+            None => write!(line, " controlType: UNKNOWN")?,
         }
-    } else if options.offsets_decoder {
-        match GroupRecord::read(record).map_err(Error::Failed)? {
-            Some(found) => {
-                let value = found
-                    .value(true)
-                    .map(|data| json!({"version": found.version.to_string(), "data": data}).to_string());
-                write!(line, " key: {}", json!({"type": found.key_type.to_string(), "data": found.key()}))?;
-                write!(line, " payload: {}", value.as_deref().unwrap_or("<DELETE>"))?;
-            }
+    } else if options.offsets_decoder || options.transaction_log_decoder {
+        let decoded = if options.offsets_decoder {
+            GroupRecord::read(record).map(|found| Some(found?.fields(true)))
+        } else {
+            transaction_records::read(record)
+        };
+        match decoded.map_err(Error::Failed)? {
+            Some(found) => write!(line, " {}", found.dumped())?,
             None => write!(line, " key: Unknown record type")?,
         }
     } else if shows_data {

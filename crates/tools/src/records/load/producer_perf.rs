@@ -21,6 +21,8 @@ use crate::{Call, ClusterOptions, Result, Tool, failure, misuse, progress_bar, s
 /// Payloads are cut from this many random letters, which is more than a codec's window sees of a batch.
 const LETTERS: usize = 2 << 20;
 
+const USUAL_TRANSACTION_MS: i64 = 3000;
+
 /// Measure how fast records can be written, and how long each takes
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("payload").required(true))]
@@ -63,6 +65,12 @@ pub(crate) struct ProducerPerf {
     /// How often to report progress
     #[arg(long, value_name = "MS", default_value_t = 5000, value_parser = clap::value_parser!(i64).range(1..))]
     reporting_interval: i64,
+    /// Write in transactions, as this producer [default: a random one]
+    #[arg(long, value_name = "ID")]
+    transactional_id: Option<String>,
+    /// Write in transactions, and commit each at this age [default: 3000]
+    #[arg(long, value_name = "MS", value_parser = clap::value_parser!(i64).range(1..))]
+    transaction_duration_ms: Option<i64>,
     /// At the end, print what the client has measured of its batches and requests
     #[arg(long)]
     print_metrics: bool,
@@ -183,8 +191,15 @@ impl Tool for ProducerPerf {
         if self.record_key_range.is_some() && matches!(self.key_distribution, Keys::None) {
             return Err(misuse!("--record-key-range needs --key-distribution range or random"));
         }
-        let (payloads, settings) = (self.payloads()?, self.client.settings("perf-producer-client")?);
-        let (config, client) = (settings.producer()?, self.cluster.connect(call, host.clone(), &settings.0).await?);
+        let (payloads, mut settings) = (self.payloads()?, self.client.settings("perf-producer-client")?);
+        settings.set("transactional.id", self.transactional_id.as_ref())?;
+        if self.transaction_duration_ms.is_some() {
+            settings.default_to("transactional.id", format!("performance-producer-{:x}", host.random()))?;
+        }
+        let config = settings.committing_producer()?;
+        let transaction_ms =
+            (config.transactions.as_ref()).map(|_| self.transaction_duration_ms.unwrap_or(USUAL_TRANSACTION_MS));
+        let client = self.cluster.connect(call, host.clone(), &settings.0).await?;
         attend(&client).await?;
         if self.warmup_records > 0 {
             let count = self.warmup_records;
@@ -194,7 +209,7 @@ impl Tool for ProducerPerf {
         let (deliveries, start) = (producer.deliveries(), host.unix_millis());
         tokio::try_join!(
             self.report(&*host, deliveries, &payloads, &times),
-            self.send(&*host, producer, &payloads, &times)
+            self.send(&*host, producer, transaction_ms, &payloads, &times)
         )?;
         if !self.print_metrics {
             return Ok(());
@@ -232,14 +247,17 @@ impl ProducerPerf {
         &self,
         host: &dyn Host,
         mut producer: Producer,
+        transaction_ms: Option<i64>,
         payloads: &Payloads,
         times: &RefCell<SendTimes>,
     ) -> Result {
         let (start, mut random) = (host.now(), Rng::with_seed(self.random_seed.cast_unsigned()));
         let keys = self.record_key_range.unwrap_or(1);
+        let mut begun_at = None;
         for number in 0..self.num_records {
             self.throughput.wait(host, start, number).await;
-            times.borrow_mut().sent(number, host.unix_millis());
+            let now = host.unix_millis();
+            times.borrow_mut().sent(number, now);
             let key = match self.key_distribution {
                 Keys::None => None,
                 Keys::Range => Some((number % keys).to_string()),
@@ -247,8 +265,12 @@ impl ProducerPerf {
             };
             let (key, value) = (key.as_deref().map(str::as_bytes), payloads.get(number));
             producer.send(&self.topic, Message { key, ..Message::of(&value) }).await?;
+            if transaction_ms.is_some_and(|age| now - *begun_at.get_or_insert(now) >= age) {
+                producer.commit().await?;
+                begun_at = None;
+            }
         }
-        Ok(producer.flush().await?)
+        Ok(producer.commit().await?)
     }
 
     async fn report(
