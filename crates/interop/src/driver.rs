@@ -9,6 +9,10 @@
 //!   that many records as `PARTITION OFFSET HEADERS KEY VALUE`. Then it commits and leaves.
 //! - `member ADDRESS TOPIC GROUP [SETTING=VALUE]...`, for Java and librdkafka only, stays in the group until its input
 //!   ends. It prints `assigned PARTITIONS` and `revoked PARTITIONS` as they come and go.
+//! - `transact ADDRESS TOPIC`, for the same two, carries out one step for each line, on the topic's first partition.
+//!   `PRODUCER init` makes a producer with the transactional id `ledger`. It can then `begin`, `send VALUE`,
+//!   `offset GROUP OFFSET`, `commit` and `abort`, and prints `PRODUCER fenced` if it has been. `GROUP read LAST` prints
+//!   the group and the committed values from its offset up to that one. A transaction may be left open.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -64,6 +68,12 @@ impl Driver {
     pub fn consume(self, broker: &Broker, topic: &str, group: &str, count: usize) -> Vec<String> {
         let consumer = Program::start(self.command("consume", broker, topic).args([group, &count.to_string()]), "");
         consumer.finish().stdout.lines().map(String::from).collect()
+    }
+
+    /// What `steps` print. They have commas between them, and spaces between their fields.
+    pub fn transact(self, broker: &Broker, topic: &str, steps: &str) -> String {
+        let lines: String = steps.split(',').map(|step| step.trim().replace(' ', "\t") + "\n").collect();
+        Program::start(&mut self.command("transact", broker, topic), &lines).finish().stdout
     }
 
     pub(crate) fn command(self, action: &str, broker: &Broker, topic: &str) -> Command {

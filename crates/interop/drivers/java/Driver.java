@@ -6,16 +6,20 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Properties;
 import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
 import org.apache.kafka.clients.consumer.ConsumerRecords;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.errors.ProducerFencedException;
 import org.apache.kafka.common.serialization.StringDeserializer;
 import org.apache.kafka.common.serialization.StringSerializer;
 
@@ -39,6 +43,7 @@ public final class Driver {
             case "produce" -> driver.produce(args[3].split(","), args[4].split(","));
             case "consume" -> driver.consume(args[3], Integer.parseInt(args[4]));
             case "member" -> driver.member(args[3], Arrays.copyOfRange(args, 4, args.length));
+            case "transact" -> driver.transact();
             default -> throw new IllegalArgumentException("unknown action " + args[0]);
         }
     }
@@ -101,6 +106,60 @@ public final class Driver {
                 poll(consumer);
             }
         }
+    }
+
+    private void transact() throws Exception {
+        var producers = new HashMap<String, KafkaProducer<String, String>>();
+        for (var line : new String(System.in.readAllBytes(), UTF_8).split("\n")) {
+            var step = line.split("\t");
+            var producer = producers.get(step[0]);
+            try {
+                switch (step[1]) {
+                    case "init" -> producers.put(step[0], transactionalProducer());
+                    case "begin" -> producer.beginTransaction();
+                    case "send" -> producer.send(new ProducerRecord<>(topic, 0, null, step[2])).get();
+                    case "offset" -> sendOffset(producer, step[2], Long.parseLong(step[3]));
+                    case "commit" -> producer.commitTransaction();
+                    case "abort" -> producer.abortTransaction();
+                    case "read" -> print(step[0], String.join(",", readCommitted(step[0], step[2])));
+                    default -> throw new IllegalArgumentException("unknown step " + line);
+                }
+            } catch (ProducerFencedException fenced) {
+                print(step[0], "fenced");
+            }
+        }
+    }
+
+    private KafkaProducer<String, String> transactionalProducer() {
+        var own = new Properties();
+        own.putAll(settings);
+        own.putAll(Map.of("transactional.id", "ledger", "transaction.timeout.ms", "600000"));
+        var producer = new KafkaProducer<>(own, new StringSerializer(), new StringSerializer());
+        producer.initTransactions();
+        return producer;
+    }
+
+    /** Before 2.5 the group was given by its name, which from 4.0 it cannot be. */
+    private void sendOffset(KafkaProducer<String, String> producer, String group, long offset) throws Exception {
+        var offsets = Map.of(new TopicPartition(topic, 0), new OffsetAndMetadata(offset));
+        try (var consumer = consumer(group)) {
+            producer.sendOffsetsToTransaction(offsets, consumer.groupMetadata());
+        } catch (NoSuchMethodError tooOld) {
+            var send = KafkaProducer.class.getMethod("sendOffsetsToTransaction", Map.class, String.class);
+            send.invoke(producer, offsets, group);
+        }
+    }
+
+    private List<String> readCommitted(String group, String last) throws Exception {
+        settings.put("isolation.level", "read_committed");
+        var values = new ArrayList<String>();
+        try (var consumer = consumer(group)) {
+            consumer.assign(List.of(new TopicPartition(topic, 0)));
+            while (!values.contains(last)) {
+                poll(consumer).forEach(record -> values.add(record.value()));
+            }
+        }
+        return values;
     }
 
     private KafkaConsumer<String, String> consumer(String group) {

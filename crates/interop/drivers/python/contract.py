@@ -5,7 +5,7 @@ import sys
 NULL = b"NULL"
 
 
-def main(produce, consume, member=None):
+def main(produce, consume, member=None, transact=None):
     """Calls the function for the action on the command line."""
     match sys.argv[1:]:
         case ["produce", address, topic, codecs, headers]:
@@ -17,6 +17,8 @@ def main(produce, consume, member=None):
             consume(address, topic, group, int(count))
         case ["member", address, topic, group, *settings] if member:
             member(address, topic, group, dict(_pairs(settings)))
+        case ["transact", address, topic] if transact:
+            transact(address, topic, [line.split("\t") for line in sys.stdin.read().splitlines()])
         case arguments:
             sys.exit(f"cannot understand {arguments}")
 

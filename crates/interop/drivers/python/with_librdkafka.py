@@ -4,7 +4,7 @@ import select
 import sys
 from contextlib import closing
 
-from confluent_kafka import Consumer, KafkaException, Producer
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 
 import contract
 
@@ -34,6 +34,55 @@ def member(address, topic, group, settings):
                 _check(record.error())
 
 
+def transact(address, topic, steps):
+    producers = {}
+    settings = {"bootstrap.servers": address, "transactional.id": "ledger", "transaction.timeout.ms": 600_000}
+    for name, *step in steps:
+        if step[0] == "read":
+            print(name, ",".join(_read_committed(address, topic, name, step[1])), sep="\t")
+            continue
+        if name not in producers:
+            producers[name] = Producer(settings)
+        try:
+            _take_step(address, topic, producers[name], step)
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError._FENCED:
+                raise
+            print(name, "fenced", sep="\t")
+
+
+def _take_step(address, topic, producer, step):
+    match step:
+        case ["init"]:
+            producer.init_transactions()
+        case ["begin"]:
+            producer.begin_transaction()
+        case ["send", value]:
+            producer.produce(topic, value, partition=0, on_delivery=lambda error, _: _check(error))
+            producer.flush()
+        case ["offset", group, offset]:
+            with _consumer(address, group, {}) as consumer:
+                offsets = [TopicPartition(topic, 0, int(offset))]
+                producer.send_offsets_to_transaction(offsets, consumer.consumer_group_metadata())
+        case ["commit"]:
+            producer.commit_transaction()
+        case ["abort"]:
+            producer.abort_transaction()
+        case _:
+            sys.exit(f"cannot understand {step}")
+
+
+def _read_committed(address, topic, group, last):
+    values = []
+    with _consumer(address, group, {"isolation.level": "read_committed"}) as consumer:
+        consumer.assign([TopicPartition(topic, 0)])
+        while last not in values:
+            record = consumer.poll()
+            _check(record.error())
+            values.append(record.value().decode())
+    return values
+
+
 def _consumer(address, group, settings):
     position = {"group.id": group, "auto.offset.reset": "earliest", "enable.auto.commit": False}
     return closing(Consumer({"bootstrap.servers": address, **position, **settings}))
@@ -57,4 +106,4 @@ def _check(error):
 
 
 if __name__ == "__main__":
-    contract.main(produce, consume, member)
+    contract.main(produce, consume, member, transact)

@@ -10,6 +10,7 @@ mod consumer_protocol;
 mod files;
 mod rebalances;
 mod shell;
+mod transactions;
 mod zookeeper;
 
 /// One test for each `name: arguments;`, in a module named for the scenario that they all run.

@@ -6,6 +6,7 @@ mod consumer_protocol;
 mod groups;
 mod partitions;
 mod topics;
+mod transactions;
 mod zookeeper;
 
 use std::fs;

@@ -6,6 +6,7 @@ mod dump_log;
 mod load;
 mod producer;
 mod simple_shell;
+mod transactions;
 
 use kampa_harness::soon;
 use kampa_interop::{Broker, Program};
