@@ -8,6 +8,7 @@ run=$PWD/.run
 port=${PORT:-19092}
 export BROKER=127.0.0.1:$port
 started=()
+declare -A processes
 
 step() {
   printf '\n== %s\n' "$*"
@@ -18,9 +19,9 @@ fail() {
   exit 1
 }
 
-# eventually WHAT COMMAND...: repeats the command until it succeeds, for up to two minutes.
+# eventually WHAT COMMAND...: repeats the command until it succeeds, for up to five minutes.
 eventually() {
-  local what=$1 deadline=$((SECONDS + 120))
+  local what=$1 deadline=$((SECONDS + 300))
   shift
   until "$@"; do
     ((SECONDS < deadline)) || fail "gave up waiting for $what"
@@ -37,7 +38,7 @@ require_free() {
   local each
   for each; do
     if listening "$each"; then
-      echo "Port $each is taken. Set PORT to the first of three free ones." >&2
+      echo "Port $each is taken. Set PORT to the first of a run of free ones." >&2
       exit 1
     fi
   done
@@ -47,9 +48,20 @@ require_free() {
 background() {
   # A process group of its own lets its children be stopped with it, such as Spark's Python.
   set -m
-  "${@:2}" </dev/null >"$run/$1.log" 2>&1 &
+  "${@:2}" </dev/null >>"$run/$1.log" 2>&1 &
   set +m
   started=("$!" "${started[@]}")
+  processes[$1]=$!
+}
+
+# stop NAME SIGNAL: ends what runs in the background under that name, and waits until it has gone.
+stop() {
+  local pid=${processes[$1]} index
+  kill -s "$2" -- "-$pid" || fail "$1 had ended by itself"
+  wait "$pid" 2>/dev/null || true
+  for index in "${!started[@]}"; do
+    [[ ${started[index]} != "$pid" ]] || unset 'started[index]'
+  done
 }
 
 # The newest goes first, so that clients still have a broker to take leave of.
@@ -67,17 +79,68 @@ kafka() {
   "$run/kafka/bin/kafka-$1.sh" --bootstrap-server "$BROKER" "${@:2}"
 }
 
-# Starts an empty broker in a new installation.
-start_kampa() {
-  local kampa=("${KAMPA:-}") controller=127.0.0.1:$((port + 1))
+# from_maven: downloads what pom.xml lists into $deps/libs, once.
+from_maven() {
+  [[ ! -f $deps/installed ]] || return 0
+  step "Downloading from Maven"
+  mvn --batch-mode --quiet dependency:copy-dependencies -DincludeScope=runtime -DoutputDirectory="$deps/libs"
+  touch "$deps/installed"
+}
+
+# A JVM with those libraries, that starts quickly and stays small.
+# shellcheck disable=SC2034 # The scripts run it.
+jvm=(java -Xmx512m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Dorg.slf4j.simpleLogger.showDateTime=true
+  -Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS -cp "$deps/libs/*:$run")
+
+# Makes a new installation, with no data.
+install_kampa() {
+  local kampa=("${KAMPA:-}")
   [[ ${KAMPA:-} ]] || kampa=(cargo run --quiet --locked --release --manifest-path ../../Cargo.toml --bin kampa --)
-  require_free "$port" $((port + 1))
-  step "Starting Kampa on $BROKER"
   rm -rf "$run"
   mkdir "$run"
   "${kampa[@]}" init "$run/kafka" >/dev/null
-  background kampa "$run/kafka/bin/kafka-server-start.sh" "$run/kafka/config/server.properties" \
-    --override "listeners=PLAINTEXT://$BROKER,CONTROLLER://$controller" \
-    --override "controller.quorum.bootstrap.servers=$controller"
+}
+
+# start_node NAME PORT [SETTING=VALUE]...: starts a node, or starts it again. Its controller has the next port. It is a
+# cluster of its own unless the settings say otherwise.
+start_node() {
+  local controller=127.0.0.1:$(($2 + 1)) setting overrides=()
+  require_free "$2" $(($2 + 1))
+  for setting in "listeners=PLAINTEXT://127.0.0.1:$2,CONTROLLER://$controller" "log.dirs=$run/kafka/data/$1" \
+    "controller.quorum.bootstrap.servers=$controller" "${@:3}"; do
+    overrides+=(--override "$setting")
+  done
+  background "$1" "$run/kafka/bin/kafka-server-start.sh" "$run/kafka/config/server.properties" "${overrides[@]}"
+}
+
+# Starts an empty broker in a new installation.
+start_kampa() {
+  step "Starting Kampa on $BROKER"
+  install_kampa
+  start_node kampa "$port"
   eventually Kampa listening "$port"
+}
+
+# committed TOPIC [OPTION]...: prints what a consumer with read_committed finds there.
+committed() {
+  kafka console-consumer --topic "$1" --from-beginning --isolation-level read_committed --timeout-ms 2000 "${@:2}" \
+    2>/dev/null
+}
+
+# Whether some transaction has begun, and has no outcome yet.
+in_a_transaction() {
+  kafka transactions list | grep -w Ongoing >/dev/null
+}
+
+# crash_in_a_transaction NAME: kills a client, once it has been frozen at a moment when its transaction is open.
+crash_in_a_transaction() {
+  eventually "a transaction of $1" frozen_in_a_transaction "$1"
+  stop "$1" KILL
+}
+
+frozen_in_a_transaction() {
+  kill -s STOP -- "-${processes[$1]}"
+  # A commit that has been sent gets the time to arrive.
+  sleep 0.2
+  in_a_transaction || ! kill -s CONT -- "-${processes[$1]}"
 }
