@@ -124,8 +124,10 @@ fn load(properties: &Properties) -> Result<Settings, Cause> {
     if config.is_broker && config.controllers.is_empty() { Ok(settings) } else { Err(Cause::NotAlone) }
 }
 
+type Thread = JoinHandle<Result<(), Cause>>;
+
 /// The broker's thread, which ends when the sender is dropped.
-struct Running(Option<(oneshot::Sender<()>, JoinHandle<Result<(), Cause>>)>);
+struct Running(Option<(oneshot::Sender<()>, Thread)>);
 
 impl Running {
     fn start(settings: Settings) -> Result<(Self, SocketAddr), Cause> {
