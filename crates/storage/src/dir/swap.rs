@@ -38,7 +38,7 @@ impl LogDir {
         if keeper.catalog.entries[&log.serial()].active().base < active {
             self.checkpoint(&mut keeper, Phase::Running)?;
         }
-        settle_drafts(&*self.shared().disk, log.path(), None)?;
+        remove_drafts(log)?;
         Ok(Some((log.serial(), plan)))
     }
 
@@ -52,7 +52,7 @@ impl LogDir {
     pub(crate) fn discard_drafts(&self, log: &Log) {
         if let Ok(_keeper) = self.keeper()
             && !log.lock().deleted
-            && let Err(error) = settle_drafts(&*self.shared().disk, log.path(), None)
+            && let Err(error) = remove_drafts(log)
         {
             tracing::warn!("cannot tidy up after a compaction: {error}");
         }
@@ -126,6 +126,12 @@ fn replace(segments: &mut Vec<Segment>, offsets: &Range<Offset>, new: Segment) -
         segments[position].address = segments[position + 1].address - u64::from(segments[position].size);
     }
     replaced
+}
+
+/// The next checkpoint makes that durable, since nothing looks for drafts after a clean stop.
+fn remove_drafts(log: &Log) -> Result<()> {
+    log.lock().dirty = true;
+    settle_drafts(&*log.shared().disk, log.path(), None)
 }
 
 /// Gives the drafts of the `committed` swap their final names, and removes all others.

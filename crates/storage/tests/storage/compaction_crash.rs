@@ -28,7 +28,8 @@ const CONFIG: CompactionConfig =
 #[test]
 fn no_key_is_lost_or_revived() {
     // In seed 1440, a power cut takes a new log's entry from under the folder that a recovery has made for it.
-    for seed in seeds(0..200).chain([1440]) {
+    // In 3301, one follows a clean stop, and could bring an abandoned draft back.
+    for seed in seeds(0..200).chain([1440, 3301]) {
         assert!(panic::catch_unwind(|| run(seed, None)).is_ok(), "seed {seed} fails");
     }
 }
