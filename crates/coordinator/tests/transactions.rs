@@ -1,5 +1,7 @@
 //! Drives a real shard of transactions, moving time by hand. After every step a replay of its records takes over.
 
+#![expect(clippy::disallowed_methods, reason = "an instant can only come from the clock")]
+
 use std::time::{Duration, Instant};
 
 use kampa_client::TopicPartition;
@@ -65,7 +67,8 @@ impl Rig {
 
     fn write_markers(&mut self) -> Decision {
         let [decision] = self.shard.take_decisions().try_into().unwrap();
-        self.step(|shard, now, effects| shard.complete(now, ID, effects));
+        self.shard.note_marked(ID.clone());
+        self.step(TransactionShard::complete_marked);
         decision
     }
 

@@ -93,7 +93,10 @@ impl Coordinator<TransactionShard> {
         let (host, mut deadline) = (&*self.shared.host, None);
         loop {
             let changed = self.changed.notified();
-            let (outcome, point) = self.with_active(|active, now| call(&mut active.shard, now, &mut active.effects))?;
+            let (outcome, point) = self.with_active(|active, now| {
+                active.shard.complete_marked(now, &mut active.effects);
+                call(&mut active.shard, now, &mut active.effects)
+            })?;
             let mut deadline = || *deadline.get_or_insert_with(|| host.now() + MARKER_PATIENCE);
             if !matches!(outcome, Err(Refusal::Ending))
                 || host.now() >= deadline()
@@ -114,7 +117,11 @@ impl Coordinator<TransactionShard> {
             while self.partition.lacks_replicas() {
                 self.shared.host.sleep(UNWRITABLE_PAUSE).await;
             }
-            let _ = self.with_active(|active, now| active.shard.complete(now, &transactional_id, &mut active.effects));
+            // A request that waits goes first, so that one sync serves this transaction's end and the next one's start.
+            let _ = self.with_active(|active, _| active.shard.note_marked(transactional_id));
+            self.changed.notify_waiters();
+            tokio::task::yield_now().await;
+            let _ = self.with_active(|active, now| active.shard.complete_marked(now, &mut active.effects));
         }
     }
 

@@ -68,7 +68,7 @@ pub enum Refusal {
 /// A transaction's outcome, and where its markers must go.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Decision {
-    /// What to [`complete`](TransactionShard::complete) afterwards.
+    /// What to [note as marked](TransactionShard::note_marked) afterwards.
     pub transactional_id: Str,
     /// The producer that the markers name.
     pub producer: ProducerId,
@@ -90,6 +90,8 @@ pub struct TransactionShard {
     transactions: BTreeMap<Str, Transaction>,
     timeouts: Timeouts,
     decisions: Vec<Decision>,
+    /// The ids whose markers are all committed, though no record says so yet.
+    marked: Vec<Str>,
     scratch: Encoder,
 }
 
@@ -198,8 +200,15 @@ impl TransactionShard {
     }
 
     /// Notes that every marker of a decision is committed.
-    pub fn complete(&mut self, now: Now, id: &Str, effects: &mut Effects) {
-        self.change_surely(now, id, effects, Transaction::complete);
+    pub fn note_marked(&mut self, id: Str) {
+        self.marked.push(id);
+    }
+
+    /// Completes the transactions that have been [marked](Self::note_marked), which lets their successors begin.
+    pub fn complete_marked(&mut self, now: Now, effects: &mut Effects) {
+        while let Some(id) = self.marked.pop() {
+            self.change_surely(now, &id, effects, Transaction::complete);
+        }
     }
 
     /// When [`abort_overdue`](Self::abort_overdue) next has work.
