@@ -7,6 +7,7 @@ run=$PWD/.run
 # Not 9092, which a broker of your own may have.
 port=${PORT:-19092}
 export BROKER=127.0.0.1:$port
+# The names of what runs in the background, the newest first, and the process of each, which is empty once stopped.
 started=()
 declare -A processes
 
@@ -50,26 +51,24 @@ background() {
   set -m
   "${@:2}" </dev/null >>"$run/$1.log" 2>&1 &
   set +m
-  started=("$!" "${started[@]}")
+  [[ -v processes[$1] ]] || started=("$1" "${started[@]}")
   processes[$1]=$!
 }
 
 # stop NAME SIGNAL: ends what runs in the background under that name, and waits until it has gone.
 stop() {
-  local pid=${processes[$1]} index
-  kill -s "$2" -- "-$pid" || fail "$1 had ended by itself"
-  wait "$pid" 2>/dev/null || true
-  for index in "${!started[@]}"; do
-    [[ ${started[index]} != "$pid" ]] || unset 'started[index]'
-  done
+  kill -s "$2" -- "-${processes[$1]}" || fail "$1 had ended by itself"
+  wait "${processes[$1]}" 2>/dev/null || true
+  processes[$1]=
 }
 
-# The newest goes first, so that clients still have a broker to take leave of.
+# The newest goes first, so that clients still have a broker to take leave of. A restart changes nothing in that.
 stop_all() {
-  local pid
-  for pid in "${started[@]}"; do
-    kill -- "-$pid" 2>/dev/null || true
-    wait "$pid" || true
+  local name
+  for name in "${started[@]}"; do
+    [[ ${processes[$name]} ]] || continue
+    kill -- "-${processes[$name]}" 2>/dev/null || true
+    wait "${processes[$name]}" || true
   done
 }
 trap stop_all EXIT
