@@ -85,6 +85,9 @@ pub struct Appended {
     pub is_duplicate: bool,
 }
 
+/// The serial, the number of swaps, and the first segment of a log that has not been deleted.
+type FilesVersion = (Serial, u64, Option<Offset>);
+
 impl Log {
     /// The partition that this log holds.
     pub fn id(&self) -> PartitionId {
@@ -198,9 +201,9 @@ impl Log {
         Serial(self.0.serial.load(Relaxed))
     }
 
-    /// Changes when a cut or a compaction changes the files, which voids any read that is under way.
-    fn files_version(&self, state: &LogState) -> (Serial, u64) {
-        (self.serial(), state.history.swaps)
+    /// Changes when a cut, a compaction or a deletion changes the files, which voids any read that is under way.
+    fn files_version(&self, state: &LogState) -> FilesVersion {
+        (self.serial(), state.history.swaps, (!state.deleted).then(|| state.segments[0].base))
     }
 
     /// Varies the segment jitter from log to log.

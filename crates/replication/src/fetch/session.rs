@@ -12,7 +12,7 @@ use std::task::{Context, Poll};
 use foldhash::HashMap;
 use kampa_host::Host;
 use kampa_protocol::{LeaderEpoch, Offset, Str, Uuid};
-use kampa_storage::{AbortedTransaction, Chunk, Fetch, Log, ReadError};
+use kampa_storage::{AbortedTransaction, Chunk, Fetch, Fetched, Log, ReadError};
 use slab::Slab;
 
 use crate::partition::{Audience, Subscription};
@@ -263,7 +263,6 @@ impl Cursor {
 /// The size of what has been read, and the aborted transactions in it.
 type Portion = (usize, Vec<AbortedTransaction>);
 
-/// Goes to another thread only for what is not in memory.
 async fn read(
     host: &dyn Host,
     log: &Log,
@@ -271,23 +270,32 @@ async fn read(
     read_committed: bool,
     chunks: &mut Vec<Chunk>,
 ) -> Result<Portion, ReadError> {
-    let fetched = match log.try_read(fetch, chunks)? {
-        Some(fetched) => fetched,
-        None => {
-            let (log, mut cold) = (log.clone(), Vec::new());
-            let (fetched, cold) = host.blocking(move || (log.read(fetch, &mut cold), cold)).await;
-            chunks.extend(cold);
-            fetched?
-        }
-    };
-    let range = fetch.from..fetched.next;
-    let aborted =
-        match if read_committed && fetched.bytes > 0 { log.try_aborted(range.clone()) } else { Some(Vec::new()) } {
-            Some(aborted) => aborted,
+    loop {
+        let (edition, pushed_before) = (read_committed.then(|| log.edition()), chunks.len());
+        let Fetched { bytes, next } = read_records(host, log, fetch, chunks).await?;
+        let Some(edition) = edition.filter(|_| bytes > 0) else { return Ok((bytes, Vec::new())) };
+        let aborted = match log.try_aborted(fetch.from..next) {
+            Some(aborted) => Ok(aborted),
             None => {
                 let log = log.clone();
-                host.blocking(move || log.aborted(range)).await?
+                host.blocking(move || log.aborted(fetch.from..next)).await
             }
         };
-    Ok((fetched.bytes, aborted))
+        // The records outlive their files, and the index of aborted transactions does not.
+        if log.edition() == edition {
+            return Ok((bytes, aborted?));
+        }
+        chunks.truncate(pushed_before);
+    }
+}
+
+/// Goes to another thread only for what is not in memory.
+async fn read_records(host: &dyn Host, log: &Log, fetch: Fetch, chunks: &mut Vec<Chunk>) -> Result<Fetched, ReadError> {
+    if let Some(fetched) = log.try_read(fetch, chunks)? {
+        return Ok(fetched);
+    }
+    let (log, mut cold) = (log.clone(), Vec::new());
+    let (fetched, cold) = host.blocking(move || (log.read(fetch, &mut cold), cold)).await;
+    chunks.extend(cold);
+    fetched
 }

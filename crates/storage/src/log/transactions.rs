@@ -22,6 +22,14 @@ impl Log {
         self.lock().producers.iter().collect()
     }
 
+    /// Something that changes whenever the log may have forgotten an aborted transaction.
+    ///
+    /// Records and the list of those that are [`aborted`](Self::aborted) belong together only if this is the same
+    /// before the first is read and after the second.
+    pub fn edition(&self) -> impl Eq + Send + use<> {
+        self.files_version(&self.lock())
+    }
+
     /// Like [`aborted`](Self::aborted), but returns `None` where that would block.
     pub fn try_aborted(&self, range: Range<Offset>) -> Option<Vec<AbortedTransaction>> {
         let (state, mut found) = (self.lock(), Vec::new());

@@ -39,6 +39,20 @@ fn a_transaction_is_undecided_until_the_high_watermark_passes_its_marker() {
 }
 
 #[test]
+fn a_log_that_forgets_an_abort_changes_its_edition() {
+    let fixture = Fixture::new(LogConfig::default());
+    let edition = fixture.log.edition();
+    for batch in [data(1, 0, 0), marker(1, 0, Outcome::Abort, 0)] {
+        fixture.log.append(batch, LeaderEpoch(0), NOW).unwrap();
+    }
+    fixture.dir.commit(NOW).unwrap();
+    fixture.dir.sync().unwrap();
+    assert!(aborted(&fixture.log, 0, 2) == [(1, 0, 1)] && fixture.log.edition() == edition);
+    fixture.dir.delete_logs([ID]).unwrap();
+    assert!(fixture.log.edition() != edition);
+}
+
+#[test]
 fn what_does_not_belong_to_a_transaction_is_refused() {
     let fixture = Fixture::new(LogConfig::default());
     let append = |batch| fixture.log.append(batch, LeaderEpoch(0), NOW);
