@@ -29,7 +29,10 @@ impl Member {
             ErrorCode::UNKNOWN_MEMBER_ID
             | ErrorCode::FENCED_MEMBER_EPOCH
             | ErrorCode::FENCED_INSTANCE_ID
-            | ErrorCode::GROUP_ID_NOT_FOUND => return Some(self.lose()),
+            | ErrorCode::GROUP_ID_NOT_FOUND => {
+                self.lose();
+                return Some(());
+            }
             _ => return None,
         }
         (self.epoch, self.must_report) = (response.member_epoch, false);
