@@ -35,7 +35,7 @@ impl Applier {
         let Ok(image) = applier.images.wait_for(is_current).await.map(|image| image.clone()) else {
             return Ok(applier);
         };
-        applier.clear_strays(&image).await?;
+        applier.clear_strays(&image).await;
         applier.apply(image).await?;
         Ok(applier)
     }
@@ -75,11 +75,11 @@ impl Applier {
             updated = image.topics().collect();
         }
 
-        self.remove(&mut view, &removed).await?;
-        self.remove_moved(&updated).await?;
+        self.remove(&mut view, &removed).await;
+        self.remove_moved(&updated).await;
         let updated: Vec<_> =
             updated.into_iter().map(|topic| (topic, TopicSettings::new(&view.config, topic))).collect();
-        self.create_partitions(&updated).await?;
+        self.create_partitions(&updated).await;
         let (mut assignments, mut stops_caching) = (Vec::new(), false);
         for (topic, settings) in updated {
             let was_caching = old.topics.get(&topic.id).is_some_and(|old| old.settings.log.write_caching);
@@ -90,7 +90,9 @@ impl Applier {
                 let Throttles { leaders, followers } = &settings.throttles;
                 let throttled = if state.leader == Some(node.id) { leaders } else { followers };
                 let is_throttled = throttled.contains(id.index, node.id.0);
-                assignments.push((partition.clone(), assignment(&image, &view.config, topic, state, is_throttled)));
+                let mut assignment = assignment(&image, &view.config, topic, state, is_throttled);
+                assignment.leader.take_if(|_| state.offline.contains(&node.id));
+                assignments.push((partition.clone(), assignment));
                 Ok(partition)
             };
             let partitions = partition_ids(topic).map(take_up).collect();
@@ -107,9 +109,9 @@ impl Applier {
         Ok(())
     }
 
-    async fn remove(&self, view: &mut View, topics: &[&Arc<Topic>]) -> Result<(), BrokerError> {
+    async fn remove(&self, view: &mut View, topics: &[&Arc<Topic>]) {
         if topics.is_empty() {
-            return Ok(());
+            return;
         }
         for topic in topics {
             view.topics.remove(&topic.id);
@@ -120,7 +122,7 @@ impl Applier {
     }
 
     /// Deletes the replicas that have been reassigned to other brokers.
-    async fn remove_moved(&self, topics: &[&Arc<Topic>]) -> Result<(), BrokerError> {
+    async fn remove_moved(&self, topics: &[&Arc<Topic>]) {
         let (mut explained, mut unexplained) = (Vec::new(), Vec::new());
         let partitions = topics.iter().flat_map(|topic| partition_ids(topic));
         for (id, state) in partitions.filter(|(_, state)| !state.replicas.contains(&self.node.id)) {
@@ -134,24 +136,20 @@ impl Applier {
 
     /// Deals with the partitions that the image lacks. A crash may have come between a topic's deletion and that of
     /// its files.
-    async fn clear_strays(&self, image: &ClusterImage) -> Result<(), BrokerError> {
+    async fn clear_strays(&self, image: &ClusterImage) {
         let held = self.node.dirs.iter().flat_map(|dir| dir.dir().logs()).map(|log| log.id());
         self.drop_vanished(image, held.filter(|&id| image.partition(id).is_none()).collect()).await
     }
 
     /// Only the deletion of its topic explains a partition that is not in the image.
-    async fn drop_vanished(&self, image: &ClusterImage, ids: Vec<PartitionId>) -> Result<(), BrokerError> {
+    async fn drop_vanished(&self, image: &ClusterImage, ids: Vec<PartitionId>) {
         let deleted: BTreeSet<_> = image.deleted_topics().collect();
         let (explained, unexplained) = ids.into_iter().partition(|id| deleted.contains(&id.topic));
         self.drop_replicas(explained, unexplained).await
     }
 
     /// Deletes the replicas whose removal the metadata explains, and keeps the folders of the others.
-    async fn drop_replicas(
-        &self,
-        explained: Vec<PartitionId>,
-        mut unexplained: Vec<PartitionId>,
-    ) -> Result<(), BrokerError> {
+    async fn drop_replicas(&self, explained: Vec<PartitionId>, mut unexplained: Vec<PartitionId>) {
         unexplained.retain(|&id| self.find(id).is_some());
         if let count @ 1.. = unexplained.len() {
             tracing::warn!(
@@ -159,20 +157,27 @@ impl Applier {
             );
         }
         for dir in &self.node.dirs {
-            dir.delete(explained.clone()).await?;
-            dir.set_aside(unexplained.clone()).await?;
+            contain(dir, dir.delete(explained.clone()).await);
+            contain(dir, dir.set_aside(unexplained.clone()).await);
         }
-        Ok(())
     }
 
     /// Each new partition goes to the directory that has the fewest.
-    async fn create_partitions(&self, topics: &[(&Arc<Topic>, TopicSettings)]) -> Result<(), BrokerError> {
-        let mut plans: Vec<_> = self.node.dirs.iter().map(|dir| (dir, dir.partition_count(), Vec::new())).collect();
+    async fn create_partitions(&self, topics: &[(&Arc<Topic>, TopicSettings)]) {
+        let mut plans: Vec<_> = self
+            .node
+            .dirs
+            .iter()
+            .filter(|dir| dir.is_usable())
+            .map(|dir| (dir, dir.partition_count(), Vec::new()))
+            .collect();
         for (topic, settings) in topics {
             let name: Arc<str> = topic.name.as_str().into();
             for (id, state) in partition_ids(topic) {
                 if state.replicas.contains(&self.node.id)
                     && self.find(id).is_none()
+                    // Its folder may be in a directory that has failed while creating it.
+                    && !state.offline.contains(&self.node.id)
                     && let Some((_, _, specs)) = plans.iter_mut().min_by_key(|(_, held, specs)| held + specs.len())
                 {
                     specs.push(LogSpec { topic: name.clone(), id, config: settings.log });
@@ -180,9 +185,8 @@ impl Applier {
             }
         }
         for (dir, _, specs) in plans.into_iter().filter(|(.., specs)| !specs.is_empty()) {
-            create_what_can_be(dir, specs).await?;
+            create_what_can_be(dir, specs).await;
         }
-        Ok(())
     }
 
     /// Where each broker listens for followers.
@@ -220,7 +224,7 @@ fn assignment(
     is_throttled: bool,
 ) -> Assignment {
     let replica = |&id| match image.broker(id) {
-        Some(broker) => Replica { id, broker_epoch: broker.epoch, is_active: broker.is_active() },
+        Some(broker) => Replica { id, broker_epoch: broker.epoch, is_active: state.is_online(id, image) },
         None => Replica { id, broker_epoch: 0, is_active: false },
     };
     Assignment {
@@ -236,7 +240,7 @@ fn assignment(
 }
 
 /// A folder that is in the way leaves its own partition offline, and no other.
-async fn create_what_can_be(dir: &LiveDir, specs: Vec<LogSpec>) -> Result<(), BrokerError> {
+async fn create_what_can_be(dir: &LiveDir, specs: Vec<LogSpec>) {
     let mut batches = vec![specs];
     while let Some(mut specs) = batches.pop() {
         match dir.create(specs.clone()).await {
@@ -246,8 +250,14 @@ async fn create_what_can_be(dir: &LiveDir, specs: Vec<LogSpec>) -> Result<(), Br
             Err(error @ kampa_storage::Error::FolderTaken { .. }) => {
                 tracing::error!("a partition is offline until the next start: {error}");
             }
-            outcome => outcome?,
+            outcome => contain(dir, outcome),
         }
     }
-    Ok(())
+}
+
+/// An error takes its own directory offline, and holds up nothing else.
+fn contain(dir: &LiveDir, outcome: Result<(), kampa_storage::Error>) {
+    if let Err(error) = outcome {
+        dir.dir().fail(error.to_string());
+    }
 }

@@ -11,7 +11,7 @@ use kampa_metadata::Directory;
 use kampa_protocol::{BrokerId, Timestamp, Uuid};
 use kampa_quorum::{Quorum, random_id};
 use kampa_replication::LiveDir;
-use kampa_storage::disk::read_file;
+use kampa_storage::disk::{Reserve, Reserved, read_file};
 use kampa_storage::{Disk, Identity, LogDir, Options};
 
 use crate::BrokerError;
@@ -25,6 +25,8 @@ pub(crate) struct DataDirs {
     host: Arc<dyn Host>,
     disk: Arc<dyn Disk>,
     metadata_dir: PathBuf,
+    /// For each folder that the node writes to.
+    reserves: BTreeMap<PathBuf, Arc<Reserve>>,
     /// Of the folders that have been formatted.
     formatted: Vec<Identity>,
     pub(crate) proposed_cluster_id: Option<Uuid>,
@@ -35,13 +37,15 @@ impl DataDirs {
         host: Arc<dyn Host>,
         disk: Arc<dyn Disk>,
         config: &BrokerConfig,
+        reserve_bytes: u64,
     ) -> Result<Self, BrokerError> {
         let (inspector, config) = (host.clone(), config.clone());
         host.blocking(move || {
             let metadata_dir = find_metadata_dir(&*disk, &config);
             let formatted = check(&*disk, &config, &metadata_dir)?;
             let proposed_cluster_id = proposed_cluster_id(&*disk, &metadata_dir);
-            Ok(Self { host: inspector, disk, metadata_dir, formatted, proposed_cluster_id })
+            let reserves = reserves(&disk, &config, &metadata_dir, reserve_bytes)?;
+            Ok(Self { host: inspector, disk, metadata_dir, reserves, formatted, proposed_cluster_id })
         })
         .await
     }
@@ -71,6 +75,15 @@ impl DataDirs {
         &self.metadata_dir
     }
 
+    pub(crate) fn reserves(&self) -> Vec<Arc<Reserve>> {
+        self.reserves.values().cloned().collect()
+    }
+
+    /// The disk for a controller's metadata log.
+    pub(crate) fn metadata_disk(&self) -> Arc<dyn Disk> {
+        Arc::new(Reserved(self.reserves[&self.metadata_dir].clone()))
+    }
+
     /// The ids of the first folder that has been formatted. The others have the same cluster and node.
     pub(crate) fn identity(&self) -> Option<Identity> {
         self.formatted.first().copied()
@@ -89,18 +102,27 @@ impl DataDirs {
         config: &BrokerConfig,
         options: Options,
     ) -> Result<Vec<Arc<LiveDir>>, BrokerError> {
-        let Self { host, disk, .. } = self;
+        let Self { host, reserves, .. } = self;
         let open = |path: &PathBuf| {
             let identity = Identity { cluster_id, node_id: BrokerId(config.node_id), directory_id: random_id(&*host) };
             let open_files = options.open_files.div_ceil(config.log_dirs.len());
-            let options = Options { identity: Some(identity), open_files, ..options.clone() };
-            let (disk, path, now) = (disk.clone(), path.clone(), Timestamp(host.unix_millis()));
+            // What is in memory or only in the journal when the disk fills up must fit in the reserve.
+            let share = Some(reserves[path].size() / 4).filter(|&share| share > 0).unwrap_or(u64::MAX);
+            let (memory_bytes, journal_bytes) =
+                (share.min(options.memory_bytes as u64) as usize, share.min(options.journal_bytes));
+            let options =
+                Options { identity: Some(identity), open_files, memory_bytes, journal_bytes, ..options.clone() };
+            let (disk, path, now) =
+                (Arc::new(Reserved(reserves[path].clone())), path.clone(), Timestamp(host.unix_millis()));
             host.blocking(move || LogDir::open(disk, path, options, now))
         };
         let dirs = join_all(config.log_dirs.iter().map(open)).await.into_iter().collect::<Result<Vec<_>, _>>()?;
         dirs.iter().for_each(report_recovery);
         check_for_duplicates(&dirs)?;
-        Ok(dirs.into_iter().map(|dir| Arc::new(LiveDir::new(host.clone(), dir, housekeeping(config)))).collect())
+        let live = |(dir, path): (_, &PathBuf)| {
+            Arc::new(LiveDir::new(host.clone(), dir, reserves[path].clone(), housekeeping(config)))
+        };
+        Ok(dirs.into_iter().zip(&config.log_dirs).map(live).collect())
     }
 }
 
@@ -113,6 +135,20 @@ pub(crate) fn directory(dir: &LogDir) -> Directory {
 fn find_metadata_dir(disk: &dyn Disk, config: &BrokerConfig) -> PathBuf {
     let holder = || config.log_dirs.iter().find(|dir| Quorum::exists_in(disk, dir).unwrap_or(false));
     config.metadata_log_dir.as_ref().or_else(holder).unwrap_or(&config.log_dirs[0]).clone()
+}
+
+fn reserves(
+    disk: &Arc<dyn Disk>,
+    config: &BrokerConfig,
+    metadata_dir: &Path,
+    size_max: u64,
+) -> Result<BTreeMap<PathBuf, Arc<Reserve>>, kampa_storage::Error> {
+    let log_dirs = config.log_dirs.iter().filter(|_| config.is_broker).map(PathBuf::as_path);
+    let reserve = |path: &Path| match Reserve::inspect(disk.clone(), path, size_max) {
+        Ok(reserve) => Ok((path.to_owned(), Arc::new(reserve))),
+        Err(error) => Err(kampa_storage::Error::Io { path: path.to_owned(), error }),
+    };
+    log_dirs.chain(config.is_controller.then_some(metadata_dir)).map(reserve).collect()
 }
 
 fn proposed_cluster_id(disk: &dyn Disk, metadata_dir: &Path) -> Option<Uuid> {

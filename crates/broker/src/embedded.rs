@@ -160,7 +160,8 @@ fn serve(settings: Settings, ready: mpsc::Sender<SocketAddr>, stop: oneshot::Rec
     let runtime = Builder::new_current_thread().thread_name("kampa-disk").enable_all().build()?;
     let control = Builder::new_multi_thread().worker_threads(1).thread_name("kampa-control").enable_all().build()?;
     let host = Arc::new(OsHost::on(runtime.handle().clone(), control.handle().clone()));
-    let mut options = Options::default();
+    // A test's folder may well be in memory, which a reserve would take up.
+    let mut options = Options { reserve_bytes: 0, ..Options::default() };
     options.storage.open_files = OPEN_FILES;
     runtime.block_on(async {
         let broker = Broker::start(host, Arc::new(OsDisk), settings, options).await?;

@@ -5,6 +5,7 @@ mod applier;
 mod auto_create;
 mod coordinators;
 mod data_dirs;
+mod disks;
 mod embedded;
 mod error;
 mod forwarding;

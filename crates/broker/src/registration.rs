@@ -11,10 +11,10 @@ use kampa_protocol::{BrokerId, PartitionId, Str};
 use kampa_quorum::{BrokerSession, IsrOutcome, Listed, Quorum, Survivor, random_id};
 use kampa_replication::{Controller, IsrProposal, IsrVerdict, LiveDir};
 
-use crate::BrokerError;
 use crate::data_dirs::{DataDirs, directory};
 use crate::node::Node;
 use crate::view::{TopicRef, View};
+use crate::{BrokerError, disks};
 
 const REPORT_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -92,6 +92,12 @@ impl Membership {
             } else if applied.changed().await.is_err() {
                 return;
             }
+        }
+    }
+
+    pub(crate) async fn report_trouble(self: Arc<Self>, node: Arc<Node>) {
+        if let Some(session) = self.session() {
+            disks::report(&node, session).await;
         }
     }
 

@@ -19,7 +19,7 @@ use crate::inspector::Inspector;
 use crate::net::{Acceptor, Entrance};
 use crate::node::Node;
 use crate::registration::{self, Membership};
-use crate::{BrokerError, forwarding};
+use crate::{BrokerError, disks, forwarding};
 
 /// How long an orderly stop waits for the controller. The last nodes of a cluster to stop have none.
 const STEP_DOWN_PATIENCE: Duration = Duration::from_secs(2);
@@ -28,10 +28,18 @@ const STEP_DOWN_PATIENCE: Duration = Duration::from_secs(2);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
 
 /// What a broker needs to know that Kafka has no setting for.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Options {
     /// How to run each log directory. Its identity is the broker's to fill in, and its open files are shared out.
     pub storage: kampa_storage::Options,
+    /// The room that each folder sets aside for a full disk, up to a tenth of its filesystem.
+    pub reserve_bytes: u64,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { storage: kampa_storage::Options::default(), reserve_bytes: 256 << 20 }
+    }
 }
 
 /// A running node: a broker, a controller, or both.
@@ -60,13 +68,19 @@ impl Broker {
     ) -> Result<Self, BrokerError> {
         let config = settings.config().broker.clone();
         let acceptors = Acceptor::bind_all(&*host, &config).await?;
-        let data_dirs = DataDirs::inspect(host.clone(), disk.clone(), &config).await?;
+        let data_dirs = DataDirs::inspect(host.clone(), disk, &config, options.reserve_bytes).await?;
+        let reserves = data_dirs.reserves();
 
         let (fail, mut failures) = mpsc::unbounded_channel();
         let (dir, address) = (data_dirs.metadata_dir().into(), acceptors.iter().find_map(Acceptor::address_for_quorum));
         let proposed_id = data_dirs.proposed_cluster_id;
-        let controller =
-            config.is_controller.then(|| Controller { disk, dir, address, settings: settings.clone(), proposed_id });
+        let controller = config.is_controller.then(|| Controller {
+            disk: data_dirs.metadata_disk(),
+            dir,
+            address,
+            settings: settings.clone(),
+            proposed_id,
+        });
         let (node, listed, fail_quorum) = (BrokerId(config.node_id), registration::listed(&config), fail.clone());
         let cluster = data_dirs.identity().map(|identity| identity.cluster_id);
         let on_failure = move |error: QuorumError| drop(fail_quorum.send(error.into()));
@@ -104,14 +118,13 @@ impl Broker {
         let node = Node::new(host.clone(), settings, quorum, replicas, dirs);
         if let Some(session) = membership.session() {
             node.replicas.set_epoch(session.epoch());
-            let dirs = node.dirs.clone();
-            session.keep_alive(node.applied(), move || dirs.iter().map(|dir| dir.progress()).sum());
+            session.keep_alive(node.applied(), disks::pulse(&node));
         }
         let broker = Self {
             addresses,
             tasks: TaskGroup::new(host.clone()),
             entrance,
-            dirs_done: node.dirs.iter().map(|dir| run_dir(&*host, dir.clone(), fail.clone())).collect(),
+            dirs_done: node.dirs.iter().map(|dir| run_dir(&node, dir.clone(), fail.clone())).collect(),
             node: node.clone(),
             membership,
             failures,
@@ -125,6 +138,9 @@ impl Broker {
         };
         broker.tasks.spawn(async move { drop(applier.run().await.map_err(|error| fail.send(error))) });
         broker.tasks.spawn(sweep(node.clone()));
+        reserves.into_iter().for_each(|reserve| broker.tasks.spawn(disks::keep_reserve(host.clone(), reserve)));
+        broker.tasks.spawn(disks::examine(node.clone()));
+        broker.tasks.spawn(broker.membership.clone().report_trouble(node.clone()));
         broker.tasks.spawn(broker.membership.clone().report_survivors(node.clone()));
         node.quorum.serve_forwarded(forwarding::handler(&node, broker.tasks.clone()));
         broker.entrance.open(node);
@@ -151,7 +167,7 @@ impl Broker {
         Inspector(Arc::downgrade(&self.node))
     }
 
-    /// Serves until `stop` resolves or a disk fails, and returns once every task has ended and every file is closed.
+    /// Serves until `stop` resolves or the last disk fails, and returns once every task has ended and every file is closed.
     pub async fn run_until(mut self, stop: impl Future<Output = ()>) -> Result<(), BrokerError> {
         let failure = tokio::select! {
             biased;
@@ -184,7 +200,10 @@ impl Broker {
         self.node.links.tasks.stop().await;
         self.node.replicas.stop().await;
         self.node.dirs.iter().for_each(|dir| dir.stop());
-        join_all(self.dirs_done).await;
+        join_all(
+            self.dirs_done.into_iter().zip(&self.node.dirs).filter(|(_, dir)| !dir.has_hung()).map(|(done, _)| done),
+        )
+        .await;
         self.entrance.close().await;
         self.failures.try_recv().map_or(Ok(()), Err)
     }
@@ -200,11 +219,16 @@ async fn await_cluster(quorum: &Quorum, config: &BrokerConfig, data_dirs: DataDi
     }
 }
 
-fn run_dir(host: &dyn Host, dir: Arc<LiveDir>, fail: mpsc::UnboundedSender<BrokerError>) -> oneshot::Receiver<()> {
-    let (running, done) = oneshot::channel();
-    host.spawn(Box::pin(async move {
-        if let Err(error) = dir.run().await {
-            let _ = fail.send(error.into());
+/// Runs a directory. Its failure stops the broker only if that leaves it none, or it was being closed.
+fn run_dir(node: &Node, dir: Arc<LiveDir>, fail: mpsc::UnboundedSender<BrokerError>) -> oneshot::Receiver<()> {
+    let ((running, done), all) = (oneshot::channel(), node.dirs.clone());
+    node.host.spawn(Box::pin(async move {
+        match dir.run().await {
+            Err(error) if all.iter().any(|other| !other.is_stopping()) => {
+                tracing::error!("{:?} is offline until the broker starts again: {error}", dir.dir().path());
+            }
+            Err(error) => drop(fail.send(error.into())),
+            Ok(()) => {}
         }
         drop(running);
     }));

@@ -6,6 +6,8 @@
 
 mod client;
 mod cluster;
+#[cfg(target_os = "linux")]
+mod image;
 mod kafka;
 mod port;
 mod process;
@@ -14,6 +16,8 @@ mod server;
 
 pub use client::Client;
 pub use cluster::Cluster;
+#[cfg(target_os = "linux")]
+pub use image::Image;
 pub use kafka::Kafka;
 pub use port::Port;
 pub use process::{Profile, build_kampa, output_of, soon, target_dir, workspace_dir};

@@ -1,6 +1,6 @@
 //! The one function through which an existing partition changes.
 //!
-//! - Every in-sync replica is an active broker. The leader is one of them, and there is one unless the ISR is empty.
+//! - Every in-sync replica is on an active broker, and not offline there. The leader is one of them, and there is one unless the ISR is empty.
 //! - The ISR and the eligible leader replicas (ELR) hold all committed records. Leaders freeze the high watermark while
 //!   the ISR is below its minimum, so only then does a replica that leaves become eligible (KIP-966).
 //! - Any other replica leads only by an unclean election, which the partition remembers.
@@ -30,6 +30,10 @@ pub(crate) enum Cause<'a> {
     Restarted(BrokerId),
     /// The broker may have lost committed records.
     Lost(BrokerId),
+    /// The broker leaves the ISR with its data, and cannot use that until it says so or starts again.
+    Offline(BrokerId),
+    /// The broker can use its data again.
+    Online(BrokerId),
     /// The leader wants this ISR.
     Isr(&'a [BrokerId]),
     /// The ELR was gathered under another minimum ISR, so it proves nothing now.
@@ -49,7 +53,7 @@ pub(crate) fn elect(old: &PartitionState, cause: Cause, rules: Rules, image: &Cl
     let mut new = old.clone();
     new.follow(cause);
     new.finish_reassignment();
-    new.isr = only(&new.isr, &new.replicas);
+    (new.isr, new.offline) = (only(&new.isr, &new.replicas), only(&new.offline, &new.replicas));
 
     let former = joined(&old.elr, &old.isr);
     let mut eligible = only(&former, &new.replicas);
@@ -61,7 +65,7 @@ pub(crate) fn elect(old: &PartitionState, cause: Cause, rules: Rules, image: &Cl
 
     let deposed = old.leader.filter(|&leader| matches!(cause, Cause::Restarted(broker) if broker == leader));
     let stays = old.leader.filter(|leader| new.isr.contains(leader) && !matches!(cause, Cause::Preferred));
-    let active = || new.replicas.iter().copied().filter(|&id| image.is_active(id));
+    let active = || new.replicas.iter().copied().filter(|&id| new.is_online(id, image));
     let safe = stays
         .filter(|_| deposed.is_none())
         .or_else(|| active().filter(|id| new.isr.contains(id)).min_by_key(|&id| Some(id) == deposed))
@@ -95,16 +99,34 @@ pub(crate) fn elect(old: &PartitionState, cause: Cause, rules: Rules, image: &Cl
     }
     new.partition_epoch += 1;
     assert!(new.leader.map_or(new.isr.is_empty(), |id| new.isr.contains(&id)), "a leader outside the ISR: {new:?}");
-    assert!(new.isr.iter().all(|&id| image.is_active(id) || old.isr.contains(&id)), "an absent broker joins: {new:?}");
+    assert!(
+        new.isr.iter().all(|&id| new.is_online(id, image) || old.isr.contains(&id)),
+        "an absent broker joins: {new:?}"
+    );
     assert!(new.isr.iter().all(|id| new.replicas.contains(id) && !new.elr.contains(id)), "a stray member: {new:?}");
     Some(new)
 }
 
 impl PartitionState {
+    /// Whether a replica may lead and be in sync.
+    pub fn is_online(&self, replica: BrokerId, image: &ClusterImage) -> bool {
+        image.is_active(replica) && !self.offline.contains(&replica)
+    }
+
     fn follow(&mut self, cause: Cause) {
         match cause {
-            Cause::Left(broker) | Cause::Lost(broker) => self.isr.retain(|&id| id != broker),
-            Cause::Restarted(broker) => self.isr.sort_by_key(|&id| id == broker),
+            Cause::Left(broker) => self.isr.retain(|&id| id != broker),
+            Cause::Lost(broker) => {
+                (self.isr, self.offline) = (without(&self.isr, &[broker]), without(&self.offline, &[broker]))
+            }
+            Cause::Offline(broker) => {
+                (self.isr, self.offline) = (without(&self.isr, &[broker]), joined(&self.offline, &[broker]))
+            }
+            Cause::Online(broker) => self.offline.retain(|&id| id != broker),
+            Cause::Restarted(broker) => {
+                self.isr.sort_by_key(|&id| id == broker);
+                self.offline.retain(|&id| id != broker);
+            }
             Cause::Isr(wanted) => self.isr = joined(&only(&self.isr, wanted), wanted),
             Cause::Reassign(target) => {
                 // What an earlier reassignment was adding stays marked so, since cancelling must remove it too.

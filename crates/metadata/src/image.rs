@@ -148,6 +148,8 @@ pub struct PartitionState {
     pub adding: Vec<BrokerId>,
     /// The replicas that go when the reassignment completes.
     pub removing: Vec<BrokerId>,
+    /// The replicas whose brokers run, but cannot use them.
+    pub offline: Vec<BrokerId>,
     /// The last leader epoch that an unclean election began.
     pub unclean_epoch: Option<LeaderEpoch>,
 }

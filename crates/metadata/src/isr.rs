@@ -53,7 +53,8 @@ impl Draft {
         // A member that loses records leaves the ISR, so the partition epoch vouches for those that are in it.
         let is_eligible = |(place, &(id, epoch)): (usize, &(BrokerId, u64))| {
             !isr[..place].contains(&id)
-                && (state.isr.contains(&id) || (state.replicas.contains(&id) && runs(id, epoch)))
+                && (state.isr.contains(&id)
+                    || (state.replicas.contains(&id) && state.is_online(id, image) && runs(id, epoch)))
         };
         if isr.contains(&leader) && change.isr.iter().enumerate().all(is_eligible) {
             self.change(change.partition, Cause::Isr(&isr));

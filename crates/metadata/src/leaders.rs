@@ -41,7 +41,7 @@ impl Draft {
             Election::Preferred => Err(ElectionError::PreferredUnavailable),
             Election::Unclean if state.leader.is_some() => Err(ElectionError::NotNeeded),
             Election::Unclean => {
-                let active = state.replicas.iter().copied().find(|&id| self.image().is_active(id));
+                let active = state.replicas.iter().copied().find(|&id| state.is_online(id, self.image()));
                 active.map(Cause::Unclean).ok_or(ElectionError::NoEligibleLeader)
             }
         }?;
@@ -62,7 +62,7 @@ impl Draft {
     ) -> Option<BrokerId> {
         let image = self.image();
         let (_, state) = image.partition(partition).filter(|(_, state)| state.has_no_safe_replica())?;
-        let log_of = |&id: &BrokerId| logs.iter().find(|log| log.0 == id && image.is_active(id));
+        let log_of = |&id: &BrokerId| logs.iter().find(|log| log.0 == id && state.is_online(id, image));
         let is_registered = |id: &&BrokerId| image.broker(**id).is_some();
         // If those that were last in sync have all been unregistered, an operator must choose.
         state.last_known_elr.iter().find(is_registered)?;

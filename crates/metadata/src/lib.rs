@@ -36,6 +36,7 @@ mod sessions;
 mod summary;
 mod topic_name;
 mod topics;
+mod trouble;
 
 pub use brokers::{RegisterError, RetireError};
 pub use draft::{Draft, ValueTooLong};
@@ -51,3 +52,4 @@ pub use record::{Record, RecordError};
 pub use sessions::Sessions;
 pub use topic_name::{NameError, OFFSETS_TOPIC, TRANSACTIONS_TOPIC, check_topic_name, is_internal};
 pub use topics::{NewTopic, TopicError};
+pub use trouble::Trouble;

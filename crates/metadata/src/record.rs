@@ -132,6 +132,7 @@ messages! {
         adding: Vec<i32> [0.., tag 3],
         removing: Vec<i32> [0.., tag 4],
         unclean_epoch: i32 [0.., tag 5] = -1,
+        offline: Vec<i32> [0.., tag 6],
     }
 
     struct StoredProducerIds(versions 0..=0, flexible 0..) { next: i64 }
@@ -191,6 +192,7 @@ impl Record {
                     last_known_elr: store_ids(&state.last_known_elr),
                     adding: store_ids(&state.adding),
                     removing: store_ids(&state.removing),
+                    offline: store_ids(&state.offline),
                     unclean_epoch: LeaderEpoch::to_wire(state.unclean_epoch),
                     unknown_tags,
                 };
@@ -246,6 +248,7 @@ impl Record {
                     last_known_elr: load_ids(stored.last_known_elr),
                     adding: load_ids(stored.adding),
                     removing: load_ids(stored.removing),
+                    offline: load_ids(stored.offline),
                     unclean_epoch: LeaderEpoch::from_wire(stored.unclean_epoch),
                 };
                 Self::partition(stored.topic, stored.index, state)

@@ -35,6 +35,7 @@ apis! {
     ReportLogs = 1116 -> Answer,
     Enrol = 1117 -> Answer,
     ConfirmSeat = 1118 -> Answer,
+    ReportTrouble = 1119 -> Answer,
 }
 
 /// The keys that are set aside for these.
@@ -148,6 +149,15 @@ messages! {
     }
 
     pub(crate) struct WireLog { topic: Uuid, index: i32, leader_epoch: i32, last_epoch: i32, end: i64 }
+
+    pub(crate) struct ReportTrouble(versions 0..=0, flexible 0..) {
+        cluster: Uuid,
+        broker: i32,
+        broker_epoch: i64,
+        replicas: Vec<WireTrouble>,
+    }
+
+    pub(crate) struct WireTrouble { topic: Uuid, index: i32, trouble: i8 }
 
     /// Waits a while for records after this version. Its answer's body has them.
     pub(crate) struct Follow(versions 0..=0, flexible 0..) { cluster: Uuid, after: i64 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use kampa_client::{Address, FrameReader};
 use kampa_host::Connection;
-use kampa_metadata::{Broker, Draft, IsrChange, Record};
+use kampa_metadata::{Broker, Draft, IsrChange, Record, Trouble};
 use kampa_protocol::frame::{self, RequestFrame};
 use kampa_protocol::{ApiKey, BrokerId, DecodeError, Encoder, ErrorCode, LeaderEpoch, PartitionId, Request, Str, Uuid};
 use tokio::io::AsyncWriteExt;
@@ -17,7 +17,7 @@ use crate::link::Whereabouts;
 use crate::liveness::Report;
 use crate::rpc::{
     self, AlterIsr, Answer, Append, Canvass, ConfirmSeat, Enrol, Follow, Forward, HandOver, Heartbeat, Install, Join,
-    Probe, Register, ReportLogs, WireIsr,
+    Probe, Register, ReportLogs, ReportTrouble, WireIsr, WireTrouble,
 };
 use crate::session::IsrOutcome;
 use crate::voter::Voter;
@@ -90,6 +90,7 @@ impl Voter {
             Heartbeat => |request| self.if_active(request.cluster, self.on_heartbeat(request)),
             AlterIsr => |request| self.if_active(request.cluster, self.on_alter_isr(request)),
             ReportLogs => |request| self.if_active(request.cluster, self.on_report_logs(request)),
+            ReportTrouble => |request| self.if_active(request.cluster, self.on_report_trouble(request)),
             Follow => |request| self.if_active(request.cluster, self.on_follow(request)),
             Forward => |request| self.if_active(request.cluster, self.on_forward(request)),
         }
@@ -220,6 +221,17 @@ impl Voter {
         });
         let altered = altered.await?;
         Ok(Answer { body: altered.outcome, ..Answer::at(altered.version) })
+    }
+
+    async fn on_report_trouble(&self, report: ReportTrouble) -> Result<Answer, Unavailable> {
+        let (broker, epoch) = (BrokerId(report.broker), report.broker_epoch as u64);
+        let noted = self.change(move |draft| {
+            for WireTrouble { topic, index, trouble, .. } in report.replicas {
+                let Some(trouble) = Trouble::ALL.into_iter().find(|&known| known as i8 == trouble) else { continue };
+                draft.note_trouble(broker, epoch, PartitionId { topic, index }, trouble);
+            }
+        });
+        Ok(Answer::at(noted.await?.version))
     }
 
     async fn on_follow(&self, Follow { after, .. }: Follow) -> Result<Answer, Unavailable> {

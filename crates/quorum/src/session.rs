@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
-use kampa_metadata::{Broker, BrokerStatus, IsrChange, IsrError, Record, Registration};
+use kampa_metadata::{Broker, BrokerStatus, IsrChange, IsrError, Record, Registration, Trouble};
 use kampa_protocol::{BrokerId, ErrorCode, PartitionId, Uuid};
 use tokio::sync::{Mutex, watch};
 
 use crate::link::Link;
-use crate::rpc::{AlterIsr, Answer, Enrol, Heartbeat, Register, ReportLogs, WireIsr, WirePartition, WireReplica};
+use crate::rpc::{
+    AlterIsr, Answer, Enrol, Heartbeat, Register, ReportLogs, ReportTrouble, WireIsr, WirePartition, WireReplica,
+    WireTrouble,
+};
 use crate::{Quorum, QuorumError, Survivor};
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(100);
@@ -121,9 +124,13 @@ impl BrokerSession {
 
     /// Sends heartbeats from now on, each with the version of the last image that the broker has carried out.
     ///
-    /// `progress` says how far its disks have come, or with `None` that one has hung. Then the heartbeats pause, so that
+    /// `progress` says how far its disks have come, or with `None` that they are of no use. Then the heartbeats pause, so that
     /// other brokers take over.
-    pub fn keep_alive(&self, mut applied: watch::Receiver<u64>, progress: impl Fn() -> Option<u64> + Send + 'static) {
+    pub fn keep_alive(
+        &self,
+        mut applied: watch::Receiver<u64>,
+        mut progress: impl FnMut() -> Option<u64> + Send + 'static,
+    ) {
         let (host, mut link, mut heartbeat) = (self.quorum.host().clone(), self.quorum.link(), self.heartbeat());
         let stopping = self.stopping.subscribe();
         self.quorum.spawn_if_shared(async move {
@@ -189,6 +196,19 @@ impl BrokerSession {
         let (broker, broker_epoch, logs) = (self.id.0, self.epoch as i64, survivors.iter().map(Into::into).collect());
         let report = ReportLogs { cluster: self.cluster, broker, broker_epoch, logs, ..Default::default() };
         let _ = self.quorum.link().ask_once(&report, COMMIT_PATIENCE).await;
+    }
+
+    /// Tells the controller of replicas that cannot do their work, however long that takes.
+    pub async fn report_trouble(&self, replicas: impl IntoIterator<Item = (PartitionId, Trouble)>) {
+        let wire = |(PartitionId { topic, index }, trouble)| WireTrouble {
+            topic,
+            index,
+            trouble: trouble as i8,
+            ..Default::default()
+        };
+        let (broker, broker_epoch, replicas) = (self.id.0, self.epoch as i64, replicas.into_iter().map(wire).collect());
+        let report = ReportTrouble { cluster: self.cluster, broker, broker_epoch, replicas, ..Default::default() };
+        self.quorum.link().ask(&report, COMMIT_PATIENCE).await;
     }
 
     fn heartbeat(&self) -> Heartbeat {

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use kampa_host::Host;
 use kampa_protocol::{PartitionId, Timestamp};
+use kampa_storage::disk::Room;
 use kampa_storage::{CompactionOptions, CompactionReport, Error, Step};
 
 use crate::replicas::name;
@@ -88,7 +89,8 @@ impl<'a> Cleaner<'a> {
     /// Runs one pass, and says whether it got to the end.
     async fn compact(&self, partition: &Partition) -> Result<bool, Error> {
         let settings = || {
-            let cleaning = self.live.cleaning().filter(|_| !self.live.is_stopping())?;
+            let cleaning =
+                self.live.cleaning().filter(|_| !self.live.is_stopping() && self.live.room() > Room::Spent)?;
             Some((cleaning, partition.log().config().compaction?))
         };
         let Some(((Cleaning { memory_bytes, .. }, config), cleaned_everywhere)) =

@@ -15,8 +15,10 @@ pub enum PartitionError {
     UnknownTopicId,
     #[error("this broker does not lead the partition; refresh the metadata")]
     NotLeader,
-    #[error("the partition's folder could not be created; see the broker's log")]
+    #[error("the partition's disk has failed or hung, or its folder could not be created; see the broker's log")]
     Offline,
+    #[error("the broker's disk is full; delete topics or records, shorten their retention, or enlarge the disk")]
+    NoRoom,
     #[error("leader epoch {found} has given way to {current}; refresh the metadata")]
     FencedEpoch { found: LeaderEpoch, current: LeaderEpoch },
     #[error("leader epoch {found} is ahead of this broker's, {current}; try again")]

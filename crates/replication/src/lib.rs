@@ -15,6 +15,7 @@ mod divergence;
 mod error;
 pub mod fetch;
 mod fetcher;
+mod fitness;
 mod leadership;
 mod live_dir;
 mod partition;

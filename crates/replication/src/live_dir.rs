@@ -1,6 +1,6 @@
 //! A log directory at work: its rounds, its housekeeping and its cleaner, each beside the others.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
@@ -8,14 +8,19 @@ use std::time::{Duration, Instant};
 use foldhash::HashMap;
 use kampa_host::Host;
 use kampa_protocol::{Offset, PartitionId, Timestamp};
+use kampa_storage::disk::{Reserve, Room};
 use kampa_storage::{Error, Log, LogDir, LogSpec};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
 
 use crate::cleaner::Cleaner;
+use crate::fitness::Fitness;
 use crate::{Cleaning, Partition, PartitionError};
 
 const MAINTENANCE_INTERVAL: Duration = Duration::from_millis(250);
+
+/// Retention is what frees a full disk, so it does not wait for its usual time then.
+const URGENT_RETENTION_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A disk that holds up appends for this long has hung.
 const HUNG_AFTER: Duration = Duration::from_secs(10);
@@ -49,6 +54,7 @@ pub struct Housekeeping {
 /// What a partition needs of its directory.
 pub(crate) struct Rounds {
     pub(crate) dir: LogDir,
+    pub(crate) fitness: Fitness,
     requested: Notify,
     maintenance_due: Notify,
     memory_freed: Notify,
@@ -72,9 +78,11 @@ impl Rounds {
     }
 
     pub(crate) async fn room(&self) {
-        while self.dir.is_congested() {
+        // A disk that has failed or hung frees nothing, and the append is refused instead.
+        let must_wait = || self.dir.is_congested() && !self.fitness.has_hung() && self.dir.check_healthy().is_ok();
+        while must_wait() {
             let freed = self.memory_freed.notified();
-            if self.dir.is_congested() {
+            if must_wait() {
                 freed.await;
             }
         }
@@ -83,11 +91,19 @@ impl Rounds {
 
 impl LiveDir {
     /// Wraps a directory. Nothing becomes durable until [`run`](Self::run) is polled.
-    pub fn new(host: Arc<dyn Host>, dir: LogDir, housekeeping: Housekeeping) -> Self {
+    pub fn new(host: Arc<dyn Host>, dir: LogDir, reserve: Arc<Reserve>, housekeeping: Housekeeping) -> Self {
+        let fitness = Fitness::new(reserve);
         let [requested, maintenance_due, memory_freed] = [(); 3].map(|()| Notify::new());
         let live = Self {
             host,
-            rounds: Arc::new(Rounds { dir, requested, maintenance_due, memory_freed, wanted_starts: Mutex::default() }),
+            rounds: Arc::new(Rounds {
+                dir,
+                fitness,
+                requested,
+                maintenance_due,
+                memory_freed,
+                wanted_starts: Mutex::default(),
+            }),
             partitions: RwLock::default(),
             housekeeping: Mutex::new(housekeeping),
             round_began: Mutex::default(),
@@ -115,14 +131,41 @@ impl LiveDir {
         self.partitions.read().len()
     }
 
-    /// Its [progress](LogDir::progress), unless its disk has hung.
-    pub fn progress(&self) -> Option<u64> {
+    /// Whether it has neither failed nor, when it was last [examined](Self::examine), hung.
+    pub fn is_usable(&self) -> bool {
+        !self.rounds.fitness.has_hung() && self.dir().check_healthy().is_ok()
+    }
+
+    /// Whether its disk had hung when it was last [examined](Self::examine).
+    pub fn has_hung(&self) -> bool {
+        self.rounds.fitness.has_hung()
+    }
+
+    /// Looks whether its disk has hung, or has come back.
+    pub fn examine(&self) {
         let is_overdue =
             |began: &Mutex<Option<Instant>>| began.lock().is_some_and(|at| self.host.now() >= at + HUNG_AFTER);
         // A long checkpoint harms nobody until producers wait for the memory that it would free.
         let has_hung =
             is_overdue(&self.round_began) || (is_overdue(&self.maintenance_began) && self.dir().is_congested());
-        (!has_hung).then(|| self.dir().progress())
+        if self.rounds.fitness.set_hung(has_hung) {
+            self.rounds.memory_freed.notify_waiters();
+            match (has_hung, self.dir().path()) {
+                (true, path) => {
+                    tracing::error!("{path:?} is offline, since its disk has not answered for {HUNG_AFTER:?}")
+                }
+                (false, path) => tracing::info!("the disk of {path:?} answers again"),
+            }
+        }
+    }
+
+    /// The partitions that have been refused for lack of room since the last call.
+    pub fn take_cramped(&self) -> BTreeSet<PartitionId> {
+        self.rounds.fitness.take_cramped()
+    }
+
+    pub(crate) fn room(&self) -> Room {
+        self.rounds.fitness.room()
     }
 
     /// Syncs what write caching has left in the page cache.
@@ -187,7 +230,8 @@ impl LiveDir {
         self.cleaner_disturbed.notify_one();
     }
 
-    pub(crate) fn is_stopping(&self) -> bool {
+    /// Whether it has failed, or has been told to stop.
+    pub fn is_stopping(&self) -> bool {
         self.stopping.load(Ordering::Acquire)
     }
 
@@ -207,8 +251,17 @@ impl LiveDir {
         }
     }
 
-    async fn stop_after<T>(&self, work: impl Future<Output = T>) -> T {
+    async fn stop_after(&self, work: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
         let outcome = work.await;
+        if let Err(error) = &outcome {
+            self.dir().fail(error.to_string());
+            self.rounds.memory_freed.notify_waiters();
+            self.dir()
+                .logs()
+                .iter()
+                .filter_map(|log| self.partition(log.id()))
+                .for_each(|partition| partition.resign());
+        }
         self.stop();
         outcome
     }
@@ -259,7 +312,8 @@ impl LiveDir {
             *self.maintenance_began.lock() = None;
             self.rounds.memory_freed.notify_waiters();
             self.settle_starts().await?;
-            if self.host.now() - retention_checked_at >= housekeeping.retention_check_interval {
+            let urgency = if self.room() == Room::Ample { Duration::MAX } else { URGENT_RETENTION_INTERVAL };
+            if self.host.now() - retention_checked_at >= housekeeping.retention_check_interval.min(urgency) {
                 retention_checked_at = self.host.now();
                 let expire = move |dir: &LogDir| {
                     dir.expire_producers(now, housekeeping.producer_id_expiration.as_millis() as u64);
@@ -287,6 +341,8 @@ impl LiveDir {
         mut ids: Vec<PartitionId>,
         remove: fn(&LogDir, Vec<PartitionId>) -> Result<T, Error>,
     ) -> Result<Option<T>, Error> {
+        // What a failed directory holds must stay known, or it would be created a second time in another.
+        self.dir().check_healthy()?;
         ids.retain(|id| self.partitions.write().remove(id).inspect(|partition| partition.resign()).is_some());
         if ids.is_empty() { Ok(None) } else { self.blocking(move |dir| remove(dir, ids)).await.map(Some) }
     }

@@ -186,6 +186,16 @@ impl LogDir {
         self.0.logs.lock().get(&id).cloned()
     }
 
+    /// Refuses all further writes, as after an I/O error.
+    pub fn fail(&self, cause: String) {
+        self.shared().fail(cause);
+    }
+
+    /// Whether a write has failed, and why.
+    pub fn check_healthy(&self) -> Result<()> {
+        self.shared().check_healthy()
+    }
+
     /// Whether producers should wait, because the memory budget is spent. Rounds and maintenance end that.
     pub fn is_congested(&self) -> bool {
         self.shared().memory.is_exhausted()

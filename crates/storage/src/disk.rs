@@ -8,6 +8,7 @@
 //! - A rename within one folder is atomic.
 
 mod os;
+mod reserve;
 #[cfg(feature = "sim")]
 mod sim;
 mod sys;
@@ -19,6 +20,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use os::{OsDisk, PlainDisk};
+pub use reserve::{Reserve, Reserved, Room};
 #[cfg(feature = "sim")]
 pub use sim::{Fault, SimDisk};
 
@@ -80,6 +82,11 @@ pub trait DiskFile: Debug + Send + Sync {
 
     /// Cuts the file, or extends it with zeros.
     fn set_len(&self, len: u64) -> io::Result<()>;
+
+    /// Extends the file from its end with zeros that take up space. After a failure it may have some of them.
+    fn allocate(&self, range: Range<u64>) -> io::Result<()> {
+        write_zeros(self, range)
+    }
 
     /// Makes the file's bytes and length durable. After a failure their fate is unknown, whatever later syncs say.
     fn sync(&self) -> io::Result<()>;
@@ -200,6 +207,13 @@ pub(crate) fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         other => other.map(Some),
     }
+}
+
+fn write_zeros(file: &(impl DiskFile + ?Sized), range: Range<u64>) -> io::Result<()> {
+    let zeros = vec![0; 1 << 18];
+    range.clone().step_by(zeros.len()).try_for_each(|position| {
+        file.write_at(&[IoSlice::new(&zeros[..zeros.len().min((range.end - position) as usize)])], position)
+    })
 }
 
 fn sync_each(disk: &(impl Disk + ?Sized), files: &[PathBuf], dirs: &[PathBuf]) -> io::Result<()> {

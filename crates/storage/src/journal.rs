@@ -102,6 +102,10 @@ impl Cursor {
         self.sequence
     }
 
+    pub(crate) fn capacity(&self) -> u64 {
+        self.capacity
+    }
+
     /// Whether to start a checkpoint, which needs some room to prepare the other file.
     pub(crate) fn is_nearly_full(&self) -> bool {
         self.position > self.capacity / 4 * 3

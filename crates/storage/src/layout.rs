@@ -11,6 +11,7 @@ use crate::error::{At, Error, Result};
 pub(crate) const LOCK: &str = ".lock";
 pub(crate) const META_PROPERTIES: &str = "meta.properties";
 pub(crate) const CATALOG: &str = "kampa-catalog";
+pub(crate) const RESERVE: &str = "kampa-reserve";
 /// With a dash, these would be the folders of a topic named `kampa-journal`.
 pub(crate) const JOURNALS: [&str; 2] = ["kampa-journal.0", "kampa-journal.1"];
 pub(crate) const RECOVERY_POINTS: &str = "recovery-point-offset-checkpoint";

@@ -56,7 +56,8 @@ pub(super) fn availability(state: &PartitionState) -> ErrorCode {
 }
 
 pub(super) fn offline_replicas<List: FromIterator<i32>>(view: &View, state: &PartitionState) -> List {
-    let is_offline = |id: &&BrokerId| view.image.broker(**id).is_none_or(|broker| broker.is_fenced());
+    let is_offline =
+        |id: &&BrokerId| state.offline.contains(id) || view.image.broker(**id).is_none_or(|broker| broker.is_fenced());
     state.replicas.iter().filter(is_offline).map(|id| id.0).collect()
 }
 

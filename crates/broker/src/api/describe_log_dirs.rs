@@ -5,7 +5,8 @@ use kampa_protocol::messages::describe_log_dirs::{
     DescribeLogDirsTopic,
 };
 use kampa_protocol::{ErrorCode, Str};
-use kampa_storage::{Log, LogDir};
+use kampa_storage::Log;
+use kampa_storage::disk::Space;
 
 use super::Call;
 use crate::data_dirs::directory;
@@ -16,9 +17,20 @@ pub(super) async fn handle(call: &Call<'_>, request: DescribeLogDirsRequest) -> 
     });
     let is_wanted = |log: &Log| wanted.as_ref().is_none_or(|wanted| wanted.contains(&(log.topic(), log.id().index)));
     let mut results = Vec::new();
-    for dir in call.node.dirs.iter().map(|dir| dir.dir().clone()) {
-        let topics = describe(dir.logs().into_iter().filter(is_wanted));
-        results.push(DescribeLogDirsResult { topics, ..call.node.host.blocking(move || measure(&dir)).await });
+    for live in &call.node.dirs {
+        let dir = live.dir().clone();
+        let (log_dir, topics) = (directory(&dir).path, describe(dir.logs().into_iter().filter(is_wanted)));
+        let space = if live.is_usable() { call.node.host.blocking(move || dir.space()).await.ok() } else { None };
+        results.push(match space {
+            Some(Space { total, usable }) => DescribeLogDirsResult {
+                log_dir,
+                topics,
+                total_bytes: total as i64,
+                usable_bytes: usable as i64,
+                ..Default::default()
+            },
+            None => DescribeLogDirsResult { log_dir, error_code: ErrorCode::KAFKA_STORAGE_ERROR, ..Default::default() },
+        });
     }
     DescribeLogDirsResponse { results, ..Default::default() }
 }
@@ -34,14 +46,4 @@ fn describe(logs: impl Iterator<Item = Log>) -> Vec<DescribeLogDirsTopic> {
         .into_iter()
         .map(|(name, partitions)| DescribeLogDirsTopic { name, partitions, ..Default::default() })
         .collect()
-}
-
-fn measure(dir: &LogDir) -> DescribeLogDirsResult {
-    let named = DescribeLogDirsResult { log_dir: directory(dir).path, ..Default::default() };
-    match dir.space() {
-        Ok(space) => {
-            DescribeLogDirsResult { total_bytes: space.total as i64, usable_bytes: space.usable as i64, ..named }
-        }
-        Err(_) => DescribeLogDirsResult { error_code: ErrorCode::KAFKA_STORAGE_ERROR, ..named },
-    }
 }

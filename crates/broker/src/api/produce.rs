@@ -22,6 +22,9 @@ use crate::view::{LocalTopic, TopicRef};
 /// Earlier versions carry the message formats from before Kafka 0.11.
 const VERSION_MIN: i16 = 3;
 
+/// Earlier clients do not know that `KAFKA_STORAGE_ERROR` may pass.
+const STORAGE_ERROR_SINCE: i16 = 4;
+
 /// How long after a refusal the batches that were in flight behind it may still arrive.
 const IN_FLIGHT_WINDOW: Duration = Duration::from_secs(5);
 
@@ -71,9 +74,12 @@ pub(crate) async fn handle(call: &Call<'_>, request: ProduceRequest) -> Result<O
                     waits.push(Wait { partition: partition.clone(), point, deadline, place });
                     response
                 }
-                Err(failure) => {
+                Err(mut failure) => {
                     if failure.refusal.code != NOT_YET {
                         *call.peer.refused_at.lock() = Some(call.node.host.now());
+                    }
+                    if failure.refusal.code == ErrorCode::KAFKA_STORAGE_ERROR && call.version() < STORAGE_ERROR_SINCE {
+                        failure.refusal.code = ErrorCode::NOT_LEADER_OR_FOLLOWER;
                     }
                     let partition = topic.as_ref().ok().and_then(|topic| topic.partition(index).ok());
                     // By this a producer tells whether its earlier records have been lost or have merely expired.
@@ -127,7 +133,7 @@ async fn append<'a>(
     if may_have_overtaken(call, partition, &batch.header) {
         return Err(Refusal::new(NOT_YET, "An earlier batch of this producer may have been refused.").into());
     }
-    partition.room().await;
+    partition.room().await.map_err(Refusal::from)?;
     let appended = match permit {
         Some(permit) => {
             partition.append_transactional(acks, batch, permit, call.version() >= TRANSACTIONS_V2_SINCE, now)

@@ -64,7 +64,7 @@ impl WireError for PartitionError {
             Self::TransactionOver => ErrorCode::INVALID_TXN_STATE,
             Self::OffsetNotAvailable => ErrorCode::OFFSET_NOT_AVAILABLE,
             Self::Refused(refusal) => refusal.code(),
-            Self::Offline | Self::Storage(_) => ErrorCode::KAFKA_STORAGE_ERROR,
+            Self::Offline | Self::NoRoom | Self::Storage(_) => ErrorCode::KAFKA_STORAGE_ERROR,
         }
     }
 }

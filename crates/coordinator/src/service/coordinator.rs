@@ -26,7 +26,7 @@ const BATCH_BYTES: usize = 1_000_000;
 /// The pause between attempts to load a partition that cannot be read.
 const RELOAD_PAUSE: Duration = Duration::from_secs(30);
 
-/// How long work that no request waits for is put off while too few replicas are in sync. A failed write costs a reload,
+/// How long work that no request waits for is put off while the partition is unwritable. A failed write costs a reload,
 /// after which the same work would be due again.
 pub(super) const UNWRITABLE_PAUSE: Duration = Duration::from_millis(250);
 
@@ -104,7 +104,7 @@ impl<S: Shard> Coordinator<S> {
         let Shared { host, config, .. } = &*self.shared;
         let mut expiry_at = host.now() + config.expiry_interval;
         while let Ok((wakes_at, _)) = self.with_active(|active, now| {
-            let pause = if self.partition.lacks_replicas() { UNWRITABLE_PAUSE } else { Duration::ZERO };
+            let pause = if self.partition.is_unwritable() { UNWRITABLE_PAUSE } else { Duration::ZERO };
             if pause.is_zero() {
                 active.shard.on_due(now, &mut active.effects);
                 if now.instant >= expiry_at {

@@ -114,7 +114,7 @@ impl Coordinator<TransactionShard> {
             Ending { producer, epoch, marker: Marker { outcome, coordinator_epoch: self.epoch.0 }, bumps_epoch };
         if self.partition.committed(point).await.is_ok() {
             join_all(partitions.iter().map(|partition| self.mark(partition, ending))).await;
-            while self.partition.lacks_replicas() {
+            while self.partition.is_unwritable() {
                 self.shared.host.sleep(UNWRITABLE_PAUSE).await;
             }
             // A request that waits goes first, so that one sync serves this transaction's end and the next one's start.

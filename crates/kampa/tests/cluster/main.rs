@@ -2,6 +2,8 @@
 
 mod admin;
 mod compaction;
+#[cfg(target_os = "linux")]
+mod disks;
 mod faults;
 mod fixture;
 mod mistakes;

@@ -15,8 +15,9 @@ use crate::fixture::{TOPIC, default, produce};
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// What a cluster may answer while leadership moves. Any other error fails the test.
-const PASSING: [ErrorCode; 7] = [
+const PASSING: [ErrorCode; 8] = [
     ErrorCode::NOT_LEADER_OR_FOLLOWER,
+    ErrorCode::KAFKA_STORAGE_ERROR,
     ErrorCode::NOT_ENOUGH_REPLICAS,
     ErrorCode::NOT_ENOUGH_REPLICAS_AFTER_APPEND,
     ErrorCode::OFFSET_NOT_AVAILABLE,

@@ -59,6 +59,8 @@ impl Fetcher {
         if self.session.on_failed(id, self.local.host.now()) {
             let (name, leader) = (name(&partition), self.leader);
             match setback {
+                // The disk's trouble has been told of once, for all of its partitions.
+                Setback::Local(PartitionError::NoRoom | PartitionError::Offline) => {}
                 Setback::Refused(ErrorCode::THROTTLING_QUOTA_EXCEEDED) => {}
                 Setback::Refused(_) => tracing::warn!("cannot fetch {name} from broker {leader}: {setback}"),
                 _ => tracing::error!("cannot follow broker {leader} in {name}: {setback}"),
@@ -99,7 +101,7 @@ impl Followed {
             if offsets.start == offsets.end && (Offset(0)..offsets.end).contains(&first.base_offset) {
                 truncate(local, vec![(self.clone(), Truncation::RestartAt(first.base_offset))]).await?;
             }
-            self.partition.room().await;
+            self.partition.room_to_follow().await?;
         }
         let (start, high_watermark) = (Offset(answer.log_start_offset), Offset(answer.high_watermark));
         let bytes = records.len();

@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use kampa_protocol::batch::RecordBatch;
 use kampa_protocol::{LeaderEpoch, Offset, Timestamp};
+use kampa_storage::disk::Room;
 use kampa_storage::{Appended, Offsets};
 
 use super::{Partition, Role, State, check_epoch};
@@ -89,9 +90,10 @@ impl Partition {
         Ok(self.bounds_under(self.state.lock().role.leadership(believed)?))
     }
 
-    /// Whether this broker leads, but would refuse to [`append`](Self::append) because too few replicas are in sync.
-    pub fn lacks_replicas(&self) -> bool {
+    /// Whether an [`append`](Self::append) would be refused for now, for lack of in-sync replicas or of a usable disk.
+    pub fn is_unwritable(&self) -> bool {
         self.state.lock().role.leadership(None).is_ok_and(|rules| !rules.has_enough_replicas())
+            || self.rounds.fitness.admit(self.log.id(), Room::Short).is_err()
     }
 
     /// Appends a validated batch that is to be [`committed`](Self::committed).
@@ -127,6 +129,7 @@ impl Partition {
             return Err(PartitionError::NotEnoughReplicas);
         }
         let epoch = leading.rules.epoch();
+        self.rounds.fitness.admit(self.log.id(), Room::Short)?;
         check(epoch)?;
         let appended = self.log.append(batch, epoch, now)?;
         leading.rules.on_append(appended.end, || leading.reviews.now());

@@ -11,6 +11,7 @@ mod waiters;
 use std::sync::Arc;
 
 use kampa_protocol::{LeaderEpoch, Offset};
+use kampa_storage::disk::Room;
 use kampa_storage::{Log, LogDir};
 use parking_lot::Mutex;
 
@@ -68,9 +69,18 @@ impl Partition {
         &self.log
     }
 
-    /// Waits until the partition's directory has memory for another batch.
-    pub async fn room(&self) {
+    /// Waits until the partition's directory has memory for a producer's batch, and checks that its disk is not full.
+    ///
+    /// Coordinators, markers and followers may go on for a while after that, on the disk's reserve.
+    pub async fn room(&self) -> Result<(), PartitionError> {
         self.rounds.room().await;
+        self.rounds.fitness.admit(self.log.id(), Room::Ample)
+    }
+
+    /// Like [`room`](Self::room), for what a leader has accepted already.
+    pub(crate) async fn room_to_follow(&self) -> Result<(), PartitionError> {
+        self.rounds.room().await;
+        self.rounds.fitness.admit(self.log.id(), Room::Short)
     }
 
     pub(crate) fn dir(&self) -> &LogDir {

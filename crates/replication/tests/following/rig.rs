@@ -19,6 +19,7 @@ use kampa_replication::{
     Assignment, CommitPoint, Controller, FollowerId, Housekeeping, IsrProposal, IsrVerdict, LiveDir, Partition,
     PartitionError, Replica, Replicas,
 };
+use kampa_storage::disk::Reserve;
 use kampa_storage::{Fetch, LogConfig, LogDir, LogSpec, Options, OsDisk};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::watch;
@@ -75,7 +76,12 @@ impl Broker {
         let dir = LogDir::open(Arc::new(OsDisk), folder.path(), Options::default(), NOW).unwrap();
         let housekeeping =
             Housekeeping { retention_check_interval: PATIENCE, producer_id_expiration: PATIENCE, cleaning: None };
-        let dir = Arc::new(LiveDir::new(host.clone(), dir, housekeeping));
+        let dir = Arc::new(LiveDir::new(
+            host.clone(),
+            dir,
+            Arc::new(Reserve::inspect(Arc::new(OsDisk), folder.path(), 0).unwrap()),
+            housekeeping,
+        ));
         dir.create(vec![LogSpec { topic: "orders".into(), id: ID, config: LogConfig::default() }]).await.unwrap();
         let (running, partition) = (dir.clone(), dir.partition(ID).unwrap());
         tasks.spawn(async move { drop(running.run().await) });

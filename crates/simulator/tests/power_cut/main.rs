@@ -6,18 +6,16 @@
 #![cfg(target_os = "linux")]
 
 mod caller;
-mod image;
 mod load;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fs, thread};
 
-use kampa_harness::{Cluster, Profile, Server, Signal, build_kampa, requests, soon};
+use kampa_harness::{Cluster, Image, Profile, Server, Signal, build_kampa, requests, soon};
 use kampa_protocol::messages::find_coordinator::FindCoordinatorRequest;
 use kampa_protocol::messages::metadata::MetadataRequest;
 
 use crate::caller::{Caller, Power};
-use crate::image::Image;
 use crate::load::{Plan, Producer, TOPIC};
 
 /// The last two write batches that are synced in their segments, and one of them shares a log with journaled ones.
@@ -66,7 +64,7 @@ fn assert_unharmed(outcome: Outcome) {
 }
 
 fn cut_power_under_load(nodes: usize, write_caching: &str) -> Outcome {
-    let images = Vec::from_iter((0..nodes).map(|_| Image::format()));
+    let images = Vec::from_iter((0..nodes).map(|_| Image::format(1 << 30)));
     let (mut cluster, power) = (Cluster::kampa(&build_kampa(Profile::Dev), nodes, ""), Power::off());
     start_on(&images, &mut cluster);
     let (switch, mut caller) = (power.switch_on(), Caller::new(&cluster, &power));

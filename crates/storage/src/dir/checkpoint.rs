@@ -80,7 +80,11 @@ impl LogDir {
     /// A recovery must not `prewrite`: until its catalog is written, both files may hold frames that are needed.
     fn switch_journal(&self, prewrite: bool) -> Result<Origin> {
         let cursor = self.0.committer.lock().cursor;
-        let capacity = cursor.next_capacity(self.shared().options.journal_bytes);
+        let mut capacity = cursor.next_capacity(self.shared().options.journal_bytes);
+        // A larger journal is a luxury, which a disk that is nearly full cannot afford.
+        if capacity > cursor.capacity() && self.space()?.usable < 2 * capacity {
+            capacity = cursor.capacity();
+        }
         if prewrite {
             self.0.journal.prewrite_spare(cursor, capacity)?;
         }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::sys::System;
-use super::{Access, Disk, DiskFile, DiskLock, Entry, Hint, Space, if_found, sync_each};
+use super::{Access, Disk, DiskFile, DiskLock, Entry, Hint, Space, if_found, sync_each, write_zeros};
 
 /// Syncing a whole filesystem also waits for other people's writes, so it pays only for more paths than this.
 const SYNC_EACH_MAX: usize = 128;
@@ -120,6 +120,10 @@ impl<S: System> DiskFile for OsFile<S> {
 
     fn set_len(&self, len: u64) -> io::Result<()> {
         self.0.set_len(len)
+    }
+
+    fn allocate(&self, range: Range<u64>) -> io::Result<()> {
+        S::allocate(&self.0, range.clone()).unwrap_or_else(|| write_zeros(self, range))
     }
 
     fn sync(&self) -> io::Result<()> {

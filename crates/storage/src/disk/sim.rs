@@ -15,7 +15,7 @@ use super::{Access, Disk, DiskFile, DiskLock, Entry, Space};
 
 /// The unit that a power cut never tears.
 const SECTOR: usize = 512;
-const CAPACITY: u64 = 1 << 40;
+const UNLIMITED: u64 = 1 << 40;
 const ROOT: Inode = 0;
 
 /// A seeded, simulated disk, as one process sees it. Clones belong to the same process.
@@ -48,6 +48,11 @@ impl SimDisk {
     pub fn fail_after(&self, calls: u64, fault: Fault) {
         let mut machine = self.machine.lock();
         machine.fault = Some((machine.calls + calls, fault));
+    }
+
+    /// Gives the filesystem a size, of which other programs have taken some. Writes beyond the rest are refused.
+    pub fn set_capacity(&self, total: u64, taken: u64) {
+        self.machine.lock().capacity = Some(Space { total, usable: total.saturating_sub(taken) });
     }
 
     /// How many calls have been made, by all processes.
@@ -186,7 +191,7 @@ impl Disk for SimDisk {
     }
 
     fn space(&self, _: &Path) -> io::Result<Space> {
-        Ok(Space { total: CAPACITY, usable: CAPACITY - self.call()?.bytes_under(ROOT) })
+        Ok(self.call()?.space())
     }
 }
 
@@ -220,7 +225,14 @@ impl SimFile {
         if !self.writable {
             return Err(ErrorKind::PermissionDenied.into());
         }
-        self.disk.call()?.file(self.inode)?.change(change);
+        let mut machine = self.disk.call()?;
+        if let (Change::Write { position, bytes }, Some(_)) = (&change, machine.capacity) {
+            let growth = (position + bytes.len()).saturating_sub(machine.file(self.inode)?.visible.len());
+            if growth as u64 > machine.space().usable {
+                return Err(ErrorKind::StorageFull.into());
+            }
+        }
+        machine.file(self.inode)?.change(change);
         Ok(())
     }
 }
@@ -278,6 +290,8 @@ struct Machine {
     calls: u64,
     fault: Option<(u64, Fault)>,
     unsynced_suffix: Option<String>,
+    /// The space, were there no files.
+    capacity: Option<Space>,
 }
 
 enum Node {
@@ -318,6 +332,11 @@ impl Machine {
     fn dir(&mut self, inode: Inode) -> io::Result<&mut Dir> {
         let Node::Dir(dir) = &mut self.nodes[inode] else { return Err(ErrorKind::NotADirectory.into()) };
         Ok(dir)
+    }
+
+    fn space(&self) -> Space {
+        let Space { total, usable } = self.capacity.unwrap_or(Space { total: UNLIMITED, usable: UNLIMITED });
+        Space { total, usable: usable.saturating_sub(self.bytes_under(ROOT)) }
     }
 
     fn bytes_under(&self, inode: Inode) -> u64 {

@@ -21,6 +21,10 @@ pub(super) trait System: Copy + Debug + Send + Sync + 'static {
         None
     }
 
+    fn allocate(_: &File, _: Range<u64>) -> Option<io::Result<()>> {
+        None
+    }
+
     fn hint(_: &File, _: Hint, _: Range<u64>) {}
 
     /// On macOS and the BSDs, `flock` and the JVM's `fcntl` locks exclude each other.
@@ -48,7 +52,7 @@ mod linux {
     use std::os::fd::AsRawFd;
 
     use rustix::fs::{FallocateFlags, OFlags};
-    use rustix::io::ReadWriteFlags;
+    use rustix::io::{Errno, ReadWriteFlags};
 
     use super::{File, Hint, IoSlice, OsDisk, Range, System, io};
 
@@ -64,6 +68,11 @@ mod linux {
 
         fn sync_filesystem(file: &File) -> Option<io::Result<()>> {
             Some(rustix::fs::syncfs(file).map_err(Into::into))
+        }
+
+        fn allocate(file: &File, range: Range<u64>) -> Option<io::Result<()>> {
+            let allocated = rustix::fs::fallocate(file, FallocateFlags::empty(), range.start, range.end - range.start);
+            (!range.is_empty() && allocated != Err(Errno::OPNOTSUPP)).then(|| allocated.map_err(Into::into))
         }
 
         /// Failures are dropped: the write, sync or read that follows meets the same trouble, and reports it.

@@ -5,31 +5,30 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use kampa_harness::{output_of, soon, target_dir};
+use crate::{output_of, soon, target_dir};
 use rustix::fs::{major, minor};
 use rustix::process::{getegid, geteuid};
 use tempfile::TempDir;
 
-const BYTES: u64 = 1 << 30;
-
 /// A mounted image. Dropping it unmounts it, which also detaches its loop device, and removes the file.
-pub(crate) struct Image {
+pub struct Image {
     folder: TempDir,
 }
 
 impl Image {
-    pub(crate) fn format() -> Self {
+    /// An empty filesystem on a device of this size.
+    pub fn format(bytes: u64) -> Self {
         Self::mount(|file| {
-            File::create(file).unwrap().set_len(BYTES).unwrap();
+            File::create(file).unwrap().set_len(bytes).unwrap();
             // Left lazy, the kernel would go on formatting while the test runs.
             let owner = format!("{}:{}", geteuid().as_raw(), getegid().as_raw());
             let options = format!("lazy_itable_init=0,lazy_journal_init=0,root_owner={owner}");
-            output_of(as_root("mkfs.ext4").args(["-q", "-b", "4096", "-E", &options]).arg(file));
+            output_of(as_root("mkfs.ext4").args(["-q", "-m", "0", "-b", "4096", "-E", &options]).arg(file));
         })
     }
 
     /// What a machine would find on this device after losing power now.
-    pub(crate) fn after_power_cut(&self) -> Self {
+    pub fn after_power_cut(&self) -> Self {
         Self::mount(|file| {
             // A copy that overlaps a write may mix two moments, which no power cut does.
             soon("the device to be quiet for a whole copy", || {
@@ -40,7 +39,13 @@ impl Image {
         })
     }
 
-    pub(crate) fn root(&self) -> PathBuf {
+    /// Makes every write wait, as on a disk that has hung, or lets them go on.
+    pub fn set_frozen(&self, is_frozen: bool) {
+        output_of(as_root("fsfreeze").arg(if is_frozen { "--freeze" } else { "--unfreeze" }).arg(self.root()));
+    }
+
+    /// Where it is mounted.
+    pub fn root(&self) -> PathBuf {
         self.folder.path().join("root")
     }
 
@@ -68,6 +73,8 @@ impl Image {
 
 impl Drop for Image {
     fn drop(&mut self) {
+        // This fails unless it is frozen.
+        let _ = as_root("fsfreeze").arg("--unfreeze").arg(self.root()).output();
         // Lazily, so that it goes even if something still has a file open.
         let status = as_root("umount").arg("--lazy").arg(self.root()).status();
         let unmounted = status.is_ok_and(|status| status.success());
