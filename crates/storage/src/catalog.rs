@@ -20,7 +20,7 @@ use crate::journal::Origin;
 use crate::layout::{self, Serial};
 use crate::segment::{Address, FIRST_ADDRESS, Segment};
 
-const FORMAT: Format = Format { name: "kampa-catalog", version: 3 };
+const FORMAT: Format = Format { name: "kampa-catalog", version: 2 };
 
 #[derive(Debug, Default)]
 pub(crate) struct Catalog {
@@ -211,7 +211,7 @@ structs! {
     Segment { base, address, size, latest, opened_at, appended_at, unindexed_bytes, indexed_timestamp, offsets, times,
         aborts since 2 }
     Entry { id, topic, settled, has_producers, cutting, rewound_at, start, end, high_watermark, epochs, segments,
-        history since 3 }
+        history since 2 }
     History { swaps, swept_at, first_waiting, passes }
     Pass { end, at }
 }

@@ -2,6 +2,7 @@
 
 use kampa_protocol::ErrorCode;
 use kampa_protocol::messages::api_versions::ApiVersionsRequest;
+use kampa_protocol::messages::consumer_group_heartbeat::ConsumerGroupHeartbeatRequest;
 use kampa_protocol::messages::update_features::*;
 
 use crate::fixture::*;
@@ -42,4 +43,6 @@ fn levels_start_at_their_highest_and_change_all_together_and_for_good() {
     assert_eq!(update(&mut broker, false, &[lower, ("group.version", 0, DOWNGRADE)]), ErrorCode::NONE);
     broker.restart(Stop::Kill);
     assert_eq!(levels(&mut broker), "transaction.version=1 ");
+    let heartbeat = ConsumerGroupHeartbeatRequest { group_id: GROUP.into(), ..default() };
+    assert_eq!(broker.call(1, &heartbeat).error_code, ErrorCode::UNSUPPORTED_VERSION);
 }
