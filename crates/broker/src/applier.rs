@@ -76,9 +76,9 @@ impl Applier {
         }
 
         self.remove(&mut view, &removed).await;
-        self.remove_moved(&updated).await;
         let updated: Vec<_> =
             updated.into_iter().map(|topic| (topic, TopicSettings::new(&view.config, topic))).collect();
+        self.remove_moved(&updated, &old.image).await;
         self.create_partitions(&updated).await;
         let (mut assignments, mut stops_caching) = (Vec::new(), false);
         for (topic, settings) in updated {
@@ -121,10 +121,14 @@ impl Applier {
         self.drop_vanished(&view.image, ids.collect()).await
     }
 
-    /// Deletes the replicas that have been reassigned to other brokers.
-    async fn remove_moved(&self, topics: &[&Arc<Topic>]) {
-        let (mut explained, mut unexplained) = (Vec::new(), Vec::new());
-        let partitions = topics.iter().flat_map(|topic| partition_ids(topic));
+    /// Deletes the replicas that have been reassigned to other brokers, and those that must be copied afresh.
+    async fn remove_moved(&self, topics: &[(&Arc<Topic>, TopicSettings)], before: &ClusterImage) {
+        let compacted = topics.iter().filter(|(_, settings)| settings.log.compaction.is_some());
+        let outdated = compacted.flat_map(|(topic, _)| partition_ids(topic)).filter(|&(id, state)| {
+            may_have_missed_tombstones(self.node.id, before.partition(id).map(|(_, state)| state), state)
+        });
+        let (mut explained, mut unexplained) = (Vec::from_iter(outdated.map(|(id, _)| id)), Vec::new());
+        let partitions = topics.iter().flat_map(|(topic, _)| partition_ids(topic));
         for (id, state) in partitions.filter(|(_, state)| !state.replicas.contains(&self.node.id)) {
             let Some(partition) = self.find(id) else { continue };
             // Removing a replica begins a leader epoch, which that replica never sees.
@@ -214,6 +218,14 @@ impl Applier {
 
 fn partition_ids(topic: &Topic) -> impl Iterator<Item = (PartitionId, &PartitionState)> {
     topic.indexed_partitions().map(|(index, state)| (topic.partition_id(index), state))
+}
+
+/// Compaction waits only for the replicas that are assigned. One that is being added, and has not watched that go on
+/// without a break, may have been removed meanwhile, which begins a leader epoch. Nothing depends on its records yet.
+fn may_have_missed_tombstones(replica: BrokerId, before: Option<&PartitionState>, now: &PartitionState) -> bool {
+    let is_trusted = [&now.isr, &now.elr, &now.last_known_elr].iter().any(|ids| ids.contains(&replica));
+    let has_watched = before.is_some_and(|before| before.leader_epoch == now.leader_epoch);
+    now.adding.contains(&replica) && now.leader.is_some() && !is_trusted && !has_watched
 }
 
 fn assignment(

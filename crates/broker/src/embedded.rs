@@ -12,7 +12,7 @@ use std::thread::{self, JoinHandle};
 use std::{env, fmt, io};
 
 use futures_util::FutureExt;
-use kampa_config::{LoadError, Overrides, Problem, Properties, Settings};
+use kampa_config::{LoadError, Problem, Properties, Settings};
 use kampa_host::OsHost;
 use kampa_storage::OsDisk;
 use tempfile::TempDir;
@@ -120,7 +120,7 @@ fn load(properties: &Properties) -> Result<Settings, Cause> {
     warnings.iter().for_each(|warning| tracing::warn!("{}", warning.problem));
 
     // A node that has others to wait for might never return from its start.
-    let config = settings.resolve(&Overrides::new(), &Overrides::new()).broker;
+    let config = &settings.config().broker;
     if config.is_broker && config.controllers.is_empty() { Ok(settings) } else { Err(Cause::NotAlone) }
 }
 

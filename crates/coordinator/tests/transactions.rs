@@ -22,6 +22,7 @@ struct Rig {
 }
 
 impl Rig {
+    #[expect(clippy::disallowed_methods, reason = "there is no other way to get a first `Instant`")]
     fn new() -> Self {
         let now = Now { instant: Instant::now(), unix: Timestamp(1_700_000_000_000) };
         Self { shard: TransactionShard::default(), now, spares: 0, log: Effects::default() }
@@ -117,7 +118,7 @@ fn a_producer_recovers_from_a_timeout_but_not_from_being_replaced() {
         }
         let decision = rig.write_markers();
         assert_eq!((decision.epoch, decision.outcome, decision.bumps_epoch), (1, Abort, true));
-        assert_eq!(rig.add(old), Err(Refusal::Fenced));
+        assert_eq!([rig.add(old), rig.end(old, Commit, true).map(drop)], [Err(Refusal::Fenced); 2]);
         assert_eq!(rig.init(Some(old)), if is_replaced { Err(Refusal::Fenced) } else { Ok(producer(1, 1)) });
     }
 }

@@ -15,6 +15,7 @@ mod uuid;
 mod varint;
 
 pub use api_key::ApiKey;
+pub use bytes;
 #[doc(inline)]
 pub use codec::{
     DecodeError, ELEMENTS_MAX, Encoder, Gap, Message, Problem, Records, Request, STRING_LEN_MAX, UnknownTags,

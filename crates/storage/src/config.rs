@@ -22,6 +22,8 @@ pub struct Options {
     pub checkpoint_interval_ms: u64,
     /// How many idempotent producers to remember, counting each once for every log. Beyond that the idlest go.
     pub producers_max: usize,
+    /// Whether a log whose folder has vanished is forgotten and reported. Otherwise the directory does not open.
+    pub forgets_missing: bool,
 }
 
 impl Default for Options {
@@ -35,6 +37,7 @@ impl Default for Options {
             checkpoint_bytes: 256 << 20,
             checkpoint_interval_ms: 30_000,
             producers_max: 500_000,
+            forgets_missing: true,
         }
     }
 }

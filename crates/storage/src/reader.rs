@@ -104,7 +104,12 @@ impl PartitionReader {
 
     /// A scanner of one segment, at the first batch that reaches `offset`.
     pub(crate) fn scanner_at(&self, base: Offset, offset: Offset) -> Result<Scanner> {
-        let mut scanner = Scanner::open(&*self.disk, &self.folder, base)?.growing(self.segments.last() == Some(&base));
+        let mut scanner = Scanner::open(&*self.disk, &self.folder, base)?;
+        if self.segments.last() == Some(&base) {
+            // A batch that has an indexed one after it is not being written, whatever its length says.
+            let indexed = self.search(base, |entry: &OffsetEntry| u64::from(entry.position) < scanner.end())?;
+            scanner = scanner.growing_from(indexed.map_or(0, |entry| entry.position.into()));
+        }
         if let Some(entry) = self.search(base, |entry: &OffsetEntry| entry.offset <= offset)? {
             scanner.jump(entry)?;
         }

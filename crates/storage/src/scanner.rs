@@ -30,7 +30,7 @@ pub(crate) struct Scanner {
     /// No batch may reach this.
     ceiling: Offset,
     /// Someone may be writing the last batch.
-    is_growing: bool,
+    grows_from: u64,
     window: Vec<u8>,
     window_at: u64,
     read_size: usize,
@@ -46,7 +46,7 @@ impl Scanner {
             end,
             floor: base,
             ceiling: Offset(i64::MAX),
-            is_growing: false,
+            grows_from: u64::MAX,
             window: Vec::new(),
             window_at: 0,
             read_size: READ_MIN,
@@ -71,9 +71,9 @@ impl Scanner {
         Self { ceiling, ..self }
     }
 
-    /// Takes a partial batch at the end for one that is being written, rather than for damage.
-    pub(crate) fn growing(self, is_growing: bool) -> Self {
-        Self { is_growing, ..self }
+    /// Takes a partial batch at the end for one that is being written, if it starts at this position or later.
+    pub(crate) fn growing_from(self, grows_from: u64) -> Self {
+        Self { grows_from, ..self }
     }
 
     /// The bytes that are yet to be scanned.
@@ -108,8 +108,8 @@ impl Scanner {
 
     /// The next batch's header, without moving past it.
     pub(crate) fn peek(&mut self) -> Result<Option<BatchHeader>> {
-        let left = self.end.saturating_sub(self.position);
-        if left == 0 || (self.is_growing && left < BatchHeader::LEN as u64) {
+        let (left, is_growing) = (self.end.saturating_sub(self.position), self.position >= self.grows_from);
+        if left == 0 || (is_growing && left < BatchHeader::LEN as u64) {
             return Ok(None);
         }
         let header = BatchHeader::parse(self.load(left.min(BatchHeader::LEN as u64) as usize)?);
@@ -117,7 +117,7 @@ impl Scanner {
         // A follower's first segment is named after its start, which may lie inside the first batch.
         let reached = if self.position == 0 { header.last_offset() } else { header.base_offset };
         if header.size() as u64 > left {
-            if self.is_growing { Ok(None) } else { Err(self.damage("the batch runs past the end")) }
+            if is_growing { Ok(None) } else { Err(self.damage("the batch runs past the end")) }
         } else if reached < self.floor || header.last_offset_delta < 0 || header.last_offset() >= self.ceiling {
             Err(self.damage("the batch's offsets are out of order"))
         } else {

@@ -11,6 +11,7 @@ mod writer;
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
@@ -69,7 +70,7 @@ impl Store {
     /// Opens a folder on any disk, and starts no thread.
     #[doc(hidden)]
     pub fn open_on(disk: Arc<dyn Disk>, path: PathBuf) -> Result<Self> {
-        let options = Options { identity: Some(Identity::default()), ..Options::default() };
+        let options = Options { identity: Some(Identity::default()), forgets_missing: false, ..Options::default() };
         let dir = LogDir::open(disk, path, options, now()).map_err(|error| match error {
             Error::WrongCluster { dir, .. } | Error::WrongNode { dir, .. } => Error::BelongsToBroker { dir },
             other => other,
@@ -89,11 +90,10 @@ impl Store {
         let (dir, mut writers) = (&self.engine().dir, self.0.writers.lock());
         dir.shared().check_running()?;
         if !writers.contains_key(name) {
-            // Kafka reserves the ids 0 and 1.
-            let first = dir.logs().last().map_or(0, |last| last.id().topic.0.wrapping_add(1)).max(2);
-            let ids = (first..=u128::MAX).chain(2..).map(|topic| PartitionId { topic: Uuid(topic), index: 0 });
-            let spec = |id| LogSpec { topic: name.into(), id, config: LogConfig::default() };
-            let created = dir.create_logs(ids.filter(|&id| dir.log(id).is_none()).take(1).map(spec))?;
+            // Random, so that a folder can be copied in from another store.
+            let [high, low] = [0, 1].map(|half| u128::from(RandomState::new().hash_one(half)));
+            let id = PartitionId { topic: Uuid(high << 64 | low), index: 0 };
+            let created = dir.create_logs([LogSpec { topic: name.into(), id, config: LogConfig::default() }])?;
             writers.extend(created.into_iter().map(|log| (name.to_owned(), Arc::new(Writer::new(log)))));
         }
         Ok(EventLog::new(self.clone(), Arc::clone(&writers[name])))

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use futures_util::future::join_all;
 use kampa_client::TopicPartition;
 use kampa_coordinator::partition_for;
 use kampa_coordinator::transactions::Producer;
@@ -20,7 +19,7 @@ use crate::node::Node;
 const ATTEMPTS: usize = 3;
 
 messages! {
-    pub(crate) struct Confirm(versions 0..=0, flexible 0..) { questions: Vec<Question> }
+    pub(crate) struct Confirm(versions 0..=0, flexible 0..) { patience_ms: i32, questions: Vec<Question> }
 
     pub(crate) struct Question {
         transactional_id: Str,
@@ -43,8 +42,8 @@ impl Request for Confirm {
 impl Delivery for Confirm {
     type Errand = Question;
 
-    fn of(_: &Node, questions: Vec<Question>) -> Self {
-        Self { questions, ..Default::default() }
+    fn of(_: &Node, patience_ms: i32, questions: Vec<Question>) -> Self {
+        Self { patience_ms, questions, ..Default::default() }
     }
 }
 
@@ -112,9 +111,12 @@ async fn ask(node: &Node, claim: &Claim<'_>, unconfirmed: &[(&Arc<Partition>, Pe
     };
     match ask_leader(node, TRANSACTIONS_TOPIC, partition_for(claim.transactional_id, count as i32), put).await {
         None
-        | Some(ErrorCode::NOT_COORDINATOR | ErrorCode::COORDINATOR_LOAD_IN_PROGRESS | ErrorCode::NETWORK_EXCEPTION) => {
-            ErrorCode::COORDINATOR_NOT_AVAILABLE
-        }
+        | Some(
+            ErrorCode::NOT_COORDINATOR
+            | ErrorCode::COORDINATOR_LOAD_IN_PROGRESS
+            | ErrorCode::NETWORK_EXCEPTION
+            | ErrorCode::REQUEST_TIMED_OUT,
+        ) => ErrorCode::COORDINATOR_NOT_AVAILABLE,
         // Only the coordinator's own APIs have the newer code.
         Some(ErrorCode::PRODUCER_FENCED) => ErrorCode::INVALID_PRODUCER_EPOCH,
         Some(code) => code,
@@ -123,8 +125,8 @@ async fn ask(node: &Node, claim: &Claim<'_>, unconfirmed: &[(&Arc<Partition>, Pe
 
 /// The coordinator's side.
 pub(crate) async fn handle(node: &Node, request: Confirm) -> Receipts {
-    let codes = join_all(request.questions.into_iter().map(|question| answer(node, question))).await;
-    Receipts { codes, ..Default::default() }
+    Receipts::gather(node, request.patience_ms, request.questions.into_iter().map(|question| answer(node, question)))
+        .await
 }
 
 async fn answer(node: &Node, question: Question) -> ErrorCode {
@@ -136,7 +138,7 @@ async fn answer(node: &Node, question: Question) -> ErrorCode {
         return ErrorCode::NOT_COORDINATOR;
     }
     // The coordinator takes a partition that it does not know of for deleted, and would send it no marker.
-    if *adds && !partitions.iter().all(|it| node.view().has_partition(&it.topic, it.index)) {
+    if !partitions.iter().all(|it| node.view().has_partition(&it.topic, it.index)) {
         return ErrorCode::COORDINATOR_NOT_AVAILABLE;
     }
     let outcome = node.in_transaction(id, |shard, now, _, effects| match adds {

@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
-use futures_util::future::join_all;
 use kampa_client::TopicPartition;
 use kampa_coordinator::MarkerWriter;
 use kampa_host::BoxFuture;
@@ -29,6 +28,7 @@ messages! {
         broker_epoch: i64,
         /// Grows with each request of that broker's process.
         serial: i64,
+        patience_ms: i32,
         markers: Vec<Addressed>,
     }
 
@@ -52,9 +52,9 @@ impl Request for WriteMarkers {
 impl Delivery for WriteMarkers {
     type Errand = Addressed;
 
-    fn of(node: &Node, markers: Vec<Addressed>) -> Self {
+    fn of(node: &Node, patience_ms: i32, markers: Vec<Addressed>) -> Self {
         let (broker_epoch, serial) = (node.replicas.epoch() as i64, node.links.order.sent.fetch_add(1, Relaxed));
-        Self { broker_id: node.id.0, broker_epoch, serial, markers, ..Default::default() }
+        Self { broker_id: node.id.0, broker_epoch, serial, patience_ms, markers, ..Default::default() }
     }
 }
 
@@ -95,8 +95,7 @@ pub(crate) async fn handle(node: &Node, request: WriteMarkers) -> Receipts {
         };
         request.markers.iter().map(append).collect()
     };
-    let codes = join_all(appended.into_iter().map(|appended| committed(node, appended))).await;
-    Receipts { codes, ..Default::default() }
+    Receipts::gather(node, request.patience_ms, appended.into_iter().map(|appended| committed(node, appended))).await
 }
 
 /// A marker that is on its way to being committed.

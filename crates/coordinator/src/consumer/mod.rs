@@ -25,6 +25,7 @@ mod validation;
 use std::collections::{BTreeMap, BTreeSet};
 
 use kampa_config::GroupSettings;
+use kampa_metadata::ClusterImage;
 use kampa_protocol::{PartitionId, Str, Uuid};
 
 use self::holding::Holdings;
@@ -63,6 +64,8 @@ pub(crate) struct ConsumerGroup {
     deadlines: BTreeMap<Str, Deadlines>,
     /// The catalog's version of the topics, when the subscriptions were last compared with them.
     reviewed: Option<u64>,
+    /// The image whose topics the regular expressions have all been matched with, if there are any.
+    matched_in: Option<ClusterImage>,
     /// With the version of the image that they come from.
     settings: Option<(u64, GroupSettings)>,
 }

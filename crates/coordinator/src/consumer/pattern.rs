@@ -5,12 +5,12 @@ use regex::bytes::{Regex, RegexBuilder};
 /// The most that an expression may compile to. Matching a name takes time in proportion, for every topic there is.
 const COMPILED_BYTES_MAX: usize = 1 << 20;
 
-/// Checks that a member could subscribe with this regular expression.
+/// Compiles a client's regular expression, so that it matches whole names.
 ///
 /// # Errors
 /// With the cause, in a few words.
-pub fn check_regex(pattern: &str) -> Result<(), String> {
-    compile(pattern).map(drop).map_err(|error| {
+pub fn check_regex(pattern: &str) -> Result<Regex, String> {
+    compile(pattern).map_err(|error| {
         // The lines before the last quote the whole expression.
         let explanation = error.to_string();
         explanation.lines().next_back().unwrap_or_default().trim_start_matches("error: ").trim_end_matches('.').into()

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use kampa_config::Assignor;
-use kampa_metadata::ClusterImage;
+use kampa_metadata::{ClusterImage, TopicChange};
 use kampa_protocol::Str;
 use tracing::info;
 
@@ -67,11 +67,21 @@ impl ConsumerGroup {
         let image = &cx.catalog.image;
         let unused = self.matches.keys().filter(|regex| self.members.regexes.count(*regex) == 0);
         let mut records = Vec::from_iter(unused.map(|regex| ConsumerRecord::Regex(regex.clone(), None)));
+        let before = std::mem::replace(&mut self.matched_in, self.members.regexes.keys().next().map(|_| image.clone()));
         for regex in self.members.regexes.keys().filter(|regex| topics_changed || !self.matches.contains_key(*regex)) {
             // One from a log that another program wrote has not been validated.
             let Ok(compiled) = pattern::compile(regex) else { continue };
-            let names = image.topics().map(|topic| &topic.name);
-            let topics = Vec::from_iter(names.filter(|name| compiled.is_match(name.as_bytes())).cloned());
+            // Only the topics that have changed can change the answer, and there may be thousands of others.
+            let names: BTreeSet<_> = match before.as_ref().zip(self.matches.get(regex)) {
+                Some((before, matched)) => {
+                    let changed = image
+                        .topic_changes(before)
+                        .map(|(TopicChange::Updated(it) | TopicChange::Removed(it))| &it.name);
+                    changed.chain(matched).filter(|name| image.topic(name).is_some()).collect()
+                }
+                None => image.topics().map(|topic| &topic.name).collect(),
+            };
+            let topics = Vec::from_iter(names.into_iter().filter(|name| compiled.is_match(name.as_bytes())).cloned());
             if self.matches.get(regex) != Some(&topics) {
                 let (version, timestamp) = (image.version() as i64, cx.now.unix.0);
                 let value = RegexValue { topics, version, timestamp, ..Default::default() };

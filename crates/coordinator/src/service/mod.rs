@@ -80,7 +80,7 @@ pub enum CoordinatorError {
     /// The partition is still being read.
     #[error("the coordinator is still loading")]
     Loading,
-    /// The records were not committed in time, though they may yet be.
+    /// The records cannot be committed now, or were not in time, though they may yet be.
     #[error("the coordinator could not commit in time")]
     TimedOut,
 }
@@ -110,14 +110,17 @@ impl<S: Shard> Coordinators<S> {
 
     /// Coordinates on these partitions of the internal topic, which this broker leads in these epochs, and on no other.
     pub fn lead<'a>(&self, led: impl IntoIterator<Item = (&'a Arc<Partition>, LeaderEpoch)>) {
+        let led: BTreeMap<_, _> =
+            led.into_iter().map(|(partition, epoch)| (partition.log().id().index, (partition, epoch))).collect();
         let mut coordinators = self.coordinators.write();
-        let mut former = std::mem::take(&mut *coordinators);
-        for (partition, epoch) in led {
-            let index = partition.log().id().index;
-            let serving = former.extract_if(index..=index, |_, it| it.serves(partition, epoch)).next();
-            coordinators.insert(index, serving.map_or_else(|| self.start(partition, epoch), |(_, it)| it));
+        // First, since this broker may lead on in a new epoch, and a successor would miss what is written after its start.
+        let is_over = |index: &i32, it: &mut Arc<Coordinator<S>>| {
+            led.get(index).is_none_or(|&(partition, epoch)| !it.serves(partition, epoch))
+        };
+        coordinators.extract_if(.., is_over).for_each(|(_, coordinator)| coordinator.resign());
+        for (index, (partition, epoch)) in led {
+            coordinators.entry(index).or_insert_with(|| self.start(partition, epoch));
         }
-        former.values().for_each(|coordinator| coordinator.resign());
     }
 
     fn start(&self, partition: &Arc<Partition>, epoch: LeaderEpoch) -> Arc<Coordinator<S>> {

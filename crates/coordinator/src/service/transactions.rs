@@ -90,6 +90,10 @@ impl Coordinator<TransactionShard> {
         mut call: impl FnMut(&mut TransactionShard, Now, &mut Effects) -> Result<T, Refusal>,
     ) -> Result<Result<T, Refusal>, CoordinatorError> {
         self.loaded().await?;
+        // A write that fails costs a reload, and clients would keep asking for one.
+        if self.partition.is_unwritable() {
+            return Err(CoordinatorError::TimedOut);
+        }
         let (host, mut deadline) = (&*self.shared.host, None);
         loop {
             let changed = self.changed.notified();

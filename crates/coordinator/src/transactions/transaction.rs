@@ -139,6 +139,12 @@ impl Transaction {
     ) -> Result<(), Refusal> {
         let is_retry = if bumps_epoch { self.is_previous(producer) } else { producer == self.producer };
         match self.state {
+            // It has timed out. Kafka Streams recovers from being fenced, but not from an invalid state.
+            State::Prepare(Outcome::Abort) | State::Complete(Outcome::Abort)
+                if is_retry && bumps_epoch && outcome == Outcome::Commit =>
+            {
+                return Err(Refusal::Fenced);
+            }
             State::Prepare(decided) | State::Complete(decided) if is_retry => {
                 return if decided == outcome { Ok(()) } else { Err(Refusal::InvalidState) };
             }

@@ -5,10 +5,11 @@ use std::fs;
 use kampa_harness::{Server, requests, soon};
 use kampa_protocol::Timestamp;
 use kampa_protocol::batch::BatchBuilder;
+use kampa_protocol::messages::alter_partition_reassignments::*;
 use kampa_protocol::messages::produce::ProduceRequest;
 use kampa_storage::ReadOnlyLog;
 
-use crate::fixture::{TOPIC, await_log, combined, create};
+use crate::fixture::{TOPIC, await_log, combined, create, default};
 use crate::router::Router;
 
 const QUICK: &str = "log.cleaner.backoff.ms=10\nlog.cleaner.max.compaction.lag.ms=1\nlog.cleaner.delete.retention.ms=0";
@@ -63,6 +64,33 @@ fn a_replica_that_was_away_does_not_bring_a_deleted_key_back() {
     cluster[0].kill();
     assert_eq!(router.deliver(&keyed(0, "other=4")), 5);
     (1..3).for_each(|node| await_stored(&cluster[node], 0, &["other=4"]));
+}
+
+#[test]
+fn a_replica_that_was_removed_and_added_again_while_away_does_not_bring_a_deleted_key_back() {
+    let mut cluster = combined(3);
+    cluster.nodes().for_each(|node| node.configure(QUICK));
+    cluster.start();
+    create(&cluster[0], TOPIC, &[&[1, 3]], COMPACT);
+    let mut router = Router::new(&cluster);
+    router.deliver(&keyed(0, "secret=1"));
+    await_stored(&cluster[2], 0, &["secret=1"]);
+    cluster[2].kill();
+
+    let reassign = |replicas: &[i32]| {
+        let partitions = vec![ReassignablePartition { replicas: Some(replicas.into()), ..default() }];
+        let topics = vec![ReassignableTopic { name: TOPIC.into(), partitions, ..default() }];
+        let request = AlterPartitionReassignmentsRequest { topics, ..default() };
+        soon("a controller", || {
+            cluster[0].client().call(0, &request).responses.first()?.partitions[0].error_code.into_result().ok()
+        });
+    };
+    reassign(&[1]);
+    ["secret", "other=1"].iter().for_each(|record| _ = router.deliver(&keyed(0, record)));
+    await_stored(&cluster[0], 0, &["other=1"]);
+    reassign(&[1, 3]);
+    cluster.start();
+    await_stored(&cluster[2], 0, &["other=1"]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use super::DecompressError;
 /// Why bytes could not be read as a record batch.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[expect(missing_docs, reason = "each message says what its variant and fields mean")]
+#[non_exhaustive]
 pub enum BatchError {
     #[error("the batch is cut short: it needs {needed} bytes and only {available} are there")]
     Truncated { needed: usize, available: usize },

@@ -80,6 +80,7 @@ impl fmt::Display for Compression {
 
 /// Why a batch's records could not be decompressed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum DecompressError {
     /// The bytes are not what the codec writes.
     #[error("the compressed records are damaged: {reason}")]

@@ -80,7 +80,9 @@ impl Log {
 impl LogState {
     /// Whether the last segment has waited `max.compaction.lag.ms`, and could be compacted if it were closed.
     pub(super) fn must_close_for_compaction(&self, config: &CompactionConfig, now: Timestamp) -> bool {
-        is_overdue(self.active(), config, now) && self.active().base <= self.cleanable_end()
+        // Records may arrive with old timestamps, and must not cost a pass each.
+        let has_rested = config.max_lag_ms.is_some_and(|max| millis_between(self.history.swept_at, now) >= max);
+        has_rested && is_overdue(self.active(), config, now) && self.active().base <= self.cleanable_end()
     }
 
     pub(super) fn plan_compaction(

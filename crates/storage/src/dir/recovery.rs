@@ -87,7 +87,7 @@ pub(super) fn recover(shared: &Arc<Shared>, journal: &Journal, now: Timestamp) -
         catalog.phase = Phase::Recovering;
         catalog.write(disk, root)?;
     }
-    let (strangers, leftovers) = take_stock(disk, root, &mut catalog, &mut report)?;
+    let (strangers, leftovers) = take_stock(shared, &mut catalog, &mut report)?;
 
     for entry in catalog.entries.values().filter(|entry| !report.was_clean || entry.history.swaps > 0) {
         settle_drafts(disk, &entry.folder(root)?, Some(entry.history.swaps))?;
@@ -149,11 +149,11 @@ pub(super) fn recover(shared: &Arc<Shared>, journal: &Journal, now: Timestamp) -
 
 /// Matches the catalog with the folders. Returns the names of those it does not know, and those of deleted logs.
 fn take_stock(
-    disk: &dyn Disk,
-    root: &Path,
+    shared: &Shared,
     catalog: &mut Catalog,
     report: &mut RecoveryReport,
 ) -> Result<(BTreeSet<String>, Vec<PathBuf>)> {
+    let (disk, root) = (&*shared.disk, &shared.path);
     let (mut folders, mut leftovers) = (BTreeSet::new(), Vec::new());
     for found in disk.list(root).at(root)?.into_iter().filter(|found| found.is_dir) {
         if let Some((fate, serial)) = Fate::parse(&found.name) {
@@ -170,6 +170,8 @@ fn take_stock(
         let exists = folders.remove(&name);
         if !entry.settled {
             furnish(disk, &root.join(name), entry)?;
+        } else if !exists && !shared.options.forgets_missing {
+            return Err(Error::damaged(&root.join(name), "it is missing (to give it up, remove kampa-catalog too)"));
         } else if !exists {
             tracing::warn!("{:?} has vanished, and its records with it", root.join(name));
             report.missing.push(entry.id);

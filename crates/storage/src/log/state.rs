@@ -23,6 +23,8 @@ use crate::segment::{Address, Segment, millis_between};
 use crate::shared::Charge;
 use crate::snapshot::ProducerBatch;
 
+const ROLL_SNAPSHOT_BYTES_MAX: usize = 64 << 10;
+
 #[derive(Debug, Default)]
 pub(crate) struct LogState {
     pub(crate) config: LogConfig,
@@ -204,6 +206,10 @@ impl LogState {
         self.active_mut().index_latest();
         let appended_at = self.active().appended_at;
         self.segments.push(Segment { appended_at, ..Segment::new(self.end.offset, self.end.address) });
+        // They only shorten a replay, so a log that rolls faster than it is checkpointed does without some.
+        if self.roll_snapshots.iter().map(|(_, snapshot)| snapshot.len()).sum::<usize>() > ROLL_SNAPSHOT_BYTES_MAX {
+            self.roll_snapshots.pop();
+        }
         self.roll_snapshots.push((self.end.offset, self.producers.to_snapshot()));
         self.dirty = true;
     }

@@ -51,9 +51,9 @@ impl Log {
     /// The list is complete only if the range ends at or below the last stable offset.
     pub fn aborted(&self, range: Range<Offset>) -> Result<Vec<AbortedTransaction>> {
         loop {
-            let version = self.files_version(&self.lock());
+            let version = self.edition();
             let found = self.read_aborted(&range);
-            if self.files_version(&self.lock()) == version {
+            if self.edition() == version {
                 return found;
             }
         }

@@ -112,10 +112,11 @@ impl Source for ReadOnlyLog {
                 let mut scanner = files.scanner_at(base, from)?;
                 if scanner.peek()?.is_some() {
                     out.push(scanner.into_rest());
-                    break;
+                    return Ok(from);
                 }
             }
-            Ok(from)
+            let end = files.end()?;
+            if end < from { Err(Error::Truncated { end: end.0 as u64 }) } else { Ok(from) }
         })
     }
 

@@ -132,6 +132,38 @@ fn a_read_only_log_waits_for_a_batch_that_is_half_written() {
 }
 
 #[test]
+fn a_read_only_log_tells_of_a_truncation_and_of_a_length_that_runs_past_the_end() {
+    let (disk, store, log) = new_log(LogOptions::default());
+    commit(&log, 0..200);
+    store.close().unwrap();
+    let mut reader = read_only(&disk).unwrap().read(0).unwrap();
+    assert_eq!(numbers(&mut reader).len(), 200);
+    let store = self::store(&disk).unwrap();
+    store.log("t").unwrap().truncate(190).unwrap();
+    assert!(matches!(reader.next(), Some(Err(Error::Truncated { end: 190 }))));
+
+    let (disk, store, log) = new_log(LogOptions::default());
+    commit(&log, 0..200);
+    store.close().unwrap();
+    overwrite(&disk, &segment(0, "log"), 9, &[1]);
+    let first = read_only(&disk).and_then(|log| log.read(0)?.next().transpose());
+    assert!(matches!(first, Err(Error::Damaged { .. })), "{first:?}");
+}
+
+#[test]
+fn a_store_whose_log_has_vanished_does_not_open_until_that_is_given_up() {
+    let (disk, store, log) = new_log(LogOptions::default());
+    commit(&log, 0..1);
+    store.close().unwrap();
+    disk.remove(&path("t-0")).unwrap();
+    for _ in 0..2 {
+        assert!(matches!(self::store(&disk), Err(Error::Damaged { .. })));
+    }
+    disk.remove(&path("kampa-catalog")).unwrap();
+    assert_eq!(self::store(&disk).unwrap().log_names(), [""; 0]);
+}
+
+#[test]
 fn a_truncation_stops_only_the_readers_that_are_past_it() {
     let (_, _, log) = new_log(LogOptions::new());
     commit(&log, 0..10);
