@@ -96,8 +96,12 @@ async fn create(client: &mut Client, name: &'static str, partitions: i32, ballas
 async fn create_keyed(client: &mut Client, topic: &'static str, partitions: i32) {
     // A tombstone can take effect and be due for removal well within the time that a replica stays away.
     let (is_compacted, segment_ms) = (topic == TABLE, client.rng.u32(200..1_500).to_string());
-    let settings = [("cleanup.policy", "compact"), ("segment.ms", &segment_ms)];
-    let ids = create_topic(client, topic, partitions, if is_compacted { &settings } else { &[] }).await;
+    // A batch that the broker must compress goes to another thread, which delays its append.
+    let mut settings = vec![("compression.type", if client.rng.bool() { "snappy" } else { "producer" })];
+    if is_compacted {
+        settings.extend([("cleanup.policy", "compact"), ("segment.ms", &segment_ms)]);
+    }
+    let ids = create_topic(client, topic, partitions, &settings).await;
     let logs = ids.into_iter().map(|id| (id, KeyedLog { topic, is_compacted, entries: BTreeMap::new() }));
     client.ledger.history.borrow_mut().logs.extend(logs);
 }

@@ -110,15 +110,20 @@ impl Client {
         if self.rng.u8(..MISHAP_ODDS) > 0 {
             return self.call_lossily(version, request).await;
         }
+        // The shortest race with what the client does next, and the longest come several transactions later.
+        let delay_max = 1 << self.rng.u8(4..13);
+        self.send_and_abandon(version, request.clone(), delay_max);
+        None
+    }
+
+    /// Sends a request on a connection of its own within `delay_max_ms`, and never hears the answer.
+    pub(super) fn send_and_abandon<R: Request + 'static>(&mut self, version: i16, request: R, delay_max_ms: u64) {
         self.ledger.count(Event::LateRequest);
-        let (mut abandoned, request) = (Self { broker: self.broker, ..self.fork(self.target) }, request.clone());
+        let mut abandoned = Self { broker: self.broker, ..self.fork(self.target) };
         tokio::task::spawn_local(async move {
-            // The shortest race with what the client does next, and the longest come several transactions later.
-            let delay_max = 1 << abandoned.rng.u8(4..13);
-            abandoned.pause(delay_max).await;
+            abandoned.pause(delay_max_ms).await;
             abandoned.try_call(version, &request).await;
         });
-        None
     }
 
     /// Repeats a request until `settle` makes something of its response.

@@ -10,6 +10,7 @@ use kampa_protocol::messages::add_offsets_to_txn::AddOffsetsToTxnRequest;
 use kampa_protocol::messages::add_partitions_to_txn::{AddPartitionsToTxnRequest, AddPartitionsToTxnTopic};
 use kampa_protocol::messages::end_txn::EndTxnRequest;
 use kampa_protocol::messages::init_producer_id::InitProducerIdRequest;
+use kampa_protocol::messages::produce::ProduceRequest;
 use kampa_protocol::messages::txn_offset_commit::TxnOffsetCommitRequest;
 use kampa_protocol::{ErrorCode, PartitionId, ProducerId, Request};
 
@@ -100,6 +101,10 @@ impl Transactor {
         Target::TransactionCoordinatorOf(self.id)
     }
 
+    fn connection(&mut self, target: Target) -> &mut Client {
+        self.connections.entry(target).or_insert_with(|| self.client.fork(target))
+    }
+
     /// Repeats a request until it succeeds or is refused, or the producer loses patience.
     async fn attempt<R: Request + Clone + 'static>(
         &mut self,
@@ -108,9 +113,9 @@ impl Transactor {
         request: &R,
         code_of: impl Fn(&R::Response) -> ErrorCode,
     ) -> Result<R::Response, Failure> {
-        let client = self.connections.entry(target).or_insert_with(|| self.client.fork(target));
         let mut failure = Failure::Refused;
         loop {
+            let client = self.connection(target);
             let odds_of_giving_up = match client.call_unreliably(version, request).await.map(|it| (code_of(&it), it)) {
                 Some((ErrorCode::NONE, response)) => return Ok(response),
                 Some((code, _)) if REFUSALS.contains(&code) => {
@@ -124,6 +129,7 @@ impl Transactor {
                 }
             };
             failure = Failure::InDoubt;
+            let client = self.connection(target);
             if client.rng.u8(..odds_of_giving_up) == 0 {
                 client.forget_broker();
                 return Err(failure);
@@ -140,15 +146,33 @@ impl Transaction<'_> {
 
     /// Writes one batch of keys, each with whether it is to be deleted.
     pub(super) async fn write(&mut self, log: PartitionId, keys: impl IntoIterator<Item = (i64, bool)>) {
+        let (version, request, entries) = self.prepare_write(log, keys).await;
+        let ledger = self.client().ledger.clone();
+        self.step(Target::LeaderOf(log), version, &request, |it| keyed::settle(&ledger, log, &entries, it)).await;
+    }
+
+    /// Sends a batch and an abort so close together that the marker may land between the batch's check and its append.
+    pub(super) async fn abort_while_writing(mut self, log: PartitionId, keys: Vec<(i64, bool)>) {
+        let (version, request, _) = self.prepare_write(log, keys).await;
+        self.transactor.connection(Target::LeaderOf(log)).send_and_abandon(version, request, 1);
+        self.has_failed = true;
+        self.client().pause(60).await;
+        self.end(Outcome::Abort).await;
+    }
+
+    async fn prepare_write(
+        &mut self,
+        log: PartitionId,
+        keys: impl IntoIterator<Item = (i64, bool)>,
+    ) -> (i16, ProduceRequest, Vec<Entry>) {
         if !self.transactor.is_v2 && self.added.insert(log) {
             self.add_partition(log).await;
         }
         let entry = |((key, is_tombstone), serial)| Entry { transaction: self.id, serial, key, is_tombstone };
         let entries = Vec::from_iter(keys.into_iter().zip(self.records..).map(entry));
         self.records += entries.len() as u32;
-        let (ledger, version) = (self.client().ledger.clone(), self.version([7, 11], [12, 13]));
-        let request = self.session.produce(&ledger, Some(self.transactor.id), log, &entries);
-        self.step(Target::LeaderOf(log), version, &request, |it| keyed::settle(&ledger, log, &entries, it)).await;
+        let request = self.session.produce(&self.transactor.client.ledger, Some(self.transactor.id), log, &entries);
+        (self.version([7, 11], [12, 13]), request, entries)
     }
 
     /// Commits the offsets in `request`, whose producer is filled in here.

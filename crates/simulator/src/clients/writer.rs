@@ -37,6 +37,9 @@ async fn transact_once(transactor: &mut Transactor, crashes: bool) {
         // The first goes where nothing is compacted, so that a reader can always learn the outcome.
         let log = if batch > 0 && rng.bool() { table } else { orders[rng.usize(..orders.len())] };
         let keys = some_keys(rng);
+        if rng.u8(..10) == 0 {
+            return transaction.abort_while_writing(log, keys).await;
+        }
         let dawdles = rng.u8(..12) == 0;
         transaction.write(log, keys).await;
         if dawdles {
