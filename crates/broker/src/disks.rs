@@ -16,14 +16,17 @@ use crate::node::Node;
 
 const INTERVAL: Duration = Duration::from_millis(250);
 
+/// A reserve that seems whole is looked at only this seldom, in case somebody has removed it.
+const TICKS_PER_CHECK: u32 = 8;
+
 /// How long a hung disk may keep a broker from carrying out a change, before it gives up its other disks too.
 const STUCK_AFTER: Duration = Duration::from_secs(2);
 
 /// Fills a reserve, at first and whenever its disk has room again.
 pub(crate) async fn keep_reserve(host: Arc<dyn Host>, reserve: Arc<Reserve>) {
-    loop {
+    for tick in (0..TICKS_PER_CHECK).cycle() {
         host.sleep(INTERVAL).await;
-        if reserve.needs_refill() {
+        if reserve.needs_refill() || (tick == 0 && reserve.size() > 0) {
             let reserve = reserve.clone();
             // If the disk is failing, a write that matters will say so.
             let _ = host.blocking(move || reserve.refill()).await.inspect_err(|error| tracing::debug!("{error}"));

@@ -17,7 +17,7 @@ pub enum Error {
     #[error("cannot use {path:?}: {error}; check the path and its permissions, the disk and its free space")]
     Io { path: PathBuf, error: io::Error },
     /// The folder is open already, in this process or another.
-    #[error("{dir:?} is locked by another process; stop that process or choose another data directory")]
+    #[error("{dir:?} is locked by another process, or open in this one; stop or close that, or choose another folder")]
     Locked { dir: PathBuf },
     /// The folder is an Apache Kafka broker's. [`ReadOnlyLog`](crate::ReadOnlyLog) reads its partitions.
     #[error("{dir:?} holds Apache Kafka's data, which Kampa leaves untouched; choose another data directory")]

@@ -29,7 +29,7 @@ pub(crate) struct Scanner {
     floor: Offset,
     /// No batch may reach this.
     ceiling: Offset,
-    /// Someone may be writing the last batch.
+    /// Someone may be writing the last batch, if it starts here or later.
     grows_from: u64,
     window: Vec<u8>,
     window_at: u64,

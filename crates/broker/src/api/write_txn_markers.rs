@@ -28,6 +28,7 @@ async fn write(call: &Call<'_>, wanted: WritableTxnMarker) -> WritableTxnMarkerR
         },
         bumps_epoch: wanted.transaction_version >= 2,
     };
+    tracing::warn!("{} has asked by hand for a marker: {ending:?}", call.peer.remote);
     let mut topics = Vec::new();
     for topic in wanted.topics {
         let mut partitions = Vec::new();

@@ -31,7 +31,7 @@ fn each_resource_shows_where_its_values_come_from() {
             "min.cleanable.dirty.ratio",
             "1.0@1 [min.cleanable.dirty.ratio=1.0@1 log.cleaner.min.cleanable.ratio=0.5@5]",
         ),
-        (&topic, "delete.retention.ms", "absent"),
+        (&topic, "file.delete.delay.ms", "absent"),
         (&broker, "num.partitions", "1@5 [num.partitions=1@5]"),
         (&broker, "log.retention.ms", "null@5 []"),
         (&broker, "log.retention.minutes", "90@4 [log.retention.minutes=90@4 log.retention.hours=168@5]"),

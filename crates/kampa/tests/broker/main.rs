@@ -13,4 +13,5 @@ mod start;
 mod storage;
 mod topics;
 mod transactions;
+mod upgrades;
 mod wire;

@@ -84,6 +84,8 @@ fn a_disk_that_another_program_has_filled_takes_commits_and_restarts() {
     let mut router = Router::new(&cluster);
     create(&cluster[0], TOPIC, &[&[1]], &[]);
     await_reserve(&image);
+    fs::remove_file(image.root().join("data/kampa-reserve")).unwrap();
+    await_reserve(&image);
 
     fill(&image);
     let acknowledged = write_until_full(&cluster[0], TOPIC, "record");

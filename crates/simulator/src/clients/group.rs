@@ -126,7 +126,10 @@ async fn sync(client: &mut Client, membership: &Membership, assigns: bool) -> Re
         ..Default::default()
     };
     client.aim(Target::CoordinatorOf(JOINED));
-    let response = client.insist(3, &request, |it| is_final(it.error_code).then_some(it)).await;
+    // A loading coordinator speaks of a rebalance, as Kafka's does. A real one would end with this member dropped.
+    let may_be_loading = |code| !assigns && code == ErrorCode::REBALANCE_IN_PROGRESS;
+    let is_settled = |code| is_final(code) && !may_be_loading(code);
+    let response = client.insist(3, &request, |it| is_settled(it.error_code).then_some(it)).await;
     if response.error_code == ErrorCode::NONE { Ok(response.assignment) } else { Err(response.error_code) }
 }
 

@@ -53,7 +53,7 @@ impl Reserve {
         let space = absolute.ancestors().find_map(|above| if_found(disk.space(above)).transpose());
         let Space { total, usable } = space.unwrap_or(Err(ErrorKind::NotFound.into()))?;
         let size = size_max.min(total / SHARE);
-        let held = if_found(disk.open(&folder.join(RESERVE), Access::Read))?.map_or(Ok(0), |file| file.size())?;
+        let held = length(&*disk, folder)?;
         let (spent, folder) = (size.saturating_sub(held.saturating_add(usable)).into(), folder.to_owned());
         Ok(Self { disk, folder, size, may_preallocate: total >= PREALLOCATING_MIN, spent, held: Mutex::new(held) })
     }
@@ -72,7 +72,7 @@ impl Reserve {
         }
     }
 
-    /// Whether [`refill`](Self::refill) has anything to do.
+    /// Whether [`refill`](Self::refill) is known to have anything to do.
     pub fn needs_refill(&self) -> bool {
         self.room() != Room::Ample || self.held.try_lock().is_some_and(|held| *held != self.size)
     }
@@ -82,10 +82,11 @@ impl Reserve {
     /// The last step waits for more than it needs, or the next write would find the disk full again.
     pub fn refill(&self) -> io::Result<()> {
         let (mut held, before) = (self.held.lock(), self.room());
+        *held = length(&*self.disk, &self.folder)?;
         let within_reach = held.saturating_add(self.disk.space(&self.folder)?.usable);
         let margin = if before == Room::Ample { 0 } else { self.size / 4 };
         let wanted = within_reach.saturating_sub(margin).max(*held).min(self.size);
-        if wanted == self.size || wanted >= *held + self.size / STEPS {
+        if wanted != *held && (wanted == self.size || wanted >= *held + self.size / STEPS) {
             let file = self.disk.open(&self.folder.join(RESERVE), Access::Create)?;
             let resized = if wanted < *held { file.set_len(wanted) } else { file.allocate(*held..wanted) };
             *held = file.size()?;
@@ -101,6 +102,7 @@ impl Reserve {
     /// Gives up a step, unless nothing is left.
     fn draw(&self) -> io::Result<bool> {
         let (mut held, before) = (self.held.lock(), self.room());
+        *held = length(&*self.disk, &self.folder)?;
         if *held == 0 {
             return Ok(false);
         }
@@ -128,6 +130,11 @@ impl Reserve {
             }
         }
     }
+}
+
+/// It is asked each time, since the file is the first that an operator removes from a full disk.
+fn length(disk: &dyn Disk, folder: &Path) -> io::Result<u64> {
+    if_found(disk.open(&folder.join(RESERVE), Access::Read))?.map_or(Ok(0), |file| file.size())
 }
 
 fn is_full(error: &io::Error) -> bool {

@@ -143,7 +143,8 @@ fn a_read_only_log_tells_of_a_truncation_and_of_a_length_that_runs_past_the_end(
     assert!(matches!(reader.next(), Some(Err(Error::Truncated { end: 190 }))));
 
     let (disk, store, log) = new_log(LogOptions::default());
-    commit(&log, 0..200);
+    // Enough batches for the index to name a later one.
+    (0..200).for_each(|n| commit(&log, n..n + 1));
     store.close().unwrap();
     overwrite(&disk, &segment(0, "log"), 9, &[1]);
     let first = read_only(&disk).and_then(|log| log.read(0)?.next().transpose());

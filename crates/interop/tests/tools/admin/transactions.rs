@@ -44,6 +44,9 @@ fn a_transaction_is_shown_as_by_kafka_and_can_be_terminated() {
     shell.ours(&format!("{TOOL} find-hanging --topic other")).failed_with("no topic other");
     shell.ours(&format!("{TOOL} abort {PLACE} --start-offset 0")).failed_with("no open transaction");
     shell.ours(&format!("{TOOL} abort {PLACE} --producer-id 0")).failed_with("--producer-epoch");
+    let start = &shell.json(&format!("{TOOL} describe-producers {PLACE}"))[0]["current_transaction_start_offset"];
+    shell.ours(&format!("{TOOL} abort {PLACE} --start-offset {start}")).failed_with("not hanging");
+    shell.ours(&format!("{TOOL} forceTerminateTransaction --transactionalId other")).failed_with("no transactional id");
 
     assert!(!is_stable(&broker));
     shell.ours(&format!("{TOOL} forceTerminateTransaction --transactionalId ledger")).succeeded();

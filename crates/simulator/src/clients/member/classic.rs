@@ -82,6 +82,10 @@ impl Member {
     }
 
     async fn sync(&mut self, joined: JoinGroupResponse) -> Option<()> {
+        // A rebalance goes on without a static member that is late, and may hand its partitions to others.
+        if self.instance_id.is_some() && joined.generation_id > self.epoch + 1 {
+            self.own(BTreeSet::new());
+        }
         let assigns = joined.leader == self.id && !joined.skip_assignment;
         let request = SyncGroupRequest {
             group_id: GROUP.into(),

@@ -92,7 +92,7 @@ impl Search {
 }
 
 /// The partitions that the coordinators of `producers` will send a marker.
-async fn coordinated(
+pub(super) async fn coordinated(
     client: &Client,
     producers: BTreeSet<ProducerId>,
 ) -> Result<BTreeMap<ProducerId, BTreeSet<TopicPartition>>> {

@@ -12,10 +12,10 @@ use kampa_protocol::messages::describe_producers::ProducerState;
 use kampa_protocol::{BrokerId, Offset, ProducerId, Str};
 use serde_json::{Value, json};
 
-use self::hanging::Search;
+use self::hanging::{Search, coordinated};
 use super::table::Table;
 use super::{AdminOptions, broker_id, joined, say_json};
-use crate::{Call, Result, Tool, failure, say};
+use crate::{Call, Error, Result, Tool, failure, say};
 
 /// Show transactions and their producers, and end those that are stuck.
 #[derive(clap::Args)]
@@ -129,6 +129,8 @@ impl Tool for Transactions {
             Action::FindHanging { search, form } => search.report(&client, &form).await,
             Action::Abort { place, victim } => abort(&client, place, victim).await,
             Action::ForceTerminate { id } => {
+                // Fencing an id that does not exist would create it.
+                client.describe_transaction(&id).await?.ok_or_else(|| unknown(&id))?;
                 Ok(client.fence_producer(&id, client.config().request_timeout).await.map(drop)?)
             }
         }
@@ -146,8 +148,7 @@ async fn list(client: &Client, filter: &TransactionFilter, form: &Form) -> Resul
 }
 
 async fn describe(client: &Client, id: &Str, form: &Form) -> Result {
-    let unknown = failure!("there is no transactional id {id}; `list` shows those that there are");
-    let found = client.describe_transaction(id).await?.ok_or(unknown)?;
+    let found = client.describe_transaction(id).await?.ok_or_else(|| unknown(id))?;
     let started_at = found.started_at.map(|time| time.0);
     let partitions = if form.json {
         found.partitions.iter().map(|it| json!({"topic": it.topic, "partition": it.index})).collect()
@@ -205,6 +206,16 @@ async fn abort(client: &Client, place: Place, victim: Victim) -> Result {
                 producers.iter().find(|(_, it)| it.current_txn_start_offset == offset).ok_or_else(|| {
                     failure!("no open transaction starts at offset {offset} of {partition}; see describe-producers")
                 })?;
+            let producer = ProducerId(found.producer_id);
+            if coordinated(client, [producer].into())
+                .await?
+                .get(&producer)
+                .is_some_and(|known| known.contains(&partition))
+            {
+                return Err(failure!(
+                    "that transaction is not hanging, and its producer could commit the rest of it; use forceTerminateTransaction"
+                ));
+            }
             (found.producer_id, found.producer_epoch.try_into()?, found.coordinator_epoch)
         }
         Victim { producer_id: Some(id), producer_epoch: Some(epoch), coordinator_epoch: Some(last), .. } => {
@@ -215,6 +226,10 @@ async fn abort(client: &Client, place: Place, victim: Victim) -> Result {
     // A producer that has had no marker yet has the coordinator epoch -1, and 0 fences no coordinator either.
     let abort = Abort { producer: ProducerId(producer), epoch, coordinator_epoch: coordinator_epoch.max(0) };
     Ok(client.abort_transaction(leader, &partition, abort).await?)
+}
+
+fn unknown(id: &Str) -> Error {
+    failure!("there is no transactional id {id}; `list` shows those that there are")
 }
 
 fn transaction_start(producer: &ProducerState) -> Option<Offset> {
