@@ -71,7 +71,8 @@ func (l *ledger) isBalanced() bool {
 
 func settleGroup(admin *kgo.Client, group string) time.Duration {
 	await("a coordinator", 100*time.Millisecond, func() bool {
-		return describe(admin, group).ErrorCode == kerr.GroupIDNotFound.Code
+		described, err := describe(admin, group)
+		return err == nil && described.ErrorCode == kerr.GroupIDNotFound.Code
 	})
 	l, started := &ledger{owners: map[int32]int{}}, clock()
 	members := make([]*kgo.Client, groupMembers)
@@ -84,7 +85,8 @@ func settleGroup(admin *kgo.Client, group string) time.Duration {
 	l.Unlock()
 
 	// A group of the classic protocol would not be found.
-	described := describe(admin, group)
+	described, err := describe(admin, group)
+	check(err)
 	check(kerr.ErrorForCode(described.ErrorCode))
 	for _, member := range described.Members {
 		if target := member.TargetAssignment.TopicPartitions; len(target) != 1 || len(target[0].Partitions) != groupPartitions/groupMembers {
@@ -99,10 +101,12 @@ func settleGroup(admin *kgo.Client, group string) time.Duration {
 	return took
 }
 
-func describe(admin *kgo.Client, group string) kmsg.ConsumerGroupDescribeResponseGroup {
+func describe(admin *kgo.Client, group string) (kmsg.ConsumerGroupDescribeResponseGroup, error) {
 	request := kmsg.NewPtrConsumerGroupDescribeRequest()
 	request.Groups = []string{group}
 	response, err := request.RequestWith(context.Background(), admin)
-	check(err)
-	return response.Groups[0]
+	if err != nil {
+		return kmsg.ConsumerGroupDescribeResponseGroup{}, err
+	}
+	return response.Groups[0], nil
 }

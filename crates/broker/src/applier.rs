@@ -123,17 +123,21 @@ impl Applier {
 
     /// Deletes the replicas that have been reassigned to other brokers, and those that must be copied afresh.
     async fn remove_moved(&self, topics: &[(&Arc<Topic>, TopicSettings)], before: &ClusterImage) {
-        let compacted = topics.iter().filter(|(_, settings)| settings.log.compaction.is_some());
-        let outdated = compacted.flat_map(|(topic, _)| partition_ids(topic)).filter(|&(id, state)| {
-            may_have_missed_tombstones(self.node.id, before.partition(id).map(|(_, state)| state), state)
-        });
-        let (mut explained, mut unexplained) = (Vec::from_iter(outdated.map(|(id, _)| id)), Vec::new());
-        let partitions = topics.iter().flat_map(|(topic, _)| partition_ids(topic));
-        for (id, state) in partitions.filter(|(_, state)| !state.replicas.contains(&self.node.id)) {
-            let Some(partition) = self.find(id) else { continue };
-            // Removing a replica begins a leader epoch, which that replica never sees.
-            let is_from_before = partition.log().latest_epoch().is_none_or(|latest| latest.epoch < state.leader_epoch);
-            if is_from_before { &mut explained } else { &mut unexplained }.push(id);
+        let (mut explained, mut unexplained) = (Vec::new(), Vec::new());
+        for (topic, settings) in topics {
+            for (id, state) in partition_ids(topic) {
+                let Some(partition) = self.find(id) else { continue };
+                // Removing a replica begins a leader epoch, which that replica never sees.
+                let is_from_before = || partition.log().latest_epoch().is_none_or(|it| it.epoch < state.leader_epoch);
+                if !state.replicas.contains(&self.node.id) {
+                    if is_from_before() { &mut explained } else { &mut unexplained }.push(id);
+                } else if settings.log.compaction.is_some()
+                    && may_have_missed_tombstones(self.node.id, before.partition(id).map(|(_, state)| state), state)
+                    && is_from_before()
+                {
+                    explained.push(id);
+                }
+            }
         }
         self.drop_replicas(explained, unexplained).await
     }
