@@ -1,7 +1,5 @@
 //! Drives a real shard of transactions, moving time by hand. After every step a replay of its records takes over.
 
-#![expect(clippy::disallowed_methods, reason = "an instant can only come from the clock")]
-
 use std::time::{Duration, Instant};
 
 use kampa_client::TopicPartition;
