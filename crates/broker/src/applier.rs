@@ -129,11 +129,15 @@ impl Applier {
                 let Some(partition) = self.find(id) else { continue };
                 // Removing a replica begins a leader epoch, which that replica never sees.
                 let is_from_before = || partition.log().latest_epoch().is_none_or(|it| it.epoch < state.leader_epoch);
+                let before = before.partition(id).map(|(_, state)| state);
                 if !state.replicas.contains(&self.node.id) {
-                    if is_from_before() { &mut explained } else { &mut unexplained }.push(id);
+                    // An unclean election that it has had no part in may have left it with records that no other has.
+                    let was_passed_over = before.is_none_or(|before| before.unclean_epoch != state.unclean_epoch)
+                        && partition.log().latest_epoch().is_some_and(|it| Some(it.epoch) < state.unclean_epoch);
+                    if is_from_before() && !was_passed_over { &mut explained } else { &mut unexplained }.push(id);
                 } else if settings.log.compaction.is_some()
-                    && may_have_missed_tombstones(self.node.id, before.partition(id).map(|(_, state)| state), state)
-                    && is_from_before()
+                    && may_have_missed_tombstones(self.node.id, before, state)
+                    && (is_from_before() || state.restored.contains(&self.node.id))
                 {
                     explained.push(id);
                 }
@@ -226,10 +230,12 @@ fn partition_ids(topic: &Topic) -> impl Iterator<Item = (PartitionId, &Partition
 
 /// Compaction waits only for the replicas that are assigned. One that is being added, and has not watched that go on
 /// without a break, may have been removed meanwhile, which begins a leader epoch. Nothing depends on its records yet.
+/// One that has been restored from a copy may be from before tombstones that compaction no longer waits for.
 fn may_have_missed_tombstones(replica: BrokerId, before: Option<&PartitionState>, now: &PartitionState) -> bool {
     let is_trusted = [&now.isr, &now.elr, &now.last_known_elr].iter().any(|ids| ids.contains(&replica));
     let has_watched = before.is_some_and(|before| before.leader_epoch == now.leader_epoch);
-    now.adding.contains(&replica) && now.leader.is_some() && !is_trusted && !has_watched
+    let is_suspect = (now.adding.contains(&replica) && !is_trusted) || now.restored.contains(&replica);
+    is_suspect && now.leader.is_some() && !has_watched
 }
 
 fn assignment(

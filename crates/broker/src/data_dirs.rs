@@ -56,7 +56,7 @@ impl DataDirs {
         let host = self.host.clone();
         host.blocking(move || {
             let is_gone = |before: &&Directory| self.formatted.iter().all(|now| now.directory_id != before.id);
-            for Directory { id, path } in last_run.iter().filter(is_gone) {
+            for Directory { id, path, .. } in last_run.iter().filter(is_gone) {
                 let dir = PathBuf::from(path.as_str());
                 if LogDir::inspect(&*self.disk, &dir).ok().flatten().is_some_and(|found| found.directory_id == *id) {
                     return Err(BrokerError::DirectoryLeftOut { dir });
@@ -128,11 +128,11 @@ impl DataDirs {
 
 pub(crate) fn directory(dir: &LogDir) -> Directory {
     let path = std::path::absolute(dir.path()).unwrap_or_else(|_| dir.path().to_owned());
-    Directory { id: dir.identity().directory_id, path: path.to_string_lossy().into() }
+    Directory { id: dir.identity().directory_id, path: path.to_string_lossy().into(), birthmark: dir.birthmark() }
 }
 
-/// The order of `log.dirs` matters only to a new node.
-fn find_metadata_dir(disk: &dyn Disk, config: &BrokerConfig) -> PathBuf {
+/// The folder under which a controller keeps its metadata. The order of `log.dirs` matters only to a new node.
+pub fn find_metadata_dir(disk: &dyn Disk, config: &BrokerConfig) -> PathBuf {
     let holder = || config.log_dirs.iter().find(|dir| Quorum::exists_in(disk, dir).unwrap_or(false));
     config.metadata_log_dir.as_ref().or_else(holder).unwrap_or(&config.log_dirs[0]).clone()
 }

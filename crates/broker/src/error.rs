@@ -38,3 +38,10 @@ pub enum BrokerError {
     #[error(transparent)]
     Controller(#[from] Unavailable),
 }
+
+impl BrokerError {
+    /// Whether the node has only had to set its metadata aside, and joins as a new controller when it is next started.
+    pub fn is_cured_by_restart(&self) -> bool {
+        matches!(self, Self::Quorum(QuorumError::Superseded(_)))
+    }
+}

@@ -25,7 +25,7 @@ pub use embedded::{EmbeddedBroker, Error};
 // For the binary and the simulator, which bring a `Host` and a `Disk` of their own.
 #[doc(hidden)]
 pub use self::{
-    data_dirs::CLUSTER_ID_FILE,
+    data_dirs::{CLUSTER_ID_FILE, find_metadata_dir},
     error::BrokerError,
     inspector::Inspector,
     server::{Broker, Options},

@@ -73,7 +73,11 @@ impl Membership {
             settings: settings.shared(),
             is_out_of_reach: false,
         };
-        let held = dirs.iter().flat_map(|dir| dir.dir().logs()).map(|log| log.id()).collect();
+        let held = dirs
+            .iter()
+            .flat_map(|dir| dir.dir().logs())
+            .map(|log| (log.id(), log.latest_epoch().map(|it| it.epoch)))
+            .collect();
         let _ = self.0.set(quorum.register(cluster_id, id, registration, held).await?);
         Ok(dirs)
     }

@@ -66,6 +66,18 @@ impl Broker {
         settings: Settings,
         options: Options,
     ) -> Result<Self, BrokerError> {
+        match Self::start_once(host.clone(), disk.clone(), settings.clone(), options.clone()).await {
+            Err(error) if error.is_cured_by_restart() => Self::start_once(host, disk, settings, options).await,
+            outcome => outcome,
+        }
+    }
+
+    async fn start_once(
+        host: Arc<dyn Host>,
+        disk: Arc<dyn Disk>,
+        settings: Settings,
+        options: Options,
+    ) -> Result<Self, BrokerError> {
         let config = settings.config().broker.clone();
         let acceptors = Acceptor::bind_all(&*host, &config).await?;
         let data_dirs = DataDirs::inspect(host.clone(), disk, &config, options.reserve_bytes).await?;

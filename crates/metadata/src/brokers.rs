@@ -26,6 +26,13 @@ pub enum RegisterError {
     )]
     #[expect(missing_docs, reason = "the message says what they mean")]
     OtherChroot { found: Str, expected: Str },
+    /// Leading in an epoch for a second time would let replicas differ unnoticed.
+    #[error(
+        "its log of {topic}-{index} is from a later leader epoch than the metadata knows, so that is from an older \
+         backup; restore the controllers' latest folders, or stop them and run `kampa recover-quorum` on one"
+    )]
+    #[expect(missing_docs, reason = "the message says what they mean")]
+    AheadOfMetadata { topic: Str, index: i32 },
     /// Every id above the reserved ones is taken.
     #[error("no id is left above reserved.broker.max.id; lower that, or set broker.id")]
     NoIdLeft,
@@ -53,6 +60,11 @@ impl Broker {
 impl Registration {
     fn has(&self, directory: &Directory) -> bool {
         self.directories.iter().any(|own| own.id == directory.id)
+    }
+
+    fn has_copy_of(&self, directory: &Directory) -> bool {
+        let differ = |marks: [u64; 2]| marks[0] != marks[1] && !marks.contains(&0);
+        self.directories.iter().any(|own| own.id == directory.id && differ([own.birthmark, directory.birthmark]))
     }
 }
 
@@ -86,7 +98,7 @@ impl Draft {
     ) -> Result<u64, RegisterError> {
         // The log's position outlives a registration that has been removed.
         let mut epoch = self.image().version();
-        let (mut lost_a_disk, mut had_cached) = (false, false);
+        let (mut lost_a_disk, mut is_restored, mut had_cached) = (false, false, false);
         if let Some(earlier) = self.image().broker(id) {
             let Registration { directories: had, incarnation, progress, .. } = &earlier.registration;
             if *incarnation == registration.incarnation && *incarnation != Uuid::ZERO {
@@ -95,7 +107,9 @@ impl Draft {
             if !earlier.may_be(&registration) && !earlier.is_fenced() {
                 return Err(RegisterError::Duplicate(id));
             }
-            lost_a_disk = !had.iter().all(|old| registration.has(old)) || registration.progress < *progress;
+            lost_a_disk = !had.iter().all(|old| registration.has(old));
+            is_restored = (registration.progress < *progress && !lost_a_disk)
+                || had.iter().any(|old| registration.has_copy_of(old));
             epoch = epoch.max(earlier.epoch + 1);
             had_cached = earlier.cached_until.is_some();
         }
@@ -109,7 +123,11 @@ impl Draft {
         self.record(Record::Broker(Broker { id, epoch, status, registration, cached_until: None }));
         self.change_held_by(id, |partition, caching| {
             let lost_its_cache = (caching || had_cached) && !was_clean;
-            if lost_a_disk || lost_its_cache || !holds(partition) { Cause::Lost(id) } else { Cause::Restarted(id) }
+            match holds(partition) {
+                true if is_restored => Cause::Restored(id),
+                true if !lost_a_disk && !lost_its_cache => Cause::Restarted(id),
+                _ => Cause::Lost(id),
+            }
         });
         self.agree();
         Ok(epoch)

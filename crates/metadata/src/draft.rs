@@ -74,7 +74,7 @@ impl Draft {
     /// Gives the cluster an id unless it has one, and returns the one that it has.
     pub fn form_cluster(&mut self, id: Uuid) -> Uuid {
         self.image.cluster_id().unwrap_or_else(|| {
-            self.record(Record::Cluster { id });
+            self.record(Record::Cluster { id, recovered_at: self.image.recovered_at() });
             id
         })
     }

@@ -11,6 +11,9 @@ use kampa_protocol::{BrokerId, LeaderEpoch};
 
 use crate::image::{ClusterImage, PartitionState};
 
+/// More than a partition can have gone through in a stretch of metadata that was lost.
+const EPOCHS_SKIPPED: i32 = 1_000_000;
+
 /// What a partition's topic asks of elections.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Rules {
@@ -30,6 +33,10 @@ pub(crate) enum Cause<'a> {
     Restarted(BrokerId),
     /// The broker may have lost committed records.
     Lost(BrokerId),
+    /// The same, since its files are a copy, which may also hold records that compaction has deleted since.
+    Restored(BrokerId),
+    /// Later changes may have been lost, so nothing is known of any replica, and later epochs may have been used.
+    Recovered,
     /// The broker leaves the ISR with its data, and cannot use that until it says so or starts again.
     Offline(BrokerId),
     /// The broker can use its data again.
@@ -58,8 +65,8 @@ pub(crate) fn elect(old: &PartitionState, cause: Cause, rules: Rules, image: &Cl
     let former = joined(&old.elr, &old.isr);
     let mut eligible = only(&former, &new.replicas);
     match cause {
-        Cause::Lost(broker) => eligible.retain(|&id| id != broker),
-        Cause::MinIsrChanged => eligible.clear(),
+        Cause::Lost(broker) | Cause::Restored(broker) => eligible.retain(|&id| id != broker),
+        Cause::MinIsrChanged | Cause::Recovered => eligible.clear(),
         _ => {}
     }
 
@@ -78,9 +85,10 @@ pub(crate) fn elect(old: &PartitionState, cause: Cause, rules: Rules, image: &Cl
 
     let from_outside = new.leader.filter(|leader| !new.isr.contains(leader));
     new.isr.extend(from_outside);
+    new.restored = without(&only(&new.restored, &new.replicas), &new.isr);
     let has_shrunk = old.replicas.iter().any(|id| !new.replicas.contains(id));
     if new.leader != old.leader || from_outside.or(deposed).is_some() || has_shrunk {
-        new.leader_epoch = LeaderEpoch(old.leader_epoch.0 + 1);
+        new.leader_epoch = LeaderEpoch(new.leader_epoch.0 + 1);
     }
     let unclean = new.leader.is_some() && safe.is_none();
     if unclean {
@@ -90,7 +98,7 @@ pub(crate) fn elect(old: &PartitionState, cause: Cause, rules: Rules, image: &Cl
         (new.elr, new.last_known_elr) = Default::default();
     } else {
         new.elr = without(&eligible, &new.isr);
-        let known = only(&joined(&old.last_known_elr, &former), &new.replicas);
+        let known = only(&joined(&new.last_known_elr, &former), &new.replicas);
         new.last_known_elr = without(&known, &joined(&new.isr, &new.elr));
     }
 
@@ -118,6 +126,16 @@ impl PartitionState {
             Cause::Left(broker) => self.isr.retain(|&id| id != broker),
             Cause::Lost(broker) => {
                 (self.isr, self.offline) = (without(&self.isr, &[broker]), without(&self.offline, &[broker]))
+            }
+            Cause::Restored(broker) => {
+                self.follow(Cause::Lost(broker));
+                self.restored = joined(&self.restored, &[broker]);
+            }
+            Cause::Recovered => {
+                (self.isr, self.last_known_elr) = (Vec::new(), self.replicas.clone());
+                self.partition_epoch += EPOCHS_SKIPPED;
+                self.leader_epoch = LeaderEpoch(self.leader_epoch.0 + EPOCHS_SKIPPED);
+                self.unclean_epoch = Some(self.leader_epoch);
             }
             Cause::Offline(broker) => {
                 (self.isr, self.offline) = (without(&self.isr, &[broker]), joined(&self.offline, &[broker]))

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, OrdSet, Vector};
 use kampa_config::{Config, GroupDefaults, Overrides, Settings, TopicConfig};
-use kampa_protocol::{BrokerId, LeaderEpoch, PartitionId, ProducerId, Str, Uuid};
+use kampa_protocol::{BrokerId, LeaderEpoch, PartitionId, ProducerId, Str, Timestamp, Uuid};
 
 use crate::features::Feature;
 use crate::record::Record;
@@ -26,6 +26,7 @@ static NONE: Overrides = Overrides::new();
 pub struct ClusterImage {
     version: u64,
     cluster_id: Option<Uuid>,
+    recovered_at: Timestamp,
     brokers: OrdMap<BrokerId, Arc<Broker>>,
     /// The cluster's defaults are under `None`.
     broker_configs: OrdMap<Option<BrokerId>, Arc<Overrides>>,
@@ -101,6 +102,8 @@ pub struct Directory {
     pub id: Uuid,
     /// Its absolute path.
     pub path: Str,
+    /// Differs in a copy of the folder, which has the same id. Zero if it is not known.
+    pub birthmark: u64,
 }
 
 /// The advertised address of a listener.
@@ -150,6 +153,8 @@ pub struct PartitionState {
     pub removing: Vec<BrokerId>,
     /// The replicas whose brokers run, but cannot use them.
     pub offline: Vec<BrokerId>,
+    /// The replicas that have come back from a copy of their files, and have not been in sync since.
+    pub restored: Vec<BrokerId>,
     /// The last leader epoch that an unclean election began.
     pub unclean_epoch: Option<LeaderEpoch>,
 }
@@ -228,6 +233,12 @@ impl ClusterImage {
     /// The cluster's id, once it has been formed.
     pub fn cluster_id(&self) -> Option<Uuid> {
         self.cluster_id
+    }
+
+    /// When an operator last [recovered](crate::Draft::recover) the cluster, or else zero. Of two histories of one
+    /// cluster, the one with the later time counts.
+    pub fn recovered_at(&self) -> Timestamp {
+        self.recovered_at
     }
 
     /// Every registered broker, by id.
@@ -372,7 +383,7 @@ impl ClusterImage {
 
     pub(crate) fn apply(&mut self, record: &Record) {
         match record {
-            Record::Cluster { id } => self.cluster_id = Some(*id),
+            &Record::Cluster { id, recovered_at } => (self.cluster_id, self.recovered_at) = (Some(id), recovered_at),
             Record::Broker(broker) => drop(self.brokers.insert(broker.id, Arc::new(broker.clone()))),
             Record::RemoveBroker { id } => drop(self.brokers.remove(id)),
             Record::BrokerConfigs { broker, configs } => {
@@ -426,7 +437,8 @@ impl ClusterImage {
 
     /// Records that rebuild this image from nothing, for a snapshot.
     pub fn to_records(&self) -> Vec<Record> {
-        let mut records = Vec::from_iter(self.cluster_id.map(|id| Record::Cluster { id }));
+        let mut records =
+            Vec::from_iter(self.cluster_id.map(|id| Record::Cluster { id, recovered_at: self.recovered_at }));
         records.push(Record::ProducerIds { next: self.next_producer_id });
         records.push(Record::BrokerIds { next: self.next_broker_id });
         records.extend(self.chroot.clone().map(|path| Record::Chroot { path }));

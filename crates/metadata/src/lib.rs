@@ -32,6 +32,7 @@ mod leaders;
 mod placement;
 mod reassignment;
 mod record;
+mod recovery;
 mod sessions;
 mod summary;
 mod topic_name;

@@ -6,7 +6,7 @@
 use bytes::{Buf, Bytes};
 use kampa_config::Overrides;
 use kampa_protocol::{
-    BrokerId, DecodeError, Encoder, LeaderEpoch, Message, PartitionId, ProducerId, Str, Uuid, messages,
+    BrokerId, DecodeError, Encoder, LeaderEpoch, Message, PartitionId, ProducerId, Str, Timestamp, Uuid, messages,
 };
 
 use crate::image::{Broker, BrokerStatus, Directory, Endpoint, PartitionState, Registration};
@@ -15,8 +15,8 @@ use crate::image::{Broker, BrokerStatus, Directory, Endpoint, PartitionState, Re
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "the fields are those of the image")]
 pub enum Record {
-    /// The cluster has been formed.
-    Cluster { id: Uuid },
+    /// The cluster has been formed, or recovered.
+    Cluster { id: Uuid, recovered_at: Timestamp },
     /// A broker has started, or its status has changed.
     Broker(Broker),
     /// A broker has been unregistered.
@@ -54,7 +54,7 @@ pub enum RecordError {
     #[error("a metadata record is of kind {0}, which this build does not know; run a newer build")]
     UnknownKind(i16),
     /// The record is malformed, or in a version from a later release.
-    #[error("a metadata record cannot be read: {0}")]
+    #[error("a metadata record cannot be read ({0}); if a newer build wrote it, run that one")]
     Unreadable(#[from] DecodeError),
 }
 
@@ -77,6 +77,8 @@ const FEATURE_LEVEL: i16 = 14;
 messages! {
     struct Header(versions 0..=0) { kind: i16, version: i16 }
 
+    struct StoredCluster(versions 0..=0, flexible 0..) { id: Uuid, recovered_at: i64 [0.., tag 0] }
+
     struct StoredId(versions 0..=0, flexible 0..) { id: Uuid }
 
     struct StoredBroker(versions 0..=0, flexible 0..) {
@@ -97,7 +99,7 @@ messages! {
 
     struct StoredBrokerId(versions 0..=0, flexible 0..) { id: i32 }
 
-    struct StoredDirectory { id: Uuid, path: Str }
+    struct StoredDirectory { id: Uuid, path: Str, birthmark: i64 [0.., tag 0] }
 
     struct StoredEndpoint { listener: Str, host: Option<Str>, port: i32 }
 
@@ -133,6 +135,7 @@ messages! {
         removing: Vec<i32> [0.., tag 4],
         unclean_epoch: i32 [0.., tag 5] = -1,
         offline: Vec<i32> [0.., tag 6],
+        restored: Vec<i32> [0.., tag 7],
     }
 
     struct StoredProducerIds(versions 0..=0, flexible 0..) { next: i64 }
@@ -163,7 +166,9 @@ impl Record {
         }
         let unknown_tags = Default::default();
         match self {
-            &Self::Cluster { id } => put(encoder, CLUSTER, StoredId { id, unknown_tags }),
+            &Self::Cluster { id, recovered_at } => {
+                put(encoder, CLUSTER, StoredCluster { id, recovered_at: recovered_at.0, unknown_tags })
+            }
             Self::Broker(broker) => put(encoder, BROKER, StoredBroker::from(broker)),
             Self::RemoveBroker { id } => put(encoder, REMOVE_BROKER, StoredBrokerId { id: id.0, unknown_tags }),
             Self::BrokerConfigs { broker, configs } => {
@@ -193,6 +198,7 @@ impl Record {
                     adding: store_ids(&state.adding),
                     removing: store_ids(&state.removing),
                     offline: store_ids(&state.offline),
+                    restored: store_ids(&state.restored),
                     unclean_epoch: LeaderEpoch::to_wire(state.unclean_epoch),
                     unknown_tags,
                 };
@@ -217,7 +223,10 @@ impl Record {
     fn decode_next(bytes: &mut Bytes) -> Result<Self, RecordError> {
         let Header { kind, version, .. } = Header::decode_next(bytes, 0)?;
         Ok(match kind {
-            CLUSTER => Self::Cluster { id: StoredId::decode_next(bytes, version)?.id },
+            CLUSTER => {
+                let StoredCluster { id, recovered_at, .. } = Message::decode_next(bytes, version)?;
+                Self::Cluster { id, recovered_at: Timestamp(recovered_at) }
+            }
             BROKER => Self::Broker(StoredBroker::decode_next(bytes, version)?.into()),
             REMOVE_BROKER => Self::RemoveBroker { id: BrokerId(StoredBrokerId::decode_next(bytes, version)?.id) },
             BROKER_CONFIGS => {
@@ -249,6 +258,7 @@ impl Record {
                     adding: load_ids(stored.adding),
                     removing: load_ids(stored.removing),
                     offline: load_ids(stored.offline),
+                    restored: load_ids(stored.restored),
                     unclean_epoch: LeaderEpoch::from_wire(stored.unclean_epoch),
                 };
                 Self::partition(stored.topic, stored.index, state)
@@ -307,7 +317,12 @@ impl From<&Broker> for StoredBroker {
             ..Default::default()
         };
         let endpoints = endpoints.into_iter().map(store).collect();
-        let store = |Directory { id, path }| StoredDirectory { id, path, ..Default::default() };
+        let store = |Directory { id, path, birthmark }| StoredDirectory {
+            id,
+            path,
+            birthmark: birthmark as i64,
+            ..Default::default()
+        };
         let directories = directories.into_iter().map(store).collect();
         let (fenced, shutting_down) = (*status == BrokerStatus::Fenced, *status == BrokerStatus::ShuttingDown);
         Self {
@@ -339,8 +354,10 @@ impl From<StoredBroker> for Broker {
             (false, false) => BrokerStatus::Active,
         };
         let load = |StoredEndpoint { listener, host, port, .. }| Endpoint { listener, host, port: port as u16 };
-        let directories =
-            directories.into_iter().map(|StoredDirectory { id, path, .. }| Directory { id, path }).collect();
+        let directories = directories
+            .into_iter()
+            .map(|StoredDirectory { id, path, birthmark, .. }| Directory { id, path, birthmark: birthmark as u64 })
+            .collect();
         let (endpoints, progress) = (endpoints.into_iter().map(load).collect(), stored.progress as u64);
         let settings = load_configs(stored.settings);
         let registration =

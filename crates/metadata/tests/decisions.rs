@@ -13,7 +13,7 @@ fn cluster_of(brokers: i32) -> Draft {
     draft.form_cluster(Uuid(99));
     for id in 1..=brokers {
         let endpoints = vec![Endpoint { listener: "PLAINTEXT".into(), host: None, port: 60_000 + id as u16 }];
-        let directories = vec![Directory { id: Uuid(5), path: "/data".into() }];
+        let directories = vec![Directory { id: Uuid(5), path: "/data".into(), birthmark: 9 }];
         let settings = [("num.partitions".to_owned(), "3".to_owned())].into();
         let (incarnation, progress) = (Uuid(8), 9);
         let registration = Registration {

@@ -1,6 +1,6 @@
 //! Why the quorum cannot start or go on.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use kampa_client::Address;
 use kampa_protocol::{BrokerId, Str, Uuid};
@@ -13,8 +13,17 @@ pub enum QuorumError {
     Storage(#[from] kampa_storage::Error),
     #[error("{path:?} cannot be read by this build ({cause}); run the release that wrote it, or a newer one")]
     Unreadable { path: PathBuf, cause: String },
-    #[error("{path:?} is missing, though the files beside it depend on it; restore it from a backup")]
-    Missing { path: PathBuf },
+    #[error(
+        "{path:?} is damaged: {reason}; a controller that lists others copies their metadata when it starts, \
+         and a sole one needs that folder restored from a backup, and then `kampa recover-quorum`"
+    )]
+    Damaged { path: PathBuf, reason: String },
+    #[error(
+        "{dir:?} holds no metadata of a cluster; choose a controller that has kept its folder, or restore a backup"
+    )]
+    NothingToRecover { dir: PathBuf },
+    #[error("this controller's metadata is set aside, since {0}; start it again, and it joins as a new controller")]
+    Superseded(&'static str),
     #[error(
         "the controller at {other} lists {theirs}, and this one lists {ours}; \
          give every node of a new cluster the same controller.quorum.voters, or the same server lines"
@@ -46,6 +55,10 @@ pub enum QuorumError {
 }
 
 impl QuorumError {
+    pub(crate) fn unreadable(path: &Path, cause: impl ToString) -> Self {
+        Self::Unreadable { path: path.into(), cause: cause.to_string() }
+    }
+
     pub(crate) fn stopped(cause: impl ToString) -> Self {
         Self::Stopped(cause.to_string())
     }

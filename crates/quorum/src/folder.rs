@@ -15,7 +15,18 @@ use crate::QuorumError;
 pub(crate) const LOG: &str = "log";
 pub(crate) const SNAPSHOT: &str = "snapshot";
 
-pub(crate) const FORMAT: Format = Format { name: "kampa-metadata", version: 1 };
+const FORMAT: Format = Format { name: "kampa-metadata", version: 1 };
+
+/// Ends the name of a file that is kept only for an operator.
+const ASIDE: &str = "-aside";
+
+/// The file at `path` and its frames, if there is such a file. Blocks.
+pub(crate) fn read(disk: &dyn Disk, path: &Path) -> Result<Option<(FramedFile, Vec<Bytes>)>, QuorumError> {
+    FramedFile::read(disk, path.into(), FORMAT).map_err(|error| match error {
+        Error::Damaged { path, reason } => QuorumError::Damaged { path, reason },
+        other => other.into(),
+    })
+}
 
 /// A locked folder of framed files.
 #[derive(Clone)]
@@ -23,6 +34,8 @@ pub(crate) struct Folder {
     pub(crate) host: Arc<dyn Host>,
     pub(crate) disk: Arc<dyn Disk>,
     pub(crate) path: PathBuf,
+    /// What tells it from a copy.
+    pub(crate) birthmark: u64,
     _lock: Arc<dyn DiskLock>,
 }
 
@@ -43,15 +56,10 @@ impl Folder {
             io::Result::Ok(lock)
         };
         match lock() {
-            Ok(lock) => Ok(Self { host, disk, path, _lock: lock.into() }),
+            Ok(lock) => Ok(Self { birthmark: disk::birthmark(&*disk, &path), host, disk, path, _lock: lock.into() }),
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => Err(Error::Locked { dir: path }),
             Err(error) => Err(Error::Io { path, error }),
         }
-    }
-
-    /// A file and its frames, if there is such a file. Blocks.
-    pub(crate) fn read(&self, name: &str) -> Result<Option<(FramedFile, Vec<Bytes>)>, Error> {
-        FramedFile::read(&*self.disk, self.path.join(name), FORMAT)
     }
 
     /// Replaces a file, durably, by one with a single frame. Blocks.
@@ -59,7 +67,35 @@ impl Folder {
         FramedFile::replace(&*self.disk, self.path.join(name), FORMAT, body)
     }
 
-    pub(crate) fn unreadable(&self, name: &str, cause: impl ToString) -> QuorumError {
-        QuorumError::Unreadable { path: self.path.join(name), cause: cause.to_string() }
+    /// Whether any files have ever been set aside here. Blocks.
+    pub(crate) fn has_past(&self) -> Result<bool, Error> {
+        Ok(self.names()?.iter().any(|name| name.ends_with(ASIDE)))
+    }
+
+    /// Renames the snapshot and the log, as in `log.1-aside`. Blocks.
+    pub(crate) fn set_aside(&self) -> Result<(), Error> {
+        self.keep(|from, to| self.disk.rename(from, to).and_then(|()| self.disk.sync_dir(&self.path)))
+    }
+
+    /// Copies them to such names instead. Blocks.
+    pub(crate) fn copy_aside(&self) -> Result<(), Error> {
+        let disk = &*self.disk;
+        self.keep(|from, to| disk::replace_file(disk, to, &disk::read_file(disk, from)?.unwrap_or_default()))
+    }
+
+    fn keep(&self, keep: impl Fn(&Path, &Path) -> io::Result<()>) -> Result<(), Error> {
+        let names = self.names()?;
+        let number = |name: &String| name.strip_suffix(ASIDE)?.rsplit_once('.')?.1.parse::<u32>().ok();
+        let next = names.iter().filter_map(number).max().map_or(1, |last| u64::from(last) + 1);
+        for name in [SNAPSHOT, LOG].into_iter().filter(|name| names.iter().any(|found| found == name)) {
+            let path = self.path.join(name);
+            keep(&path, &self.path.join(format!("{name}.{next}{ASIDE}"))).map_err(|error| Error::Io { path, error })?;
+        }
+        Ok(())
+    }
+
+    fn names(&self) -> Result<Vec<String>, Error> {
+        let entries = self.disk.list(&self.path).map_err(|error| Error::Io { path: self.path.clone(), error })?;
+        Ok(entries.into_iter().map(|entry| entry.name).collect())
     }
 }

@@ -17,11 +17,11 @@ use crate::raft_types::VoterId;
 use crate::rpc::{ConfirmSeat, Join, Probe, ProbeAnswer};
 use crate::voter::Voter;
 
-const PROBE_PATIENCE: Duration = Duration::from_secs(1);
+pub(crate) const PROBE_PATIENCE: Duration = Duration::from_secs(1);
 const JOIN_PATIENCE: Duration = Duration::from_secs(30);
-const PAUSE: Duration = Duration::from_millis(50);
+pub(crate) const PAUSE: Duration = Duration::from_millis(50);
 const CONFIRMATION_PAUSE: Duration = Duration::from_millis(500);
-const COMPLAINT_INTERVAL: Duration = Duration::from_secs(5);
+pub(crate) const COMPLAINT_INTERVAL: Duration = Duration::from_secs(5);
 
 impl Voter {
     /// Returns once this voter's own log says that it votes.
@@ -38,19 +38,12 @@ impl Voter {
             }
             self.host.sleep(PAUSE).await;
         }
-        if self.raft.voter_ids().count() == 1 && !self.raft.is_leader() {
-            self.raft.trigger().elect(false).await.map_err(QuorumError::stopped)?;
-        }
         Ok(())
     }
 
     /// Whether the settings alone show that no other controller is listed.
-    fn is_alone(&self) -> bool {
-        match &self.directions.listed.0[..] {
-            [] => true,
-            [(id, address)] => id.is_some() || self.address.as_ref().is_none_or(|own| own == address),
-            _ => false,
-        }
+    pub(crate) fn is_alone(&self) -> bool {
+        self.directions.listed.has_only(self.address.as_ref())
     }
 
     /// Waits until most of the listed controllers name one cluster, which must be that of this voter's log. Then makes
@@ -86,10 +79,14 @@ impl Voter {
         }
         let request = ConfirmSeat { voter: self.id().into(), ..Default::default() };
         let answer = Link::new(self.directions.clone()).ask(&request, JOIN_PATIENCE).await;
-        answer.error_code.into_result().map_err(|_| QuorumError::Removed)
+        match answer.error_code {
+            ErrorCode::NONE => Ok(()),
+            ErrorCode::DUPLICATE_VOTER => Err(self.give_way("its node has voted from another folder since")),
+            _ => self.ask_around().await.and(Err(QuorumError::Removed)),
+        }
     }
 
-    async fn probe_listed(&self) -> Vec<Result<ProbeAnswer, CallError>> {
+    pub(crate) async fn probe_listed(&self) -> Vec<Result<ProbeAnswer, CallError>> {
         join_all(self.directions.listed.addresses().map(|address| self.probe(address))).await
     }
 
@@ -151,7 +148,7 @@ impl Voter {
         let asked = async {
             tracing::info!(
                 "this controller has no vote yet, and gets one only from a majority of those that have; \
-                 if most of their folders are lost, restore them"
+                 if most of their folders are lost, restore them, or see `kampa recover-quorum --help`"
             );
             self.ask_to_join(listed).await?;
             if listed.is_none() {
@@ -190,17 +187,22 @@ impl Voter {
 
     async fn is_formed(&self) -> bool {
         // A voter that has stopped must not pass for an empty one.
-        self.raft.is_initialized().await.unwrap_or(true)
+        self.has_past || self.raft.is_initialized().await.unwrap_or(true)
     }
 
     pub(crate) async fn on_probe(&self) -> ProbeAnswer {
         let listed = self.directions.listed.addresses().map(Into::into).collect();
-        let cluster = self.images.borrow().cluster_id().unwrap_or_default();
+        let is_formed = self.is_formed().await;
+        let (image, log) = (self.images.borrow().clone(), self.log.state());
         ProbeAnswer {
             voter: self.id().into(),
-            is_formed: self.is_formed().await,
-            cluster,
+            is_formed,
+            cluster: image.cluster_id().unwrap_or_default(),
             listed,
+            recovered_at: image.recovered_at().0,
+            vote: log.vote.map(Into::into),
+            committed: log.last_committed().map(Into::into),
+            is_active: self.is_active(),
             ..Default::default()
         }
     }

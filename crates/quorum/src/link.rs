@@ -75,6 +75,15 @@ impl Listed {
         self.0.iter().any(|(id, _)| id.is_some())
     }
 
+    /// Whether no controller is listed but the one that listens at `own`.
+    pub(crate) fn has_only(&self, own: Option<&Address>) -> bool {
+        match &self.0[..] {
+            [] => true,
+            [(id, address)] => id.is_some() || own.is_none_or(|own| own == address),
+            _ => false,
+        }
+    }
+
     /// Where a voter is. The settings come before the log, so that a controller can be given another address.
     pub(crate) fn locate<'a>(&'a self, voter: BrokerId, logged: &'a Address) -> &'a Address {
         let listed = self.0.iter().find(|(id, _)| *id == Some(voter)).map(|(_, address)| address);

@@ -59,7 +59,11 @@ impl Voter {
 
     pub(crate) async fn on_confirm_seat(&self, voter: VoterId) -> Result<Answer, Unavailable> {
         self.confirm_leadership().await?;
-        Ok(self.locate(voter).map_or_else(|| Answer::refusal(ErrorCode::VOTER_NOT_FOUND, ""), |_| Answer::default()))
+        Ok(match self.locate(voter) {
+            Some(_) => Answer::default(),
+            None if self.namesakes(voter).is_empty() => Answer::refusal(ErrorCode::VOTER_NOT_FOUND, ""),
+            None => Answer::refusal(ErrorCode::DUPLICATE_VOTER, ""),
+        })
     }
 
     /// Gives the running learner with this node id a vote.

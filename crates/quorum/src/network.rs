@@ -15,9 +15,10 @@ use openraft::raft::{
 use openraft::{AnyError, RaftNetworkFactory, RaftNetworkV2};
 
 use crate::link::{Line, Listed};
-use crate::raft_types::{Change, Raft, Snapshot, Types, Vote, VoterId};
+use crate::raft_types::{Change, Snapshot, Types, Vote, VoterId};
 use crate::rpc::{Append, Canvass, HandOver, Install, PeerAnswer, WireVote};
 use crate::stored::{self, Event};
+use crate::voter::Voter;
 
 /// How long a voter may take to answer, which includes a sync of its log.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -155,11 +156,19 @@ impl RaftNetworkV2<Types> for Peer {
     }
 }
 
-/// Answers if the message is for this voter and Raft could deal with it.
-async fn if_addressed(raft: &Raft, to: VoterId, answer: impl Future<Output = Option<PeerAnswer>>) -> PeerAnswer {
+/// Answers if the message is for this voter and Raft may and could deal with it.
+async fn if_addressed(
+    voter: &Voter,
+    to: VoterId,
+    vote: Vote,
+    answer: impl Future<Output = Option<PeerAnswer>>,
+) -> PeerAnswer {
     let failed = |error_code| PeerAnswer { error_code, ..Default::default() };
-    if to != *raft.node_id() {
+    if to != voter.id() {
         return failed(ErrorCode::INVALID_VOTER_KEY);
+    }
+    if !voter.may_heed(vote) {
+        return failed(ErrorCode::FENCED_LEADER_EPOCH);
     }
     answer.await.unwrap_or_else(|| failed(ErrorCode::UNKNOWN_SERVER_ERROR))
 }
@@ -169,54 +178,61 @@ fn answer(accepted: bool, vote: Option<Vote>, log_id: Option<crate::raft_types::
 }
 
 pub(crate) async fn on_append(
-    raft: &Raft,
+    voter: &Voter,
     Append { to, vote, previous, committed, entries, .. }: Append,
 ) -> PeerAnswer {
+    let vote = vote.into();
     let append = async {
         let entry = |event| if let Event::Appended(entry) = event { Some(entry) } else { None };
-        let request = AppendEntriesRequest {
-            vote: vote.into(),
+        let request = AppendEntriesRequest::<Types> {
+            vote,
             prev_log_id: previous.map(Into::into),
             entries: stored::decode_events(entries).ok()?.into_iter().map(entry).collect::<Option<_>>()?,
             leader_commit: committed.map(Into::into),
         };
-        match raft.append_entries(request).await.ok()? {
+        voter.check_history(vote, request.entries.iter().map(|entry| entry.log_id).chain(request.prev_log_id)).ok()?;
+        match voter.raft.append_entries(request).await.ok()? {
             Ok(matched) => answer(true, None, matched),
             Err(AppendError::Conflict { log_id, .. }) => answer(false, None, Some(log_id)),
             Err(AppendError::HigherVote(vote)) => answer(false, Some(vote), None),
         }
     };
-    if_addressed(raft, to.into(), append).await
+    if_addressed(voter, to.into(), vote, append).await
 }
 
 pub(crate) async fn on_canvass(
-    raft: &Raft,
+    voter: &Voter,
     Canvass { to, vote, last, is_pre_vote, handed_over_by, .. }: Canvass,
 ) -> PeerAnswer {
-    let request = VoteRequest {
-        vote: vote.into(),
+    let (raft, vote) = (&voter.raft, vote.into());
+    let request = VoteRequest::<Types> {
+        vote,
         last_log_id: last.map(Into::into),
         leadership_transfer_from: handed_over_by.map(Into::into),
     };
     let canvass = async {
+        let request = Some(request).filter(|request| voter.may_support(request.last_log_id))?;
         let response = if is_pre_vote { raft.pre_vote(request).await } else { raft.vote(request).await }.ok()?;
         answer(response.vote_granted, Some(response.vote), response.last_log_id)
     };
-    if_addressed(raft, to.into(), canvass).await
+    if_addressed(voter, to.into(), vote, canvass).await
 }
 
-pub(crate) async fn on_install(raft: &Raft, Install { to, vote, snapshot, .. }: Install) -> PeerAnswer {
+pub(crate) async fn on_install(voter: &Voter, Install { to, vote, snapshot, .. }: Install) -> PeerAnswer {
+    let vote = vote.into();
     let install = async {
         let snapshot = stored::decode_snapshot(&snapshot).ok()?;
-        answer(true, Some(raft.install_full_snapshot(vote.into(), snapshot).await.ok()?.vote), None)
+        voter.check_history(vote, snapshot.meta.last_log_id).ok()?;
+        answer(true, Some(voter.raft.install_full_snapshot(vote, snapshot).await.ok()?.vote), None)
     };
-    if_addressed(raft, to.into(), install).await
+    if_addressed(voter, to.into(), vote, install).await
 }
 
-pub(crate) async fn on_hand_over(raft: &Raft, HandOver { to, vote, successor, last, .. }: HandOver) -> PeerAnswer {
-    let request = TransferLeaderRequest::new(vote.into(), successor.into(), last.map(Into::into));
+pub(crate) async fn on_hand_over(voter: &Voter, HandOver { to, vote, successor, last, .. }: HandOver) -> PeerAnswer {
+    let (raft, vote) = (&voter.raft, vote.into());
+    let request = TransferLeaderRequest::new(vote, successor.into(), last.map(Into::into));
     let hand_over = async { raft.handle_transfer_leader(request).await.ok()?.ok().and(answer(true, None, None)) };
-    if_addressed(raft, to.into(), hand_over).await
+    if_addressed(voter, to.into(), vote, hand_over).await
 }
 
 impl From<Vote> for WireVote {

@@ -16,6 +16,7 @@ use kampa_storage::disk::{Access, Disk};
 use tokio::sync::{oneshot, watch};
 
 use crate::controller::Decisions;
+use crate::files::Files;
 use crate::folder::{Folder, LOG};
 use crate::link::{Directions, Link, Listed};
 use crate::network::Peers;
@@ -108,9 +109,10 @@ impl Quorum {
             return Ok(quorum);
         };
 
-        let opener = host.clone();
-        let (log, machine) = host.blocking(move || voter::open(opener, disk, &dir, node)).await?;
-        let (images, history) = (machine.images(), machine.history());
+        let (opener, has_peers) = (host.clone(), !peers.listed.has_only(address.as_ref()));
+        let (files, machine) =
+            host.blocking(move || Files::open(Folder::open(opener, disk, &dir)?, node, has_peers)).await?;
+        let (images, history, log) = (machine.images(), machine.history(), files.log.clone());
         let (started, raft) = oneshot::channel();
         host.spawn_control(Box::pin(async { drop(started.send(voter::start_raft(peers, log, machine).await)) }));
         let raft = raft.await.map_err(QuorumError::stopped)??;
@@ -122,6 +124,11 @@ impl Quorum {
             directions: directions(voter.clone()),
             images: images.clone(),
             history,
+            log: files.log.reader.clone(),
+            files: Some(files.clone()).into(),
+            has_past: files.has_past,
+            floor: Default::default(),
+            superseded: Default::default(),
             decisions,
             changing_members: Default::default(),
             liveness: Default::default(),
@@ -132,16 +139,21 @@ impl Quorum {
         let (directions, is_shared) = (voter.directions.clone(), voter.address.is_some());
         let quorum = Self { directions, images, voter: Some(voter.clone()), is_shared, tasks, on_failure };
         quorum.watch_for_strangers();
-        let doubter = voter.clone();
+        let (doubter, watcher, log) = (voter.clone(), voter.clone(), files.log.clone());
+        quorum.spawn(files.scrub());
+        quorum.spawn_if_shared(async move { watcher.watch_for_recovery().await });
         quorum.spawn_if_shared(async move { doubter.confirm_membership().await });
         quorum.spawn(async move {
             let duties = async {
+                voter.call_roll(log.is_copy()).await?;
                 voter.take_seat().await?;
+                voter.qualify(log).await?;
                 tokio::join!(voter.decide_in_turn(queue, settings), voter.preside(is_shared, proposed_id));
                 Ok(())
             };
             tokio::select! {
                 biased;
+                fault = voter.until_superseded() => Err(fault),
                 fault = voter.follow_raft() => Err(fault),
                 outcome = duties => outcome,
             }
@@ -168,6 +180,10 @@ impl Quorum {
 
     /// The cluster's id, once this node has learned it.
     pub async fn cluster_id(&self) -> Result<Uuid, QuorumError> {
+        if let Some(voter) = &self.voter {
+            // Until the roll has been called, its own image may be of a history that has been given up.
+            voter.floor.subscribe().wait_for(Option::is_some).await.map(drop).map_err(QuorumError::stopped)?;
+        }
         let id = self.images().wait_for(|image| image.cluster_id().is_some()).await.map(|image| image.cluster_id());
         id.map(Option::unwrap_or_default).map_err(QuorumError::stopped)
     }
@@ -229,12 +245,13 @@ impl Quorum {
             voter.hand_over().await;
         }
         self.tasks.stop().await;
-        if let Some(voter) = &self.voter {
-            let _ = voter.raft.shutdown().await;
-        }
+        let Some(voter) = &self.voter else { return };
+        let was_sound = voter.metrics().running_state.is_ok();
+        let _ = voter.raft.shutdown().await;
         // The state machine holds the other end, and the folder's lock, until its task is over.
         let mut images = self.images();
         while images.changed().await.is_ok() {}
+        voter.put_files_away(was_sound).await;
     }
 
     pub(crate) fn host(&self) -> &Arc<dyn Host> {

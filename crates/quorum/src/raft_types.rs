@@ -5,13 +5,14 @@ use std::fmt;
 use bytes::Bytes;
 use kampa_client::Address;
 use kampa_protocol::{BrokerId, Uuid};
-use openraft::alias::{EntryOf, LogIdOf, MembershipOf, SnapshotMetaOf, SnapshotOf, VoteOf};
+use openraft::alias::{EntryOf, LeaderIdOf, LogIdOf, MembershipOf, SnapshotMetaOf, SnapshotOf, VoteOf};
 
 openraft::declare_raft_types!(
     pub(crate) Types: D = Change, R = bool, NodeId = VoterId, Node = Address, AsyncRuntime = crate::runtime::HostRuntime
 );
 
 pub(crate) type Entry = EntryOf<Types>;
+pub(crate) type LeaderId = LeaderIdOf<Types>;
 pub(crate) type LogId = LogIdOf<Types>;
 pub(crate) type Membership = MembershipOf<Types>;
 pub(crate) type Raft = openraft::Raft<Types, crate::state_machine::StateMachine>;
@@ -32,6 +33,12 @@ pub(crate) struct Change {
     pub(crate) records: Bytes,
     /// The term in which it was decided, and outside of which it is void. A snapshot has none.
     pub(crate) term: Option<u64>,
+}
+
+impl Change {
+    pub(crate) fn is_void_at(&self, log_id: LogId) -> bool {
+        self.term.is_some_and(|term| term != log_id.leader_id.term)
+    }
 }
 
 impl fmt::Display for VoterId {

@@ -88,6 +88,10 @@ messages! {
         cluster: Uuid,
         /// The controllers that its settings list.
         listed: Vec<WireAddress>,
+        recovered_at: i64 [0.., tag 0],
+        vote: Option<WireVote> [0.., tag 1],
+        committed: Option<StoredLogId> [0.., tag 2],
+        is_active: bool [0.., tag 3],
     }
 }
 
@@ -95,7 +99,7 @@ messages! {
 messages! {
     pub(crate) struct Join(versions 0..=0, flexible 0..) { voter: StoredVoter, address: WireAddress, votes: bool }
 
-    /// Is refused if the voter has been removed.
+    /// Is refused if the voter has been removed, or replaced by a namesake.
     pub(crate) struct ConfirmSeat(versions 0..=0, flexible 0..) { voter: StoredVoter }
 
     /// From a broker with `zookeeper.connect`, before it touches its folders.
@@ -115,7 +119,7 @@ messages! {
         is_rehearsal: bool,
     }
 
-    pub(crate) struct WirePartition { topic: Uuid, index: i32 }
+    pub(crate) struct WirePartition { topic: Uuid, index: i32, latest_epoch: i32 [0.., tag 0] = -1 }
 
     pub(crate) struct Heartbeat(versions 0..=0, flexible 0..) {
         cluster: Uuid,

@@ -1,6 +1,6 @@
 //! A voter's connections, and its answers to brokers.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use kampa_client::{Address, FrameReader};
 use kampa_host::Connection;
-use kampa_metadata::{Broker, Draft, IsrChange, Record, Trouble};
+use kampa_metadata::{Broker, Draft, IsrChange, Record, RegisterError, Trouble};
 use kampa_protocol::frame::{self, RequestFrame};
 use kampa_protocol::{ApiKey, BrokerId, DecodeError, Encoder, ErrorCode, LeaderEpoch, PartitionId, Request, Str, Uuid};
 use tokio::io::AsyncWriteExt;
@@ -37,7 +37,7 @@ const IDLE_MAX: Duration = Duration::from_secs(600);
 pub(crate) enum BadRequest {
     #[error(transparent)]
     Malformed(#[from] DecodeError),
-    #[error("it sent {0:?}, which this build's controller does not serve")]
+    #[error("it sent {0:?}, which this build's controller does not serve; finish upgrading the cluster")]
     NotOurs(ApiKey),
 }
 
@@ -64,7 +64,7 @@ impl Voter {
         peer: Option<IpAddr>,
         out: &mut Encoder,
     ) -> Result<(), BadRequest> {
-        let (frame, raft) = (RequestFrame::parse(request)?, &self.raft);
+        let frame = RequestFrame::parse(request)?;
         macro_rules! route {
             ($($api:ident => |$request:pat_param| $answer:expr,)*) => {
                 match frame.header.api_key {
@@ -78,10 +78,10 @@ impl Voter {
             };
         }
         route! {
-            Append => |request| network::on_append(raft, request),
-            Canvass => |request| network::on_canvass(raft, request),
-            Install => |request| network::on_install(raft, request),
-            HandOver => |request| network::on_hand_over(raft, request),
+            Append => |request| network::on_append(self, request),
+            Canvass => |request| network::on_canvass(self, request),
+            Install => |request| network::on_install(self, request),
+            HandOver => |request| network::on_hand_over(self, request),
             Probe => |_| self.on_probe(),
             Join => |request| self.if_active(Uuid::ZERO, self.on_join(request, peer)),
             ConfirmSeat => |request| self.if_active(Uuid::ZERO, self.on_confirm_seat(request.voter.into())),
@@ -143,11 +143,15 @@ impl Voter {
             endpoint.host = reached_at.clone();
         }
         registration.is_out_of_reach = self.address.is_some() && self.refuses_connections(&registration).await;
-        let held: BTreeSet<_> =
-            request.held.iter().map(|it| PartitionId { topic: it.topic, index: it.index }).collect();
+        let held: BTreeMap<_, _> = request
+            .held
+            .iter()
+            .map(|it| (PartitionId { topic: it.topic, index: it.index }, LeaderEpoch::from_wire(it.latest_epoch)))
+            .collect();
         let (heard, is_alone) = (self.liveness.progress(), self.address.is_none());
         let register = move |draft: &mut Draft| {
             heard(draft);
+            held.iter().try_for_each(|(&partition, &epoch)| draft.check_log(partition, epoch))?;
             let mut rehearsal = request.is_rehearsal.then(|| draft.rehearsal());
             let draft = rehearsal.as_mut().unwrap_or(draft);
             // A lone node's only broker is in this process, so the one before it is dead, though nobody has watched it.
@@ -155,7 +159,7 @@ impl Voter {
                 draft.fence_broker(id);
             }
             draft
-                .register_broker(id, registration, |partition| held.contains(&partition))
+                .register_broker(id, registration, |partition| held.contains_key(&partition))
                 .map(|epoch| (epoch, Vec::from_iter(draft.disagreements().iter().map(ToString::to_string)).join("\n")))
         };
         let registered = self.change(register).await?;
@@ -166,6 +170,9 @@ impl Voter {
                 peer.inspect(|ip| tracing::info!("broker {id} has started, at {ip}"));
                 warnings.lines().filter(|_| peer.is_some()).for_each(|warning| tracing::warn!("{warning}"));
                 Answer { broker_epoch: epoch as i64, message: warnings.into(), ..Answer::at(registered.version) }
+            }
+            Err(error @ RegisterError::AheadOfMetadata { .. }) => {
+                Answer::refusal(ErrorCode::INVALID_REGISTRATION, error)
             }
             Err(error) => Answer::refusal(ErrorCode::DUPLICATE_BROKER_REGISTRATION, error),
         })
@@ -239,7 +246,7 @@ impl Voter {
         // An empty change brings this voter's image up to date, so a node that is still ahead has another history.
         if after > images.borrow().version() && after > self.change(|_| ()).await?.version {
             let message = "the controllers' metadata is older than what this node has seen; restore their latest \
-                           folders, or start this node again to go on from the older state";
+                           folders, or to go on from the older state, run `kampa recover-quorum` on one of them";
             return Ok(Answer::refusal(ErrorCode::INVALID_REQUEST, message));
         }
         let newer = async { drop(images.wait_for(|image| image.version() > after).await) };

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use kampa_metadata::{Broker, BrokerStatus, IsrChange, IsrError, Record, Registration, Trouble};
-use kampa_protocol::{BrokerId, ErrorCode, PartitionId, Uuid};
+use kampa_protocol::{BrokerId, ErrorCode, LeaderEpoch, PartitionId, Uuid};
 use tokio::sync::{Mutex, watch};
 
 use crate::link::Link;
@@ -69,15 +69,21 @@ impl Quorum {
         answer.error_code.into_result().map(|()| BrokerId::from_wire(answer.broker)).map_err(refused)
     }
 
-    /// Registers this node as a broker of `cluster` that has the `held` partitions, and returns once the image says so.
+    /// Registers this node as a broker of `cluster` that has the `held` partitions, each with its log's latest epoch, and
+    /// returns once the image says so.
     pub async fn register(
         &self,
         cluster: Uuid,
         id: BrokerId,
         registration: Registration,
-        held: Vec<PartitionId>,
+        held: Vec<(PartitionId, Option<LeaderEpoch>)>,
     ) -> Result<BrokerSession, QuorumError> {
-        let wire = |PartitionId { topic, index }| WirePartition { topic, index, ..Default::default() };
+        let wire = |(PartitionId { topic, index }, epoch)| WirePartition {
+            topic,
+            index,
+            latest_epoch: LeaderEpoch::to_wire(epoch),
+            ..Default::default()
+        };
         let register = Register { held: held.into_iter().map(wire).collect(), ..request(cluster, id, registration) };
         let answer = self.send_registration(register).await?;
         answer.message.lines().for_each(|warning| tracing::warn!("{warning}"));

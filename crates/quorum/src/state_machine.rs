@@ -5,16 +5,18 @@
 
 use std::collections::VecDeque;
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
 use kampa_metadata::{ClusterImage, Record, RecordError};
+use kampa_storage::disk::Disk;
 use openraft::storage::{EntryResponder, RaftStateMachine};
 use openraft::{EntryPayload, RaftSnapshotBuilder, StoredMembership};
 use tokio::sync::{Mutex, watch};
 
-use crate::folder::{Folder, SNAPSHOT};
+use crate::folder::{self, Folder, SNAPSHOT};
 use crate::raft_types::{Change, Entry, LogId, Snapshot, SnapshotMeta, Types};
 use crate::{QuorumError, stored};
 
@@ -68,7 +70,7 @@ impl History {
 
 /// The newest snapshot. The lock is held while the file is written, so that an older one never replaces it.
 #[derive(Clone)]
-struct Snapshots {
+pub(crate) struct Snapshots {
     folder: Folder,
     newest: Arc<Mutex<Option<Snapshot>>>,
 }
@@ -82,11 +84,8 @@ pub(crate) struct SnapshotBuilder {
 }
 
 impl StateMachine {
-    /// Starts from the snapshot, if there is one. Blocks.
-    pub(crate) fn open(folder: &Folder) -> Result<Self, QuorumError> {
-        let unreadable = |cause| folder.unreadable(SNAPSHOT, cause);
-        let snapshot = folder.read(SNAPSHOT)?.map(|(_, frames)| stored::decode_snapshot(&frames[0]));
-        let snapshot = snapshot.transpose().map_err(unreadable)?;
+    /// Starts from the folder's snapshot, if it has one.
+    pub(crate) fn open(folder: &Folder, snapshot: Option<Snapshot>) -> Result<Self, QuorumError> {
         let mut machine = Self {
             image: ClusterImage::default(),
             published: watch::Sender::default(),
@@ -96,7 +95,7 @@ impl StateMachine {
             snapshots: Snapshots { folder: folder.clone(), newest: Arc::new(Mutex::new(snapshot.clone())) },
         };
         if let Some(snapshot) = snapshot {
-            machine.restore(&snapshot).map_err(|cause| unreadable(cause.into()))?;
+            machine.restore(&snapshot).map_err(|cause| QuorumError::unreadable(&folder.path.join(SNAPSHOT), cause))?;
         }
         Ok(machine)
     }
@@ -109,8 +108,8 @@ impl StateMachine {
         self.history.clone()
     }
 
-    pub(crate) fn last_applied(&self) -> Option<LogId> {
-        self.applied.last_log_id
+    pub(crate) fn snapshots(&self) -> Snapshots {
+        self.snapshots.clone()
     }
 
     fn restore(&mut self, Snapshot { meta, snapshot }: &Snapshot) -> Result<(), RecordError> {
@@ -131,6 +130,23 @@ impl StateMachine {
 }
 
 impl Snapshots {
+    /// The snapshot at `path`, if there is one. Blocks.
+    pub(crate) fn read(disk: &dyn Disk, path: &Path) -> Result<Option<Snapshot>, QuorumError> {
+        let snapshot = folder::read(disk, path)?.map(|(_, frames)| stored::decode_snapshot(&frames[0]));
+        snapshot.transpose().map_err(|cause| QuorumError::unreadable(path, cause))
+    }
+
+    /// Writes the file anew if it no longer holds a snapshot, and says whether it had to.
+    pub(crate) async fn mend(&self) -> io::Result<bool> {
+        let (folder, newest) = (self.folder.clone(), self.newest.clone().lock_owned().await);
+        let mend = move || {
+            let is_whole = || matches!(folder::read(&*folder.disk, &folder.path.join(SNAPSHOT)), Ok(Some(_)));
+            let Some(snapshot) = newest.as_ref().filter(|_| !is_whole()) else { return Ok(false) };
+            folder.replace(SNAPSHOT, &stored::encode_snapshot(snapshot)).map(|_| true)
+        };
+        self.folder.host.blocking(mend).await.map_err(io::Error::other)
+    }
+
     async fn save(&self, snapshot: &Snapshot) -> io::Result<()> {
         let mut newest = self.newest.lock().await;
         if newest.as_ref().is_none_or(|newest| newest.meta.last_log_id <= snapshot.meta.last_log_id) {
@@ -164,9 +180,7 @@ impl RaftStateMachine<Types> for StateMachine {
             let (mut counts, mut records) = (true, Bytes::new());
             match payload {
                 EntryPayload::Blank => {}
-                EntryPayload::Normal(change) if change.term.is_some_and(|term| term != log_id.leader_id.term) => {
-                    counts = false
-                }
+                EntryPayload::Normal(change) if change.is_void_at(log_id) => counts = false,
                 EntryPayload::Normal(change) => records = change.records,
                 EntryPayload::Membership(members) => {
                     self.applied.last_membership = StoredMembership::new(Some(log_id), members);

@@ -17,7 +17,8 @@ pub(crate) type Unreadable = Box<dyn std::error::Error + Send + Sync>;
 /// One step in the life of a voter's log. The log file is the list of them.
 #[derive(Clone, Debug)]
 pub(crate) enum Event {
-    Created(VoterId),
+    /// With the birthmark of the folder in which the log is known to be complete, or zero.
+    Created(VoterId, u64),
     Voted(Vote),
     Appended(Entry),
     Committed(Option<LogId>),
@@ -42,6 +43,7 @@ messages! {
         vote_committed: bool,
         records: Option<Bytes>,
         membership: Option<StoredMembers>,
+        birthmark: i64 [0.., tag 0],
     }
 
     struct StoredSnapshot(versions 0..=0, flexible 0..) {
@@ -98,7 +100,9 @@ impl From<&Event> for StoredEvent {
     fn from(event: &Event) -> Self {
         let at = |kind, log_id: Option<LogId>| Self { kind, log_id: log_id.map(Into::into), ..Default::default() };
         match event {
-            Event::Created(voter) => Self { voter: Some((*voter).into()), ..at(CREATED, None) },
+            &Event::Created(voter, birthmark) => {
+                Self { voter: Some(voter.into()), birthmark: birthmark as i64, ..at(CREATED, None) }
+            }
             Event::Voted(vote) => Self {
                 voter: Some(vote.leader_id.node_id.into()),
                 term: vote.leader_id.term as i64,
@@ -127,7 +131,7 @@ impl TryFrom<StoredEvent> for Event {
 
     fn try_from(stored: StoredEvent) -> Result<Self, Unreadable> {
         Ok(match (stored.kind, stored.log_id.map(LogId::from), stored.voter.map(VoterId::from)) {
-            (CREATED, _, Some(voter)) => Self::Created(voter),
+            (CREATED, _, Some(voter)) => Self::Created(voter, stored.birthmark as u64),
             (VOTED, _, Some(voter)) => {
                 Self::Voted(Vote { committed: stored.vote_committed, ..Vote::new(stored.term as u64, voter) })
             }

@@ -1,6 +1,5 @@
 //! A node's part in Raft.
 
-use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -8,27 +7,29 @@ use kampa_client::Address;
 use kampa_host::Host;
 use kampa_metadata::ClusterImage;
 use kampa_protocol::{BrokerId, Uuid};
-use kampa_storage::Error;
-use kampa_storage::disk::Disk;
 use openraft::async_runtime::WatchReceiver;
 use openraft::{Instant, RaftMetrics, SnapshotPolicy};
 use tokio::sync::{Mutex, watch};
 
 use crate::QuorumError;
 use crate::controller::Decisions;
-use crate::folder::{Folder, LOG, SNAPSHOT};
+use crate::files::Files;
 use crate::link::{Directions, Listed, Whereabouts};
 use crate::liveness::Liveness;
-use crate::log_store::LogStore;
+use crate::log_store::{LogReader, LogStore};
 use crate::network::Peers;
-use crate::quorum::{Forwarded, random_id};
+use crate::quorum::Forwarded;
 use crate::raft_types::{Raft, Types, VoterId};
+use crate::roll_call::Floor;
 use crate::runtime::on_host;
 use crate::state_machine::{History, StateMachine};
 use crate::survivors::Reports;
 
 /// How long a controller that is stopping waits for its successor to take over.
 const HAND_OVER_PATIENCE: Duration = Duration::from_secs(1);
+
+/// How long it waits for a disk that may have hung.
+const CLOSE_PATIENCE: Duration = Duration::from_secs(5);
 
 /// A leader that most voters have not answered for this long stops acting as the controller, so that brokers look for
 /// its successor.
@@ -42,6 +43,15 @@ pub(crate) struct Voter {
     pub(crate) directions: Arc<Directions>,
     pub(crate) images: watch::Receiver<ClusterImage>,
     pub(crate) history: History,
+    pub(crate) log: LogReader,
+    /// Taken when it stops, which frees their lock.
+    pub(crate) files: parking_lot::Mutex<Option<Files>>,
+    /// Whether its folder has belonged to a cluster, though its log may be new.
+    pub(crate) has_past: bool,
+    /// `None` until the roll has been called.
+    pub(crate) floor: watch::Sender<Option<Floor>>,
+    /// Why it must give way, once it must.
+    pub(crate) superseded: watch::Sender<Option<&'static str>>,
     pub(crate) decisions: Decisions,
     /// Held across both steps of a change of voters.
     pub(crate) changing_members: Mutex<()>,
@@ -80,29 +90,6 @@ pub struct MemberStatus {
     pub log_end: u64,
 }
 
-/// Opens or creates a voter's files. Blocks.
-pub(crate) fn open(
-    host: Arc<dyn Host>,
-    disk: Arc<dyn Disk>,
-    dir: &Path,
-    node: BrokerId,
-) -> Result<(LogStore, StateMachine), QuorumError> {
-    let folder = Folder::open(host, disk, dir)?;
-    let machine = StateMachine::open(&folder)?;
-    let log = match LogStore::open(&folder)? {
-        Some(log) if log.purged() > machine.last_applied() => {
-            return Err(QuorumError::Missing { path: folder.path.join(SNAPSHOT) });
-        }
-        Some(log) => log,
-        None if machine.last_applied().is_some() => return Err(QuorumError::Missing { path: folder.path.join(LOG) }),
-        None => LogStore::create(&folder, VoterId { node, directory: random_id(&*folder.host) })?,
-    };
-    match log.voter().node {
-        found if found == node => Ok((log, machine)),
-        found => Err(Error::WrongNode { dir: dir.to_owned(), found, expected: node }.into()),
-    }
-}
-
 /// Raft's own tasks run among the host's control tasks.
 pub(crate) async fn start_raft(peers: Peers, log: LogStore, machine: StateMachine) -> Result<Raft, QuorumError> {
     let config = openraft::Config {
@@ -111,6 +98,11 @@ pub(crate) async fn start_raft(peers: Peers, log: LogStore, machine: StateMachin
         election_timeout_min: 300,
         election_timeout_max: 500,
         enable_pre_vote: Some(true),
+        // Until the roll call allows it.
+        enable_elect: false,
+        enable_leader_restore: Some(false),
+        // A voter that has been restored from a backup is sent again what it has lost.
+        allow_log_reversion: Some(true),
         // A leader that is heard but hears nothing falls silent, which lets the others elect one of themselves.
         quorum_loss_probe_interval: Some(1500),
         backoff: Some("100ms 100ms 100ms".into()),
@@ -119,8 +111,8 @@ pub(crate) async fn start_raft(peers: Peers, log: LogStore, machine: StateMachin
         max_in_snapshot_log_to_keep: 0,
         ..Default::default()
     };
-    let host = peers.host.clone();
-    let start = Raft::new(log.voter(), Arc::new(config), peers, log, machine);
+    let (host, voter) = (peers.host.clone(), log.reader.state().voter);
+    let start = Raft::new(voter, Arc::new(config), peers, log, machine);
     on_host(host, start).await.map_err(QuorumError::stopped)
 }
 
@@ -186,6 +178,24 @@ impl Voter {
             committed,
             members: membership.nodes().map(member).collect(),
             observers: observers.collect(),
+        }
+    }
+
+    /// Closes the files once Raft has stopped, or sets them aside. After a failed write they are left as they are.
+    pub(crate) async fn put_files_away(&self, was_sound: bool) {
+        let (Some(files), superseded) = (self.files.lock().take(), *self.superseded.borrow()) else { return };
+        let put_away = async {
+            match superseded {
+                Some(reason) => {
+                    tracing::error!("this controller keeps its metadata as *-aside, since {reason}");
+                    files.give_up().await.map_err(std::io::Error::other)
+                }
+                None if was_sound => files.close().await,
+                None => Ok(()),
+            }
+        };
+        if let Some(Err(error)) = self.host.timeout_at(self.host.now() + CLOSE_PATIENCE, put_away).await {
+            tracing::error!("cannot close the metadata log: {error}");
         }
     }
 

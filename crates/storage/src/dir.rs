@@ -171,6 +171,11 @@ impl LogDir {
         &self.0.report
     }
 
+    /// What [tells](crate::disk::birthmark) this folder from a copy of it.
+    pub fn birthmark(&self) -> u64 {
+        crate::disk::birthmark(&*self.shared().disk, self.path())
+    }
+
     /// The size and free space of the directory's filesystem. This may block.
     pub fn space(&self) -> Result<Space> {
         self.shared().disk.space(self.path()).at(self.path())

@@ -155,6 +155,16 @@ pub fn read_file(disk: &dyn Disk, path: &Path) -> io::Result<Option<Vec<u8>>> {
     Ok(Some(contents))
 }
 
+/// A number that stays with a folder when it is renamed or mounted elsewhere, but that a copy of its files does not get:
+/// when it was made, or else its inode. An image of the whole disk has the same. Zero if it cannot be had.
+pub fn birthmark(disk: &dyn Disk, folder: &Path) -> u64 {
+    let found = || disk.open(folder, Access::Read).ok()?.as_std()?.metadata().ok();
+    found().map_or(0, |found| {
+        let born = found.created().ok().and_then(|at| at.duration_since(std::time::UNIX_EPOCH).ok());
+        born.map_or(std::os::unix::fs::MetadataExt::ino(&found), |born| born.as_nanos() as u64)
+    })
+}
+
 /// Replaces a small file so that a crash leaves its old contents or its new ones. The new are durable on return.
 pub fn replace_file(disk: &dyn Disk, path: &Path, contents: &[u8]) -> io::Result<()> {
     let draft = draft_of(path);

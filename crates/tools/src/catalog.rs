@@ -19,6 +19,7 @@ pub(crate) const TOOLS: &[Entry] = &[
         .classes(&["kampa.ZooKeeperStop"])
         .zookeeper_era(),
     Entry::of::<server::Storage>("storage").scripts(&["kafka-storage"]).classes(&["kafka.tools.StorageTool"]),
+    Entry::of::<server::RecoverQuorum>("recover-quorum"),
     Entry::of::<installation::Completions>("completions"),
     // Records.
     Entry::of::<records::ConsoleProducer>("console-producer")

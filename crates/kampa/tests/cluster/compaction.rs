@@ -9,6 +9,7 @@ use kampa_protocol::messages::alter_partition_reassignments::*;
 use kampa_protocol::messages::produce::ProduceRequest;
 use kampa_storage::ReadOnlyLog;
 
+use crate::backups::{RESTORES, back_up};
 use crate::fixture::{TOPIC, await_log, combined, create, default};
 use crate::router::Router;
 
@@ -91,6 +92,31 @@ fn a_replica_that_was_removed_and_added_again_while_away_does_not_bring_a_delete
     reassign(&[1, 3]);
     cluster.start();
     await_stored(&cluster[2], 0, &["other=1"]);
+}
+
+#[test]
+fn a_replica_that_is_restored_from_a_backup_does_not_bring_a_deleted_key_back() {
+    for restore in RESTORES {
+        let mut cluster = combined(3);
+        cluster.nodes().for_each(|node| node.configure(QUICK));
+        cluster.start();
+        create(&cluster[0], TOPIC, &[&[1, 3]], COMPACT);
+        let mut router = Router::new(&cluster);
+        router.deliver(&keyed(0, "secret=1"));
+        await_stored(&cluster[2], 0, &["secret=1"]);
+        back_up(&mut cluster[2]);
+        cluster.start();
+        router.await_isr(TOPIC, &[1, 3]);
+        ["secret", "other=1"].iter().for_each(|record| _ = router.deliver(&keyed(0, record)));
+        [0, 2].iter().for_each(|&node| await_stored(&cluster[node], 0, &["other=1"]));
+
+        // A second start makes sure that the controller has recorded more progress than the backup has.
+        cluster[2].kill();
+        cluster.start();
+        restore(&mut cluster[2]);
+        cluster.start();
+        await_stored(&cluster[2], 0, &["other=1"]);
+    }
 }
 
 #[test]

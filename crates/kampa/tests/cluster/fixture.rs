@@ -10,7 +10,7 @@ use kampa_protocol::messages::create_topics::CreatableReplicaAssignment;
 use kampa_protocol::messages::produce::ProduceRequest;
 use kampa_protocol::{ErrorCode, Timestamp};
 
-const BINARY: &str = env!("CARGO_BIN_EXE_kampa");
+pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_kampa");
 
 /// Records carry small timestamps, which Kafka's week of retention would count as long expired.
 const SETTINGS: &str = "offsets.topic.num.partitions=2\nlog.retention.ms=-1";

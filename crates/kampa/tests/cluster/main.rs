@@ -1,6 +1,7 @@
 //! Clusters of real processes, as clients and operators see them. Each test has a cluster of its own.
 
 mod admin;
+mod backups;
 mod compaction;
 #[cfg(target_os = "linux")]
 mod disks;

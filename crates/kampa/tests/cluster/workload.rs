@@ -111,7 +111,7 @@ impl Worker {
     }
 }
 
-fn producer_id(broker: &Server) -> ProducerId {
+pub(crate) fn producer_id(broker: &Server) -> ProducerId {
     let response = broker.client().call(4, &InitProducerIdRequest { transactional_id: None, ..default() });
     assert_eq!(response.error_code, ErrorCode::NONE);
     ProducerId(response.producer_id)

@@ -2,6 +2,7 @@
 
 mod joining;
 mod placement;
+mod restores;
 mod rules;
 mod sessions;
 mod walk;
@@ -72,7 +73,7 @@ fn empty() -> Draft {
 
 fn registration(disk: u128, was_clean: bool) -> Registration {
     Registration {
-        directories: vec![Directory { id: Uuid(disk), path: "/data".into() }],
+        directories: vec![Directory { id: Uuid(disk), path: "/data".into(), birthmark: 0 }],
         was_clean,
         ..Default::default()
     }

@@ -3,12 +3,14 @@
 mod log4j;
 mod log_file;
 mod logging;
+mod recover_quorum;
 mod serve;
 mod start;
 mod stop;
 mod storage;
 mod trial_cluster;
 
+pub(crate) use recover_quorum::RecoverQuorum;
 pub(crate) use serve::Serve;
 pub(crate) use start::{Start, hands_over};
 pub(crate) use stop::{StopBrokers, StopControllers};

@@ -55,7 +55,8 @@ impl Serve {
     pub(super) fn serve(self) -> Result {
         abort_on_panic();
         let mut files = self.properties()?;
-        let nodes = files.iter_mut().map(|properties| self.load(properties)).collect::<Result<Vec<_>, _>>()?;
+        let nodes =
+            files.iter_mut().map(|properties| load(properties, &self.overrides)).collect::<Result<Vec<_>, _>>()?;
         let mut options = Options::default();
         // The other half is for connections.
         options.storage.open_files = (raise_open_file_limit() / 2).min(1 << 16) / nodes.len();
@@ -66,13 +67,23 @@ impl Serve {
             let start = |settings| Broker::start(host.clone(), Arc::new(OsDisk), settings, options.clone());
             // A node may wait for its quorum for ever, and leaving off there is as safe as a crash.
             let brokers = tokio::select! {
-                started = try_join_all(nodes.into_iter().map(start)) => started?,
+                started = try_join_all(nodes.iter().cloned().map(start)) => started?,
                 () = stop.clone() => return Ok(()),
             };
             brokers.iter().flat_map(Broker::addresses).for_each(|address| tracing::info!("listening on {address}"));
             // A broker whose output has been closed still serves.
             let _ = io::stdout().write_all(greeting(&brokers, &files[0]).as_bytes());
-            try_join_all(brokers.into_iter().map(|broker| broker.run_until(stop.clone()))).await?;
+            let run = async |(mut broker, settings): (Broker, Settings)| loop {
+                match broker.run_until(stop.clone()).await {
+                    Err(error) if error.is_cured_by_restart() => {}
+                    outcome => return outcome,
+                }
+                broker = tokio::select! {
+                    started = start(settings.clone()) => started?,
+                    () = stop.clone() => return Ok(()),
+                };
+            };
+            try_join_all(brokers.into_iter().zip(nodes).map(run)).await?;
             tracing::info!("stopped cleanly");
             Ok(())
         })
@@ -89,16 +100,17 @@ impl Serve {
             (None, None) => vec![Properties::default()],
         })
     }
+}
 
-    fn load(&self, properties: &mut Properties) -> Result<Settings, LoadError> {
-        self.overrides.iter().try_for_each(|assignment| properties.set_override(assignment))?;
-        let (settings, warnings) = match properties.is_zookeepers() {
-            true => Settings::load_zookeeper(properties, |myid| std::fs::read_to_string(myid))?,
-            false => Settings::load(properties)?,
-        };
-        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        Ok(settings)
-    }
+/// The settings of a node with these properties, which may be ZooKeeper's.
+pub(super) fn load(properties: &mut Properties, overrides: &[String]) -> Result<Settings, LoadError> {
+    overrides.iter().try_for_each(|assignment| properties.set_override(assignment))?;
+    let (settings, warnings) = match properties.is_zookeepers() {
+        true => Settings::load_zookeeper(properties, |myid| std::fs::read_to_string(myid))?,
+        false => Settings::load(properties)?,
+    };
+    warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    Ok(settings)
 }
 
 /// A broken invariant must not leave a half-alive broker behind. The workspace's release profile says so too, but a

@@ -9,7 +9,8 @@ use super::{Dump, DumpLog};
 use crate::{Result, failure};
 
 pub(super) fn dump(options: &DumpLog, path: &Path, dump: &mut Dump) -> Result {
-    if !path.ends_with("log") && !path.ends_with("snapshot") {
+    // Those that have been set aside have a suffix.
+    if !path.file_stem().is_some_and(|name| name == "log" || name == "snapshot") {
         return Err(failure!("only Kampa's metadata is decoded; name kampa-metadata/log or kampa-metadata/snapshot"));
     }
     // This error names the file itself.
