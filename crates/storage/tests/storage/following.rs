@@ -156,8 +156,8 @@ fn truncating_thousands_of_logs_at_their_ends_is_at_most_one_write() {
     assert_eq!(fixture.calls_of(truncate), 0);
     logs.iter().for_each(|log| log.begin_epoch(LeaderEpoch(1)).unwrap());
     fixture.commit([]);
-    // An open, and a synced write, which the simulated disk counts twice.
-    assert_eq!(fixture.calls_of(truncate), 3);
+    // An open, a synced write, which the simulated disk counts twice, and its seal, which is not synced.
+    assert_eq!(fixture.calls_of(truncate), 4);
     assert!(logs.iter().all(|log| log.latest_epoch().is_none()));
 }
 
