@@ -8,10 +8,10 @@ use kampa_config::Settings;
 use kampa_coordinator::{Groups, Transactions};
 use kampa_host::Host;
 use kampa_metadata::{Draft, Endpoint};
-use kampa_protocol::{BrokerId, Str, Timestamp};
+use kampa_protocol::{BrokerId, PartitionId, Str, Timestamp};
 use kampa_quorum::{Quorum, Unavailable};
 use kampa_replication::fetch::SessionCache;
-use kampa_replication::{LiveDir, Replicas};
+use kampa_replication::{Fellows, LiveDir, Replicas};
 use tokio::sync::watch;
 
 use crate::coordinators;
@@ -20,7 +20,7 @@ use crate::producer_ids::ProducerIds;
 use crate::registration::listed;
 use crate::transactions::Links;
 use crate::validator::Validator;
-use crate::view::View;
+use crate::view::{TopicRef, View};
 
 /// A node that has been cut off from the controller may never hear of a change that it asked for.
 const CATCH_UP_PATIENCE: Duration = Duration::from_secs(30);
@@ -97,6 +97,16 @@ impl Node {
     /// means this one.
     pub(crate) fn host_of(&self, endpoint: &Endpoint) -> Option<Str> {
         endpoint.host.clone().or_else(|| self.controllers_host.clone())
+    }
+
+    /// A partition's replicas on other brokers.
+    pub(crate) fn fellows(&self, id: PartitionId) -> Option<Fellows> {
+        let view = self.view();
+        let topic = view.topic(TopicRef::Id(id.topic)).ok()?;
+        let is_running = |broker| view.image.broker(broker).is_some_and(|broker| !broker.is_fenced());
+        let others = topic.state(id.index)?.replicas.iter().copied().filter(|&broker| broker != self.id);
+        let replicas = others.map(|broker| (broker, self.replicas.address_of(broker).filter(|_| is_running(broker))));
+        Some(Fellows { replicas: replicas.collect(), may_discard: topic.settings.unclean_repair })
     }
 
     pub(crate) fn timestamp(&self) -> Timestamp {

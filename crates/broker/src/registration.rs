@@ -73,11 +73,8 @@ impl Membership {
             settings: settings.shared(),
             is_out_of_reach: false,
         };
-        let held = dirs
-            .iter()
-            .flat_map(|dir| dir.dir().logs())
-            .map(|log| (log.id(), log.latest_epoch().map(|it| it.epoch)))
-            .collect();
+        let logs = dirs.iter().flat_map(|dir| dir.dir().logs()).filter(|log| log.doubted_from().is_none());
+        let held = logs.map(|log| (log.id(), log.latest_epoch().map(|it| it.epoch))).collect();
         let _ = self.0.set(quorum.register(cluster_id, id, registration, held).await?);
         Ok(dirs)
     }

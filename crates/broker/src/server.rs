@@ -234,8 +234,9 @@ async fn await_cluster(quorum: &Quorum, config: &BrokerConfig, data_dirs: DataDi
 /// Runs a directory. Its failure stops the broker only if that leaves it none, or it was being closed.
 fn run_dir(node: &Node, dir: Arc<LiveDir>, fail: mpsc::UnboundedSender<BrokerError>) -> oneshot::Receiver<()> {
     let ((running, done), all) = (oneshot::channel(), node.dirs.clone());
+    let itself = node.itself.clone();
     node.host.spawn(Box::pin(async move {
-        match dir.run().await {
+        match dir.run(&|id| itself.upgrade()?.fellows(id)).await {
             Err(error) if all.iter().any(|other| !other.is_stopping()) => {
                 tracing::error!("{:?} is offline until the broker starts again: {error}", dir.dir().path());
             }

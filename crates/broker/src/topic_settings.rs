@@ -6,7 +6,7 @@ use kampa_config::{BrokerConfig, CompressionType, Config, Throttles, TopicConfig
 use kampa_metadata::{Topic, is_internal};
 use kampa_protocol::Timestamp;
 use kampa_protocol::batch::{Compression, Rules, TimestampType};
-use kampa_replication::{Cleaning, Housekeeping};
+use kampa_replication::{Cleaning, Housekeeping, Scrubbing};
 use kampa_storage::{CompactionConfig, LogConfig};
 
 /// A topic's settings, with every layer applied.
@@ -16,6 +16,7 @@ pub(crate) struct TopicSettings {
     pub(crate) rules: Rules,
     pub(crate) throttles: Throttles,
     pub(crate) is_internal: bool,
+    pub(crate) unclean_repair: bool,
 }
 
 impl TopicSettings {
@@ -28,7 +29,8 @@ impl TopicSettings {
             log.write_caching = false;
             log.retention_deletes &= topic.configs.contains_key("cleanup.policy");
         }
-        Self { log, rules: rules(&resolved), throttles: config.throttles(&topic.configs), is_internal }
+        let throttles = config.throttles(&topic.configs);
+        Self { log, rules: rules(&resolved), throttles, is_internal, unclean_repair: resolved.unclean_repair }
     }
 }
 
@@ -42,6 +44,7 @@ pub(crate) fn housekeeping(config: &BrokerConfig) -> Housekeeping {
             memory_bytes: config.cleaner_memory_bytes / dirs,
             bytes_per_second: config.cleaner_bytes_per_second / dirs as f64,
         }),
+        scrubbing: Scrubbing { interval: config.scrub_interval, bytes_per_second: config.scrub_bytes_per_second },
     }
 }
 

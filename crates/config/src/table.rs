@@ -126,6 +126,10 @@ config! {
         /// Bytes a second that compaction may read and write, over all of `log.dirs`.
         cleaner_bytes_per_second: f64 =
             setting("log.cleaner.io.max.bytes.per.second", Rate).default("1.7976931348623157E308").cluster_wide(),
+        /// How often each log directory is read back to find damage. It is also read after each start. Kampa's own.
+        scrub_interval: Duration = setting("log.scrub.interval.ms", long_from(100)).default("86400000").cluster_wide(),
+        /// Bytes a second that a scrub reads in each log directory. Kampa's own.
+        scrub_bytes_per_second: f64 = setting("log.scrub.bytes.per.second", Rate).default("8388608").cluster_wide(),
 
         /// Partitions of `__consumer_offsets`, fixed when it is created.
         offsets_topic_num_partitions: i32 = setting("offsets.topic.num.partitions", int_from(1)).default("50"),
@@ -238,6 +242,8 @@ config! {
         /// Whether a replica that may lack acknowledged records leads when no other can. Those records are then lost.
         unclean_leader_election: bool =
             setting("unclean.leader.election.enable", Boolean).default("false").cluster_wide(),
+        /// Whether damaged records are given up when no running replica has a good copy. Kampa's own.
+        unclean_repair: bool = setting("unclean.repair.enable", Boolean).default("false").cluster_wide(),
 
         /// The largest record batch, after compression.
         max_message_bytes: usize =

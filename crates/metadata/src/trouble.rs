@@ -14,11 +14,13 @@ pub enum Trouble {
     Offline,
     /// It has been offline, and can be used again.
     Over,
+    /// Some of its records are being repaired.
+    Damaged,
 }
 
 impl Trouble {
     /// Each of them, in the order of their numbers.
-    pub const ALL: [Self; 3] = [Self::NoRoom, Self::Offline, Self::Over];
+    pub const ALL: [Self; 4] = [Self::NoRoom, Self::Offline, Self::Over, Self::Damaged];
 }
 
 impl Draft {
@@ -31,7 +33,8 @@ impl Draft {
             Trouble::NoRoom if others >= self.rules(topic, state).min_isr => Cause::Left(broker),
             Trouble::NoRoom => return,
             Trouble::Offline => Cause::Offline(broker),
-            Trouble::Over => Cause::Online(broker),
+            Trouble::Damaged if others >= self.rules(topic, state).min_isr => Cause::Offline(broker),
+            Trouble::Damaged | Trouble::Over => Cause::Online(broker),
         };
         self.change(partition, cause);
     }

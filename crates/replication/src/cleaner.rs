@@ -88,10 +88,12 @@ impl<'a> Cleaner<'a> {
 
     /// Runs one pass, and says whether it got to the end.
     async fn compact(&self, partition: &Partition) -> Result<bool, Error> {
+        let Ok(_rewriting) = partition.rewriting.try_lock() else { return Ok(false) };
         let settings = || {
             let cleaning =
                 self.live.cleaning().filter(|_| !self.live.is_stopping() && self.live.room() > Room::Spent)?;
-            Some((cleaning, partition.log().config().compaction?))
+            // A repair must not wait for the pass, which could not get past the damage anyway.
+            Some((cleaning, partition.log().config().compaction?)).filter(|_| partition.log().damage().is_empty())
         };
         let Some(((Cleaning { memory_bytes, .. }, config), cleaned_everywhere)) =
             settings().zip(partition.cleaned_everywhere())

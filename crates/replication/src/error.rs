@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kampa_protocol::{BrokerId, LeaderEpoch, Offset};
-use kampa_storage::{AppendError, EpochEnd, ReadError};
+use kampa_storage::{AppendError, Damage, EpochEnd, ReadError};
 
 /// Why a partition cannot serve a request.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -43,6 +43,10 @@ pub enum PartitionError {
     TransactionOver,
     #[error("the new leader does not know yet how much has been committed; try again")]
     OffsetNotAvailable,
+    #[error("{0}; it is being repaired from another replica")]
+    Damaged(Box<Damage>),
+    #[error("{0}, and no replica has a good copy; read on after those offsets")]
+    Lost(Box<Damage>),
     #[error(transparent)]
     Refused(Arc<AppendError>),
     #[error(transparent)]
@@ -64,6 +68,8 @@ impl From<ReadError> for PartitionError {
         match error {
             ReadError::OutOfRange { start, .. } => Self::OutOfRange { start },
             ReadError::Deleted => Self::NotLeader,
+            ReadError::Damaged(damage) if damage.is_lost => Self::Lost(damage),
+            ReadError::Damaged(damage) => Self::Damaged(damage),
             ReadError::Storage(error) => Self::Storage(Arc::new(error)),
         }
     }

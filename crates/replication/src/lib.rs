@@ -2,8 +2,8 @@
 //!
 //! **Internal to Kampa.** Any release may change this API.
 //!
-//! A [`LiveDir`] runs the rounds, housekeeping and cleaner of one directory, and [`Replicas`] has each [`Partition`] in
-//! it lead or follow. Replication is Kafka's, with a leader, an ISR and leader epochs, except that progress means
+//! A [`LiveDir`] runs the rounds, housekeeping, cleaner, scrub and repairs of one directory, and [`Replicas`] has each
+//! [`Partition`] in it lead or follow. Replication is Kafka's, with a leader, an ISR and leader epochs, except that progress means
 //! durable progress: followers [fetch] a record while the leader is still syncing it, and [acknowledge](ack) it once
 //! they have synced it too. Nothing here polls, and an idle partition costs no task and no timer.
 
@@ -11,6 +11,7 @@ pub mod ack;
 mod assignment;
 mod cleaner;
 mod controller;
+pub mod copy;
 mod divergence;
 mod error;
 pub mod fetch;
@@ -18,9 +19,11 @@ mod fetcher;
 mod fitness;
 mod leadership;
 mod live_dir;
+mod mender;
 mod partition;
 mod replicas;
 mod reviews;
+mod scrubber;
 mod throttle;
 mod watcher;
 
@@ -30,5 +33,7 @@ pub use controller::{Controller, IsrProposal, IsrVerdict};
 pub use error::PartitionError;
 pub use leadership::FollowerId;
 pub use live_dir::{Housekeeping, LiveDir};
+pub use mender::{Fellows, FindFellows};
 pub use partition::{Acks, Bounds, CommitPoint, Ending, Partition, Permit};
 pub use replicas::Replicas;
+pub use scrubber::Scrubbing;

@@ -1,4 +1,4 @@
-//! A log directory at work: its rounds, its housekeeping and its cleaner, each beside the others.
+//! A log directory at work: its rounds, housekeeping, cleaner, scrub and repairs, each beside the others.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use futures_util::stream::{FuturesUnordered, StreamExt};
 use kampa_host::Host;
 use kampa_protocol::{Offset, PartitionId, Timestamp};
 use kampa_storage::disk::{Reserve, Room};
@@ -15,7 +16,8 @@ use tokio::sync::Notify;
 
 use crate::cleaner::Cleaner;
 use crate::fitness::Fitness;
-use crate::{Cleaning, Partition, PartitionError};
+use crate::mender::Mender;
+use crate::{Cleaning, FindFellows, Partition, PartitionError, Scrubbing, scrubber};
 
 const MAINTENANCE_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -35,8 +37,10 @@ pub struct LiveDir {
     round_began: Mutex<Option<Instant>>,
     maintenance_began: Mutex<Option<Instant>>,
     round_count: AtomicU64,
-    /// Wakes the cleaner, for new settings or to stop.
-    cleaner_disturbed: Notify,
+    /// Wakes whoever rests, for new settings or to stop.
+    disturbed: Notify,
+    /// Wakes the mender, for work or to stop.
+    ailing: Notify,
     stopping: AtomicBool,
 }
 
@@ -49,6 +53,8 @@ pub struct Housekeeping {
     pub producer_id_expiration: Duration,
     /// `None` if the directory is not to be compacted.
     pub cleaning: Option<Cleaning>,
+    /// How it is scrubbed.
+    pub scrubbing: Scrubbing,
 }
 
 /// What a partition needs of its directory.
@@ -109,7 +115,8 @@ impl LiveDir {
             round_began: Mutex::default(),
             maintenance_began: Mutex::default(),
             round_count: AtomicU64::new(0),
-            cleaner_disturbed: Notify::new(),
+            disturbed: Notify::new(),
+            ailing: Notify::new(),
             stopping: AtomicBool::new(false),
         };
         live.adopt(live.dir().logs());
@@ -164,6 +171,12 @@ impl LiveDir {
         self.rounds.fitness.take_cramped()
     }
 
+    /// The partitions with damage that another replica may yet repair.
+    pub fn under_repair(&self) -> impl Iterator<Item = PartitionId> {
+        let ailing = self.dir().ailing_logs().into_iter();
+        ailing.filter(|log| log.damage().iter().any(|damage| !damage.is_lost)).map(|log| log.id())
+    }
+
     pub(crate) fn room(&self) -> Room {
         self.rounds.fitness.room()
     }
@@ -176,7 +189,7 @@ impl LiveDir {
     /// Changes the settings of its housekeeping.
     pub fn set_housekeeping(&self, housekeeping: Housekeeping) {
         if std::mem::replace(&mut *self.housekeeping.lock(), housekeeping) != housekeeping {
-            self.cleaner_disturbed.notify_one();
+            self.disturbed.notify_waiters();
         }
     }
 
@@ -213,11 +226,15 @@ impl LiveDir {
     /// Runs rounds and housekeeping until [`stop`](Self::stop), and then closes the directory.
     ///
     /// After an error nothing more is acknowledged, and the directory needs recovery.
-    pub async fn run(&self) -> Result<(), Error> {
+    pub async fn run(&self, find_fellows: FindFellows<'_>) -> Result<(), Error> {
         // Each is left to finish what it has begun, so that no I/O is under way when this returns.
-        let cleaner = Cleaner::new(self, &*self.host).run();
-        let (rounds, housekeeping, ()) =
-            tokio::join!(self.stop_after(self.run_rounds()), self.stop_after(self.keep_house()), cleaner);
+        let (rounds, housekeeping, (), (), ()) = tokio::join!(
+            self.stop_after(self.run_rounds()),
+            self.stop_after(self.keep_house()),
+            apart(Cleaner::new(self, &*self.host).run()),
+            apart(scrubber::run(self, &*self.host)),
+            apart(Mender::new(self, &*self.host, find_fellows).run()),
+        );
         rounds.and(housekeeping)?;
         self.blocking(LogDir::close).await
     }
@@ -227,7 +244,8 @@ impl LiveDir {
         self.stopping.store(true, Ordering::Release);
         self.rounds.request();
         self.rounds.maintenance_due.notify_one();
-        self.cleaner_disturbed.notify_one();
+        self.ailing.notify_one();
+        self.disturbed.notify_waiters();
     }
 
     /// Whether it has failed, or has been told to stop.
@@ -239,6 +257,10 @@ impl LiveDir {
         self.housekeeping.lock().cleaning
     }
 
+    pub(crate) fn scrubbing(&self) -> Scrubbing {
+        self.housekeeping.lock().scrubbing
+    }
+
     /// A number that grows while clients or leaders are writing here.
     pub(crate) fn round_count(&self) -> u64 {
         self.round_count.load(Ordering::Relaxed)
@@ -246,9 +268,16 @@ impl LiveDir {
 
     /// Sleeps, unless the settings change or the directory stops.
     pub(crate) async fn rest(&self, pause: Duration) {
+        let disturbed = self.disturbed.notified();
         if !self.is_stopping() {
-            self.host.timeout_at(self.host.now() + pause, self.cleaner_disturbed.notified()).await;
+            self.host.timeout_at(self.host.now() + pause, disturbed).await;
         }
+    }
+
+    /// Waits until some log needs the mender, or returns false if the directory stops.
+    pub(crate) async fn ailment(&self) -> bool {
+        self.ailing.notified().await;
+        !self.is_stopping()
     }
 
     async fn stop_after(&self, work: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
@@ -312,6 +341,9 @@ impl LiveDir {
             *self.maintenance_began.lock() = None;
             self.rounds.memory_freed.notify_waiters();
             self.settle_starts().await?;
+            if !self.dir().ailing_logs().is_empty() {
+                self.ailing.notify_one();
+            }
             let urgency = if self.room() == Room::Ample { Duration::MAX } else { URGENT_RETENTION_INTERVAL };
             if self.host.now() - retention_checked_at >= housekeeping.retention_check_interval.min(urgency) {
                 retention_checked_at = self.host.now();
@@ -358,8 +390,13 @@ impl LiveDir {
         starts.iter().filter_map(|&(id, _)| self.partition(id)).for_each(|partition| partition.on_start_moved());
     }
 
-    async fn blocking<T: Send + 'static>(&self, job: impl FnOnce(&LogDir) -> T + Send + 'static) -> T {
+    pub(crate) async fn blocking<T: Send + 'static>(&self, job: impl FnOnce(&LogDir) -> T + Send + 'static) -> T {
         let dir = self.dir().clone();
         self.host.blocking(move || job(&dir)).await
     }
+}
+
+/// Polls `work` only when that itself has been woken, and not at each of the rounds that share its task.
+async fn apart(work: impl Future<Output = ()>) {
+    FuturesUnordered::from_iter([work]).next().await;
 }

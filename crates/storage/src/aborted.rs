@@ -1,8 +1,8 @@
 //! Kafka's index of aborted transactions, one `.txnindex` for each segment that holds an abort marker.
 //!
 //! Entries are in the order of their markers. Unlike the other indexes this one is no hint, since a missing entry shows
-//! aborted records to consumers. So the catalog counts the entries, and a file with too few is an error until it has
-//! been rebuilt.
+//! aborted records to consumers. So the catalog has the number and the checksum of the entries, and a file that differs
+//! is an error until it has been rebuilt.
 
 use std::io;
 use std::ops::{ControlFlow, Range};

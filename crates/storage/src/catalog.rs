@@ -4,6 +4,7 @@
 //! amends it. Everything that a settled entry describes was synced before the entry was written, unless it is `cutting`.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -20,7 +21,7 @@ use crate::journal::Origin;
 use crate::layout::{self, Serial};
 use crate::segment::{Address, FIRST_ADDRESS, Segment};
 
-const FORMAT: Format = Format { name: "kampa-catalog", version: 2 };
+const FORMAT: Format = Format { name: "kampa-catalog", version: 3 };
 
 #[derive(Debug, Default)]
 pub(crate) struct Catalog {
@@ -62,6 +63,8 @@ pub(crate) struct Entry {
     /// Never empty.
     pub(crate) segments: Vec<Segment>,
     pub(crate) history: History,
+    /// Recovery has found records missing from here on, and nothing has been decided about that yet.
+    pub(crate) doubted_from: Option<Offset>,
 }
 
 impl Entry {
@@ -80,6 +83,7 @@ impl Entry {
             epochs: Epochs::default(),
             segments: vec![Segment::new(start, FIRST_ADDRESS)],
             history: History::default(),
+            doubted_from: None,
         }
     }
 
@@ -89,6 +93,11 @@ impl Entry {
 
     pub(crate) fn active(&self) -> &Segment {
         self.segments.last().expect("a log always has a segment")
+    }
+
+    /// The offsets of the segment at `position`, as far as the recovery point.
+    pub(crate) fn offsets_of(&self, position: usize) -> Range<Offset> {
+        self.segments[position].base..self.segments.get(position + 1).map_or(self.end, |next| next.base)
     }
 
     pub(crate) fn segment(&self, base: Offset) -> Option<&Segment> {
@@ -211,7 +220,7 @@ structs! {
     Segment { base, address, size, latest, opened_at, appended_at, unindexed_bytes, indexed_timestamp, offsets, times,
         aborts since 2 }
     Entry { id, topic, settled, has_producers, cutting, rewound_at, start, end, high_watermark, epochs, segments,
-        history since 2 }
+        history since 2, doubted_from since 3 }
     History { swaps, swept_at, first_waiting, passes }
     Pass { end, at }
 }
@@ -243,14 +252,17 @@ impl Field for Option<Offset> {
     }
 }
 
-/// Only the number of entries, which are in the index's own file.
+/// Only the number and the checksum of the entries, which are in the index's own file.
 impl<E: IndexEntry> Field for Index<E> {
     fn encode(&self, out: &mut Vec<u8>) {
         self.len().encode(out);
+        self.checksum.map_or(-1, i64::from).encode(out);
     }
 
     fn decode(input: &mut Input<'_>) -> Option<Self> {
-        u32::decode(input).map(Self::with_stored)
+        let len = u32::decode(input)?;
+        let checksum = if input.version < 3 { None } else { i64::decode(input)?.try_into().ok() };
+        Some(Self::with_stored(len, checksum))
     }
 }
 

@@ -17,23 +17,22 @@ mod plan;
 mod sieve;
 
 use std::collections::VecDeque;
-use std::{fmt, io};
+use std::fmt;
 
 use kampa_protocol::batch::Batch;
 use kampa_protocol::{Offset, Timestamp};
 
 pub(crate) use self::draft::Draft;
-use self::plan::{Plan, Source};
+use self::plan::Plan;
+pub(crate) use self::plan::Source;
 use self::sieve::Sieve;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::layout::Serial;
 use crate::scanner::Scanner;
 use crate::{CompactionConfig, Log, LogDir};
 
 /// A step reads about this much, which takes a few milliseconds.
-const STEP_BYTES: u64 = 1 << 20;
-/// A pass gives up rather than take the last of the disk, which would stop the directory.
-const SPACE_RESERVED: u64 = 64 << 20;
+pub(crate) const STEP_BYTES: u64 = 1 << 20;
 
 /// Why a batch cannot be compacted.
 type Flaw = Box<dyn std::error::Error>;
@@ -123,6 +122,7 @@ impl Compaction {
         let outcome = if self.is_overtaken() { Ok(Step::Cancelled) } else { self.advance(now) };
         // Files that were taken from under it are not damaged.
         let outcome = outcome.or_else(|error| if self.is_overtaken() { Ok(Step::Cancelled) } else { Err(error) });
+        let outcome = outcome.inspect_err(|error| self.log.follow_up(error));
         if matches!(outcome, Ok(Step::Cancelled) | Err(_)) {
             self.abandon();
         }
@@ -186,9 +186,7 @@ impl Compaction {
 
     /// Returns false if the pass has been overtaken.
     fn rewrite(&mut self) -> Result<bool> {
-        if self.dir.space()?.usable < SPACE_RESERVED {
-            return Err(Error::io(self.log.path(), io::ErrorKind::StorageFull.into()));
-        }
+        self.dir.check_room_for_draft(&self.log)?;
         let source = self.queue[0].clone();
         let mut draft = match self.draft.take() {
             Some(draft) => draft,

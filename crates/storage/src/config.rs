@@ -22,8 +22,9 @@ pub struct Options {
     pub checkpoint_interval_ms: u64,
     /// How many idempotent producers to remember, counting each once for every log. Beyond that the idlest go.
     pub producers_max: usize,
-    /// Whether a log whose folder has vanished is forgotten and reported. Otherwise the directory does not open.
-    pub forgets_missing: bool,
+    /// Whether the directory opens with whatever is left of it, and keeps track of [`Damage`](crate::Damage). Otherwise
+    /// it refuses to open with damage that recovery meets, and readers must verify what they read.
+    pub tolerates_damage: bool,
 }
 
 impl Default for Options {
@@ -37,7 +38,7 @@ impl Default for Options {
             checkpoint_bytes: 256 << 20,
             checkpoint_interval_ms: 30_000,
             producers_max: 500_000,
-            forgets_missing: true,
+            tolerates_damage: true,
         }
     }
 }

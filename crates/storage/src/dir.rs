@@ -11,6 +11,7 @@ mod maintenance;
 mod recovery;
 mod replay;
 mod round;
+mod scrub;
 mod swap;
 mod truncation;
 mod unsynced;
@@ -26,8 +27,10 @@ use parking_lot::{Mutex, MutexGuard};
 
 pub use self::lifecycle::{LogSpec, Trash};
 pub use self::recovery::RecoveryReport;
+pub(crate) use self::replay::replay_producers;
 use self::round::Committer;
 pub use self::round::{PerformedRound, Round};
+pub use self::scrub::Scrubbed;
 pub use self::truncation::Truncation;
 use crate::catalog::{Catalog, Phase};
 use crate::disk::{Disk, DiskLock, Space, create_dirs, if_found};
@@ -117,8 +120,8 @@ impl LogDir {
         let path = path.into();
         let (lock, identity) = claim(&*disk, &path, options.identity)?;
         let shared = Arc::new(Shared::new(disk, path, options));
-        let journal = Journal::open(&shared, identity.directory_id)?;
-        let recovered = recovery::recover(&shared, &journal, now).inspect_err(|_| shared.release())?;
+        let open = || Ok((recovery::recover(&shared, identity, now)?, Journal::open(&shared, identity.directory_id)?));
+        let (recovered, journal) = open().inspect_err(|_: &Error| shared.release())?;
         let dir = Self(Arc::new(Dir {
             shared,
             identity,
@@ -138,6 +141,7 @@ impl LogDir {
         }));
         // What recovery has seen may be only in the page cache, and must not be served before it is synced.
         dir.checkpoint(&mut *dir.keeper()?, Phase::Running)?;
+        recovered.suspects.iter().for_each(|(log, base)| log.suspect(*base));
         recovered.leftovers.iter().for_each(|path| discard(&*dir.shared().disk, path));
         Ok(dir)
     }

@@ -125,6 +125,8 @@ pub enum Hint {
     WriteBack,
     /// Bring it into the page cache, and wait for that.
     ReadAhead,
+    /// Drop it from the page cache.
+    Evict,
     /// Reserve room for it, without changing the file's length.
     Preallocate,
 }
@@ -197,6 +199,17 @@ pub(crate) fn write_file(disk: &dyn Disk, path: &Path, contents: &[u8]) -> io::R
     let file = disk.open(path, Access::Create)?;
     write_ending(&*file, contents, 0)?;
     Ok(file)
+}
+
+/// Copies a file into an empty one, and syncs that.
+pub(crate) fn copy_file(from: &dyn DiskFile, to: &dyn DiskFile) -> io::Result<()> {
+    let (size, mut buffer) = (from.size()?, vec![0; 1 << 20]);
+    for position in (0..size).step_by(buffer.len()) {
+        buffer.truncate((size - position) as usize);
+        from.read_at(&mut buffer, position)?;
+        to.write_at(&[IoSlice::new(&buffer)], position)?;
+    }
+    to.sync()
 }
 
 /// Makes `bytes` the end of a file, from `position` on. Truncating first would make ext4 flush the file at its close.

@@ -4,6 +4,7 @@
 
 use std::path::Path;
 
+use kampa_protocol::batch::BatchHeader;
 use kampa_protocol::{LeaderEpoch, Offset};
 
 use crate::disk::Disk;
@@ -73,6 +74,11 @@ impl Epochs {
 
     pub(crate) fn at(&self, offset: Offset) -> Option<LeaderEpoch> {
         self.position_of(offset).map(|position| self.0[position].epoch)
+    }
+
+    /// Whether a batch has the epoch of its offsets, if both are known.
+    pub(crate) fn agree_with(&self, header: &BatchHeader) -> bool {
+        header.leader_epoch == -1 || self.at(header.last_offset()).is_none_or(|epoch| epoch.0 == header.leader_epoch)
     }
 
     /// The epoch of the records just below `offset`.

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use kampa_protocol::batch::BatchError;
 use kampa_protocol::{BrokerId, LeaderEpoch, Offset, ProducerId, Uuid};
 
+use crate::Damage;
+
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed. Each message names the cause and the cure.
@@ -121,6 +123,8 @@ pub enum ReadError {
     OutOfRange { offset: Offset, start: Offset, end: Offset },
     #[error("the log has been deleted")]
     Deleted,
+    #[error("{0}")]
+    Damaged(Box<Damage>),
     #[error(transparent)]
     Storage(#[from] Error),
 }
@@ -144,6 +148,7 @@ impl ReadError {
                 Error::OutOfRange { offset: offset.0 as u64, start: start.0 as u64, end: end.0 as u64 }
             }
             Self::Deleted => Error::Deleted { path: folder.to_owned() },
+            Self::Damaged(damage) => Error::damaged(&damage.path, damage.reason),
             Self::Storage(error) => error,
         }
     }

@@ -63,6 +63,12 @@ impl FileCache {
         let _closed: Vec<_> = self.inner.lock().files.extract_if(range, |_, _| true).collect();
     }
 
+    /// Closes the index files of one segment.
+    pub(crate) fn close_indexes(&self, serial: Serial, base: Offset) {
+        let range = (serial, base, FileKind::Index)..=(serial, base, FileKind::TxnIndex);
+        let _closed: Vec<_> = self.inner.lock().files.extract_if(range, |_, _| true).collect();
+    }
+
     /// Closes the files that nobody has used since the previous sweep.
     pub(crate) fn sweep(&self) {
         let mut inner = self.inner.lock();

@@ -1,6 +1,7 @@
 //! Kafka's sparse offset and time indexes.
 //!
-//! Their files have no checksum, so an entry is only a hint until it has been checked against the batch it names.
+//! Their checksums are in the catalog, for the scrub. A lookup reads only a few entries, so to it each is a hint until it
+//! has been checked against the batch it names.
 
 use std::io;
 
@@ -65,18 +66,22 @@ impl IndexEntry for TimeEntry {
 #[derive(Clone, Debug)]
 pub(crate) struct Index<E> {
     pub(crate) stored: u32,
+    /// Of the stored entries, unless a release that kept none has stored some.
+    pub(crate) checksum: Option<u32>,
+    /// Whether this process has written those, or compared them with the checksum.
+    pub(crate) is_verified: bool,
     pub(crate) pending: Vec<E>,
 }
 
 impl<E> Default for Index<E> {
     fn default() -> Self {
-        Self { stored: 0, pending: Vec::new() }
+        Self { stored: 0, checksum: Some(0), is_verified: true, pending: Vec::new() }
     }
 }
 
 impl<E: IndexEntry> Index<E> {
-    pub(crate) fn with_stored(stored: u32) -> Self {
-        Self { stored, pending: Vec::new() }
+    pub(crate) fn with_stored(stored: u32, checksum: Option<u32>) -> Self {
+        if stored == 0 { Self::default() } else { Self { stored, checksum, is_verified: false, pending: Vec::new() } }
     }
 
     pub(crate) fn len(&self) -> u32 {
@@ -90,21 +95,41 @@ impl<E: IndexEntry> Index<E> {
 
     /// Makes `file` hold exactly this index.
     pub(crate) fn store(&self, base: Offset, file: &dyn DiskFile) -> io::Result<()> {
-        let mut bytes = Vec::with_capacity(self.pending.len() * E::LEN);
-        self.pending.iter().for_each(|entry| entry.put(base, &mut bytes));
-        write_ending(file, &bytes, u64::from(self.stored) * E::LEN as u64)
+        write_ending(file, &self.pending_bytes(base), u64::from(self.stored) * E::LEN as u64)
     }
 
-    /// Notes that the file now holds the first `len` entries.
-    pub(crate) fn mark_stored(&mut self, len: u32) {
-        self.pending = self.pending.split_off((len - self.stored) as usize);
-        self.stored = len;
+    /// Notes that the file now holds every entry.
+    pub(crate) fn mark_stored(&mut self, base: Offset) {
+        self.checksum = self.checksum.map(|checksum| crc32c::crc32c_append(checksum, &self.pending_bytes(base)));
+        (self.stored, self.pending) = (self.len(), Vec::new());
+    }
+
+    /// Notes that the file now holds what `copy`, which was taken earlier, has stored.
+    pub(crate) fn catch_up(&mut self, copy: &Self) {
+        self.pending = self.pending.split_off((copy.stored - self.stored) as usize);
+        (self.stored, self.checksum) = (copy.stored, copy.checksum);
+    }
+
+    /// Whether `file` starts with the stored entries.
+    pub(crate) fn is_intact(&self, file: &dyn DiskFile) -> bool {
+        let len = u64::from(self.stored) * E::LEN as u64;
+        if !file.size().is_ok_and(|size| size >= len) {
+            return false;
+        }
+        let mut bytes = vec![0; len as usize];
+        file.read_at(&mut bytes, 0).is_ok() && self.checksum.is_none_or(|checksum| checksum == crc32c::crc32c(&bytes))
+    }
+
+    fn pending_bytes(&self, base: Offset) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(self.pending.len() * E::LEN);
+        self.pending.iter().for_each(|entry| entry.put(base, &mut bytes));
+        bytes
     }
 
     /// Puts `rebuilt` in the place of the stored entries.
     pub(crate) fn replace_stored(&mut self, mut rebuilt: Vec<E>) {
         rebuilt.append(&mut self.pending);
-        *self = Self { stored: 0, pending: rebuilt };
+        *self = Self { pending: rebuilt, ..Self::default() };
     }
 }
 

@@ -5,13 +5,16 @@
 //! - Frames have consecutive sequence numbers, which tells them from the remains of a file's earlier use.
 //! - There are two files. A checkpoint switches to the other and then makes the frames before the switch needless.
 
+mod replay;
+
 use std::io::IoSlice;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use bytes::{Buf, BufMut};
+use bytes::BufMut;
 use kampa_protocol::{LeaderEpoch, Offset, Uuid};
 
+pub(crate) use self::replay::{Record, replay};
 use crate::disk::{Access, DIRECT_ALIGNMENT, DiskFile};
 use crate::epochs::EpochStart;
 use crate::error::{At, Error, Result};
@@ -31,8 +34,6 @@ const GAP: u8 = 4;
 
 /// A round stops taking logs once its frame is this large.
 pub(crate) const FRAME_TARGET: usize = 1 << 20;
-/// How far past a bad frame to look for a later one.
-const LOOK_AHEAD: usize = 4 * FRAME_TARGET;
 /// A journal starts with this capacity and is not prewritten, so that opening a directory does not wait for it.
 const FIRST_CAPACITY: u64 = 1 << 20;
 const GROWTH: u64 = 8;
@@ -47,8 +48,8 @@ pub(crate) struct Origin {
 /// A fact about a log, journaled beside the runs.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Note {
-    /// A recovery that finds less than this has found damage.
-    DurableEnd(Offset),
+    /// A recovery that finds less than this, or a later epoch below it, has found damage.
+    DurableEnd(Offset, Option<LeaderEpoch>),
     EpochStart(EpochStart),
     Gap(Gap),
 }
@@ -66,17 +67,10 @@ impl Gap {
     }
 }
 
-/// What a replay finds.
-pub(crate) enum Record<'a> {
-    Run { segment: Offset, position: u32, bytes: &'a [u8] },
-    Note(Note),
-}
-
 /// The two files.
 pub(crate) struct Journal {
     files: [(Arc<dyn DiskFile>, PathBuf); 2],
-    /// Starts every checksum, so that a record's contents cannot pass for a frame by accident.
-    seed: u32,
+    directory_id: Uuid,
 }
 
 /// Where the next frame goes.
@@ -100,6 +94,11 @@ impl Cursor {
     /// The next frame's number.
     pub(crate) fn sequence(&self) -> u64 {
         self.sequence
+    }
+
+    /// This one, with no more than this capacity.
+    pub(crate) fn within(self, capacity: u64) -> Self {
+        Self { capacity: self.capacity.min(capacity), ..self }
     }
 
     pub(crate) fn capacity(&self) -> u64 {
@@ -129,16 +128,16 @@ pub(crate) fn frame_len(runs: &Runs, notes: usize) -> usize {
 
 impl Journal {
     pub(crate) fn open(shared: &Shared, directory_id: Uuid) -> Result<Self> {
-        let [first, second] = layout::JOURNALS.map(|name| {
-            let path = shared.path.join(name);
-            shared.disk.open(&path, Access::Create).at(&path)?;
-            Ok::<_, Error>((shared.disk.open(&path, Access::Direct).at(&path)?, path))
-        });
-        Ok(Self { files: [first?, second?], seed: crc32c::crc32c(&directory_id.0.to_be_bytes()) })
-    }
-
-    pub(crate) fn is_empty(&self) -> Result<bool> {
-        self.files.iter().try_fold(true, |empty, (file, path)| Ok(empty && file.size().at(path)? == 0))
+        let Shared { disk, path: dir, .. } = shared;
+        let paths = layout::JOURNALS.map(|name| dir.join(name));
+        let open = |path: &PathBuf| Ok::<_, Error>((disk.open(path, Access::Direct).at(path)?, path.clone()));
+        let open_both = || Ok::<_, Error>([open(&paths[0])?, open(&paths[1])?]);
+        let files = open_both().or_else(|_| {
+            // Their names must be durable before any catalog that counts on them.
+            paths.iter().try_for_each(|path| disk.open(path, Access::Create).map(drop).at(path))?;
+            disk.sync_dir(dir).at(dir).and_then(|()| open_both())
+        })?;
+        Ok(Self { files, directory_id })
     }
 
     /// Writes one frame, durably. `buffer` is only scratch space.
@@ -165,7 +164,7 @@ impl Journal {
         }
         for &(serial, note) in notes {
             let (kind, offset, number) = match note {
-                Note::DurableEnd(end) => (DURABLE_END, end, -1),
+                Note::DurableEnd(end, epoch) => (DURABLE_END, end, LeaderEpoch::to_wire(epoch)),
                 Note::EpochStart(EpochStart { epoch, start }) => (EPOCH_START, start, epoch.0),
                 Note::Gap(Gap { end, start_bits }) => (GAP, end, start_bits),
             };
@@ -175,7 +174,7 @@ impl Journal {
             out.put_i32(number);
         }
         out.fill(0);
-        let checksum = self.checksum(&frame[..len]);
+        let checksum = checksum(self.directory_id, &frame[..len]);
         (&mut frame[..]).put_u32(checksum);
         let (file, path) = &self.files[usize::from(slot.file)];
         file.write_synced_at(&[IoSlice::new(frame)], slot.position).at(path)
@@ -202,97 +201,11 @@ impl Journal {
         self.files.iter().try_for_each(|(file, path)| file.set_len(0).and_then(|()| file.sync()).at(path))
     }
 
-    /// Hands over every record since `origin`, with its frame's number.
-    ///
-    /// The cursor that it returns may be used only after a checkpoint.
-    pub(crate) fn replay(
-        &self,
-        shared: &Shared,
-        origin: Origin,
-        mut apply: impl FnMut(u64, Serial, Record<'_>) -> Result<()>,
-    ) -> Result<Cursor> {
-        let (mut sequence, mut capacity, mut buffer) = (origin.sequence, FIRST_CAPACITY, Vec::new());
-        let mut stops = Vec::new();
-        for file in [origin.file, origin.file ^ 1] {
-            let path = &self.files[usize::from(file)].1;
-            let file = shared.disk.open(path, Access::Read).at(path)?;
-            let mut frames = Frames { size: file.size().at(path)?, file, position: 0, journal: self };
-            while frames.read(&mut buffer, |found| found == sequence).at(path)? {
-                let mut records = &buffer[HEADER_LEN..];
-                while !records.is_empty() {
-                    let (serial, record) = parse_record(&mut records)
-                        .ok_or_else(|| Error::damaged(path, format_args!("frame {sequence} has an unknown record")))?;
-                    apply(sequence, serial, record)?;
-                }
-                frames.position += buffer.len().next_multiple_of(BLOCK) as u64;
-                sequence += 1;
-            }
-            capacity = capacity.max(frames.size);
-            stops.push((frames, path));
-        }
-        for (mut frames, path) in stops {
-            for _ in 0..LOOK_AHEAD / BLOCK {
-                if frames.read(&mut buffer, |found| found > sequence).at(path)? {
-                    return Err(Error::damaged(
-                        path,
-                        format_args!("frame {sequence} is lost, though later ones exist"),
-                    ));
-                }
-                frames.position += BLOCK as u64;
-            }
-        }
-        // Skipping a number keeps the pieces of a torn frame from ever counting.
-        let capacity = capacity.min(shared.options.journal_bytes);
-        Ok(Cursor { file: origin.file, position: 0, sequence: sequence + 1, capacity })
-    }
-
-    fn checksum(&self, frame: &[u8]) -> u32 {
-        crc32c::crc32c_append(self.seed, &frame[size_of::<u32>()..])
-    }
 }
 
-struct Frames<'a> {
-    journal: &'a Journal,
-    file: Arc<dyn DiskFile>,
-    size: u64,
-    position: u64,
-}
-
-impl Frames<'_> {
-    /// Reads the frame at the position, if there is an intact one whose sequence number is `wanted`.
-    fn read(&self, frame: &mut Vec<u8>, wanted: impl Fn(u64) -> bool) -> std::io::Result<bool> {
-        let left = self.size.saturating_sub(self.position);
-        if left < HEADER_LEN as u64 {
-            return Ok(false);
-        }
-        let mut header = [0; HEADER_LEN];
-        self.file.read_at(&mut header, self.position)?;
-        let mut fields = &header[..];
-        let (checksum, version, len, sequence) =
-            (fields.get_u32(), fields.get_u16(), fields.get_u32(), fields.get_u64());
-        if version != VERSION || !(HEADER_LEN as u64..=left).contains(&len.into()) || !wanted(sequence) {
-            return Ok(false);
-        }
-        frame.resize(len as usize, 0);
-        self.file.read_at(frame, self.position)?;
-        Ok(checksum == self.journal.checksum(frame))
-    }
-}
-
-fn parse_record<'a>(bytes: &mut &'a [u8]) -> Option<(Serial, Record<'a>)> {
-    let (kind, serial) = (bytes.try_get_u8().ok()?, Serial(bytes.try_get_u64().ok()?));
-    let (offset, number) = (Offset(bytes.try_get_i64().ok()?), bytes.try_get_i32().ok()?);
-    let record = match kind {
-        RUN => {
-            let len = bytes.try_get_u32().ok()? as usize;
-            Record::Run { segment: offset, position: number.try_into().ok()?, bytes: bytes.split_off(..len)? }
-        }
-        DURABLE_END => Record::Note(Note::DurableEnd(offset)),
-        EPOCH_START => Record::Note(Note::EpochStart(EpochStart { epoch: LeaderEpoch(number), start: offset })),
-        GAP => Record::Note(Note::Gap(Gap { end: offset, start_bits: number })),
-        _ => return None,
-    };
-    Some((serial, record))
+fn checksum(directory_id: Uuid, frame: &[u8]) -> u32 {
+    // The id keeps a record's contents from passing for a frame by accident.
+    crc32c::crc32c_append(crc32c::crc32c(&directory_id.0.to_be_bytes()), &frame[size_of::<u32>()..])
 }
 
 /// `len` bytes of `buffer` at an address that suits direct I/O. They are zeros if the buffer is new.

@@ -20,6 +20,7 @@ pub(crate) const LOG_STARTS: &str = "log-start-offset-checkpoint";
 pub(crate) const CLEANER_OFFSETS: &str = "cleaner-offset-checkpoint";
 pub(crate) const LEADER_EPOCHS: &str = "leader-epoch-checkpoint";
 pub(crate) const PARTITION_METADATA: &str = "partition.metadata";
+pub(crate) const ASIDE: &str = "damaged";
 
 const FILE_NAME_MAX: usize = 255;
 const TOPIC_MAX: usize = 249;
@@ -97,6 +98,11 @@ impl Listing {
     pub(crate) fn offsets(&self, kind: FileKind) -> impl Iterator<Item = Offset> {
         self.0.iter().filter(move |file| file.0 == kind).map(|file| file.1)
     }
+}
+
+/// Where a damaged file is kept for an operator.
+pub(crate) fn aside(path: &Path) -> PathBuf {
+    path.with_added_extension(ASIDE)
 }
 
 /// The name of a partition's folder, which is always one plain component of a path.

@@ -2,8 +2,11 @@
 
 mod aborted;
 mod catalog;
+mod check;
 mod compaction;
 mod config;
+mod damage;
+mod derived;
 mod dir;
 #[doc(hidden)]
 pub mod disk;
@@ -20,11 +23,13 @@ mod layout;
 mod log;
 mod producers;
 mod reader;
+mod repair;
 mod scanner;
 mod segment;
 mod shared;
 mod snapshot;
 mod store;
+mod survey;
 
 pub use error::Error;
 pub use store::{EventLog, LogOptions, NewRecord, ReadOnlyLog, Reader, Record, Store};
@@ -36,9 +41,11 @@ pub use disk::SimDisk;
 #[doc(hidden)]
 pub use {
     aborted::{AbortedTransaction, parse_aborted},
+    check::{Checked, Finding, check_directory},
     compaction::{Compaction, CompactionOptions, CompactionReport, Step},
     config::{CompactionConfig, LogConfig, Options},
-    dir::{LogDir, LogSpec, PerformedRound, RecoveryReport, Round, Trash, Truncation},
+    damage::Damage,
+    dir::{LogDir, LogSpec, PerformedRound, RecoveryReport, Round, Scrubbed, Trash, Truncation},
     disk::{Disk, DiskFile, OsDisk},
     epochs::{EpochEnd, EpochStart},
     error::{AppendError, ReadError},
@@ -47,5 +54,6 @@ pub use {
     log::{Appended, Chunk, Fetch, Fetched, Log, Offsets, TimedOffset},
     producers::ProducerState,
     reader::{PartitionReader, StoredBatches},
+    repair::{Repair, RepairReport},
     snapshot::{ProducerBatch, parse_snapshot},
 };

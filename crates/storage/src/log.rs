@@ -4,6 +4,7 @@
 
 mod follow;
 mod read;
+mod soundness;
 pub(crate) mod state;
 pub(crate) mod tail;
 mod time;
@@ -224,7 +225,10 @@ impl Log {
         let former = Serial(self.0.serial.swap(serial.0, Relaxed));
         let LogState { config, queued, charge, untidy, warm, .. } = *state;
         let (warm, misindexed) = (warm.map(|_| Warmth::default()), mem::take(&mut state.misindexed));
-        *state = LogState { config, queued, charge, untidy, warm, misindexed, dirty: true, ..remains };
+        let mut soundness = mem::take(&mut state.soundness);
+        soundness.end_at(remains.end.offset);
+        soundness.start_at(remains.segments[0].base);
+        *state = LogState { config, queued, charge, untidy, warm, misindexed, soundness, dirty: true, ..remains };
         drop(state);
         self.shared().files.close_below(former, Offset(i64::MAX));
     }
@@ -271,22 +275,36 @@ impl Log {
 
     /// One of a segment's files, or `None` if the segment is gone. Only a writer may create it.
     pub(crate) fn open(&self, base: Offset, kind: FileKind, access: Access) -> Result<Option<Arc<dyn DiskFile>>> {
-        let Shared { disk, files, .. } = self.shared();
-        let key = (self.serial(), base, kind);
+        let (files, key) = (&self.shared().files, (self.serial(), base, kind));
         if let Some(file) = files.get(key) {
             return Ok(Some(file));
         }
         let names = self.0.names.read();
+        let file = self.open_by_name(&names, base, kind, access).map_err(self.io_error(base, kind))?;
+        Ok(file.inspect(|file| files.insert(key, Arc::clone(file))))
+    }
+
+    /// Whatever has a segment's name now, if anything has. A file that is open outlives its removal.
+    pub(crate) fn open_afresh(&self, base: Offset) -> Result<Option<Arc<dyn DiskFile>>> {
+        let file = if_found(self.open_by_name(&self.0.names.read(), base, FileKind::Log, Access::Read));
+        Ok(file.map_err(self.io_error(base, FileKind::Log))?.flatten())
+    }
+
+    fn open_by_name(
+        &self,
+        names: &Names,
+        base: Offset,
+        kind: FileKind,
+        access: Access,
+    ) -> io::Result<Option<Arc<dyn DiskFile>>> {
         if base < names.floor {
             return Ok(None);
         }
+        let disk = &self.shared().disk;
         let draft =
             names.draft.filter(|draft| draft.0 == base).map(|(_, swap)| kind.draft_path(self.path(), base, swap));
         let file = draft.and_then(|path| if_found(disk.open(&path, access)).transpose());
-        let file = file.unwrap_or_else(|| disk.open(&kind.path(self.path(), base), access));
-        let file = file.map_err(self.io_error(base, kind))?;
-        files.insert(key, Arc::clone(&file));
-        Ok(Some(file))
+        file.unwrap_or_else(|| disk.open(&kind.path(self.path(), base), access)).map(Some)
     }
 
     /// Syncs the log's folder, unless the log is gone.

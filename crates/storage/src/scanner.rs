@@ -3,6 +3,8 @@
 //! A batch's checksum leaves out its length and its base offset, so every step checks that the batch fits the file and
 //! that offsets only grow.
 
+mod resume;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,7 +12,7 @@ use kampa_protocol::Offset;
 use kampa_protocol::batch::{Batch, BatchHeader};
 
 use crate::Chunk;
-use crate::disk::{Access, Disk, DiskFile};
+use crate::disk::{Access, Disk, DiskFile, if_found};
 use crate::error::{At, Error, Result};
 use crate::index::OffsetEntry;
 use crate::layout::FileKind;
@@ -61,6 +63,17 @@ impl Scanner {
         Ok(Self::new(file, path, base, end))
     }
 
+    /// Scans a segment that must have `size` bytes.
+    pub(crate) fn open_sized(disk: &dyn Disk, folder: &Path, base: Offset, size: u32) -> Result<Self> {
+        let (path, size) = (FileKind::Log.path(folder, base), u64::from(size));
+        let file = if_found(disk.open(&path, Access::Read)).at(&path)?;
+        let file = file.ok_or_else(|| Error::damaged(&path, "it is missing"))?;
+        match file.size().at(&path)? {
+            found if found < size => Err(Error::damaged(&path, format_args!("it has {found} of its {size} bytes"))),
+            _ => Ok(Self::new(file, path, base, size)),
+        }
+    }
+
     /// Narrows the scan to the bytes from `position` to `end`.
     pub(crate) fn between(self, position: u64, end: u64) -> Self {
         Self { position, end: end.min(self.end), ..self }
@@ -87,6 +100,26 @@ impl Scanner {
 
     pub(crate) fn end(&self) -> u64 {
         self.end
+    }
+
+    pub(crate) fn floor(&self) -> Offset {
+        self.floor
+    }
+
+    /// Goes to a place between two batches, below which all offsets below `floor` lie.
+    pub(crate) fn seek(&mut self, position: u64, floor: Offset) {
+        (self.position, self.floor) = (position, floor);
+    }
+
+    /// Like [`jump`](Self::jump), for an index of Kampa's own, whose entry then vouches for the batch's offsets.
+    pub(crate) fn jump_exactly(&mut self, entry: OffsetEntry) -> Result<bool> {
+        let origin = self.position;
+        let header = if self.jump(entry)? { self.peek()? } else { None };
+        match header.filter(|header| header.last_offset() == entry.offset) {
+            Some(header) => self.floor = header.base_offset,
+            None => self.position = origin,
+        }
+        Ok(self.position != origin)
     }
 
     /// Jumps ahead to an index entry, or stays and returns false if the batch there belies the entry.
@@ -150,6 +183,14 @@ impl Scanner {
         let body = &self.load(header.size())?[BatchHeader::LEN..];
         Batch { header, body }.verify_checksum().map_err(|error| self.damage(error))?;
         Ok(&self.load(header.size())?[BatchHeader::LEN..])
+    }
+
+    /// Moves past the batch that was just verified, and returns its body.
+    pub(crate) fn take(&mut self, header: &BatchHeader) -> Result<&[u8]> {
+        self.load(header.size())?;
+        let start = (self.position - self.window_at) as usize;
+        self.skip(header);
+        Ok(&self.window[start..][BatchHeader::LEN..header.size()])
     }
 
     pub(crate) fn damage(&self, reason: impl std::fmt::Display) -> Error {

@@ -115,16 +115,18 @@ impl Segment {
         kind != FileKind::TxnIndex || self.aborts.len() > 0
     }
 
-    /// How many entries each of its indexes has.
-    pub(crate) fn index_lens(&self) -> [u32; 3] {
-        [self.offsets.len(), self.times.len(), self.aborts.len()]
+    /// Notes that the index files hold every entry.
+    pub(crate) fn mark_stored(&mut self) {
+        self.offsets.mark_stored(self.base);
+        self.times.mark_stored(self.base);
+        self.aborts.mark_stored(self.base);
     }
 
-    /// Notes that the index files hold this many entries.
-    pub(crate) fn mark_stored(&mut self, [offsets, times, aborts]: [u32; 3]) {
-        self.offsets.mark_stored(offsets);
-        self.times.mark_stored(times);
-        self.aborts.mark_stored(aborts);
+    /// Notes that the index files hold what `copy`, which was taken earlier, has stored.
+    pub(crate) fn catch_up(&mut self, copy: &Self) {
+        self.offsets.catch_up(&copy.offsets);
+        self.times.catch_up(&copy.times);
+        self.aborts.catch_up(&copy.aborts);
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! Every lock here is a leaf, held for a few instructions, and may be taken under a log's lock.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -26,6 +26,8 @@ pub(crate) struct Shared {
     pub(crate) warm: Mutex<Vec<Log>>,
     /// The logs in which a reader has found a bad index.
     pub(crate) misindexed: Mutex<Vec<Log>>,
+    /// The logs with damage, or a suspicion of it, by their folders.
+    pub(crate) ailing: Mutex<BTreeMap<PathBuf, Log>>,
     /// Whether a checkpoint would record anything new.
     pub(crate) changed: AtomicBool,
     closed: AtomicBool,
@@ -43,6 +45,7 @@ impl Shared {
             queued: Mutex::default(),
             warm: Mutex::default(),
             misindexed: Mutex::default(),
+            ailing: Mutex::default(),
             changed: AtomicBool::new(false),
             closed: AtomicBool::new(false),
             failure: OnceLock::new(),
@@ -87,6 +90,7 @@ impl Shared {
         self.queued.lock().clear();
         self.warm.lock().clear();
         self.misindexed.lock().clear();
+        self.ailing.lock().clear();
         self.files.close_all();
     }
 }

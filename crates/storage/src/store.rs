@@ -70,7 +70,7 @@ impl Store {
     /// Opens a folder on any disk, and starts no thread.
     #[doc(hidden)]
     pub fn open_on(disk: Arc<dyn Disk>, path: PathBuf) -> Result<Self> {
-        let options = Options { identity: Some(Identity::default()), forgets_missing: false, ..Options::default() };
+        let options = Options { identity: Some(Identity::default()), tolerates_damage: false, ..Options::default() };
         let dir = LogDir::open(disk, path, options, now()).map_err(|error| match error {
             Error::WrongCluster { dir, .. } | Error::WrongNode { dir, .. } => Error::BelongsToBroker { dir },
             other => other,

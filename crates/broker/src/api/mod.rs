@@ -10,6 +10,7 @@ mod api_versions;
 mod cluster;
 mod consumer_group_describe;
 mod consumer_group_heartbeat;
+mod copy;
 mod create_partitions;
 mod create_topics;
 mod delete_groups;
@@ -63,6 +64,7 @@ use kampa_coordinator::{Caller, CoordinatorError, Effects, GroupShard, Now};
 use kampa_metadata::Draft;
 use kampa_protocol::frame::{self, RequestFrame};
 use kampa_protocol::{ApiKey, DecodeError, Encoder, ErrorCode, Request, RequestHeader, messages};
+use kampa_replication::copy::CopyRequest;
 
 use self::refusal::Refusal;
 pub(crate) use self::refusal::WireError;
@@ -116,6 +118,7 @@ macro_rules! plain_apis {
             match call.header.api_key {
                 Confirm::KEY => call.respond::<Confirm>(out, &confirm::handle(call.node, decode(frame)?).await),
                 WriteMarkers::KEY => call.respond::<WriteMarkers>(out, &markers::handle(call.node, decode(frame)?).await),
+                CopyRequest::KEY => call.respond::<CopyRequest>(out, &copy::handle(call.node, decode(frame)?).await),
                 ApiKey::API_VERSIONS => api_versions::answer(call, frame, out)?,
                 $(messages::$module::$request::KEY => {
                     call.respond::<messages::$module::$request>(out, &$module::handle(call, decode(frame)?).await);

@@ -64,7 +64,8 @@ impl WireError for PartitionError {
             Self::TransactionOver => ErrorCode::INVALID_TXN_STATE,
             Self::OffsetNotAvailable => ErrorCode::OFFSET_NOT_AVAILABLE,
             Self::Refused(refusal) => refusal.code(),
-            Self::Offline | Self::NoRoom | Self::Storage(_) => ErrorCode::KAFKA_STORAGE_ERROR,
+            Self::Offline | Self::NoRoom | Self::Damaged(_) | Self::Storage(_) => ErrorCode::KAFKA_STORAGE_ERROR,
+            Self::Lost(_) => ErrorCode::CORRUPT_MESSAGE,
         }
     }
 }

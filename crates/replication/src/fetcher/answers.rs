@@ -6,6 +6,7 @@ use kampa_protocol::{ErrorCode, LeaderEpoch, Offset, PartitionId, Timestamp};
 use kampa_storage::{EpochEnd, Truncation};
 
 use super::{Fetcher, Followed};
+use crate::copy::CopyRequest;
 use crate::replicas::{Local, name};
 use crate::{PartitionError, ack, divergence};
 
@@ -13,6 +14,8 @@ use crate::{PartitionError, ack, divergence};
 enum Setback {
     #[error("the leader answers {0:?}")]
     Refused(ErrorCode),
+    #[error("the leader sends a batch of an epoch that is yet to come")]
+    Unsound,
     #[error(transparent)]
     Local(#[from] PartitionError),
     #[error(
@@ -41,6 +44,9 @@ impl Fetcher {
                     Err(setback) => Err(setback),
                 };
                 if let Err(setback) = outcome {
+                    if matches!(setback, Setback::Unsound | Setback::Local(PartitionError::Refused(_))) {
+                        self.have_leader_verify(id).await;
+                    }
                     self.back_off(id, &setback);
                 }
             }
@@ -51,6 +57,15 @@ impl Fetcher {
                 Ok(()) => ids.into_iter().for_each(|id| self.session.on_truncated(id)),
                 Err(setback) => ids.into_iter().for_each(|id| self.back_off(id, &setback)),
             }
+        }
+    }
+
+    /// The leader's file may have changed since it last verified it. Asking for a copy makes it look again.
+    async fn have_leader_verify(&self, id: PartitionId) {
+        let address = self.local.addresses.lock().get(&self.leader).cloned();
+        if let Some((Followed { partition, epoch, .. }, address)) = self.session.awaiting(id).zip(address) {
+            let offsets = partition.log().offsets().end..Offset(i64::MAX);
+            CopyRequest::new(partition, offsets, Some(*epoch)).send(&*self.local.host, &address, &mut None).await;
         }
     }
 
@@ -74,6 +89,10 @@ impl Followed {
     fn truncation_for(&self, answer: &PartitionData) -> Result<Option<Truncation>, Setback> {
         let (log, diverging) = (self.partition.log(), &answer.diverging_epoch);
         let diverging = LeaderEpoch::from_wire(diverging.epoch).zip(Offset::from_wire(diverging.end_offset));
+        // Its records from there on have never been acknowledged to this leader.
+        if let Some(from) = log.doubted_from().filter(|_| answer.error_code == ErrorCode::NONE) {
+            return Ok(Some(Truncation::To(from)));
+        }
         let cut = match (answer.error_code, diverging, Offset::from_wire(answer.log_start_offset)) {
             (ErrorCode::NONE, None, _) => return Ok(None),
             (ErrorCode::NONE, Some((epoch, end)), _) => {
@@ -96,6 +115,9 @@ impl Followed {
         self.partition.set_cleaned_everywhere(self.epoch, ack::cleaned_everywhere(&answer));
         let records = answer.records.into_bytes().unwrap_or_default();
         if let Ok(first) = BatchHeader::parse(&records) {
+            if first.leader_epoch > self.epoch.0 {
+                return Err(Setback::Unsound);
+            }
             // The leader's start may lie inside a batch, which can only be copied whole.
             let offsets = self.partition.log().offsets();
             if offsets.start == offsets.end && (Offset(0)..offsets.end).contains(&first.base_offset) {

@@ -244,7 +244,8 @@ impl Entry {
     fn ack(&mut self) -> Option<AckedPartition> {
         let (log, leader_epoch) = (self.followed.partition.log(), self.followed.epoch);
         let (PartitionId { topic: topic_id, index }, offsets) = (log.id(), log.offsets());
-        let (start, durable_end) = (offsets.start, self.position?.min(offsets.durable_end));
+        let position = self.position.filter(|_| log.doubted_from().is_none())?;
+        let (start, durable_end) = (offsets.start, position.min(offsets.durable_end));
         let cleaned_end = log.cleaned_end().min(durable_end);
         let is_news = self.acked.replace([start, durable_end, cleaned_end]) != self.acked;
         is_news.then(|| AckedPartition {

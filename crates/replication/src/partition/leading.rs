@@ -201,6 +201,8 @@ impl Partition {
         }
         state.change_role(Role::Neither);
         self.log.begin_epoch(assignment.leader_epoch)?;
+        // The controller has been told of any doubt, and has found no better replica.
+        self.log.accept();
         self.rounds.request();
         let offsets = self.log.offsets();
         let epoch_start = self.log.latest_epoch().map_or(offsets.end, |latest| latest.start);

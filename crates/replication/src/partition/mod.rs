@@ -30,6 +30,8 @@ pub struct Partition {
     log: Log,
     rounds: Arc<Rounds>,
     state: Mutex<State>,
+    /// Held throughout a compaction or a repair, which share the names of their drafts.
+    pub(crate) rewriting: tokio::sync::Mutex<()>,
 }
 
 struct State {
@@ -61,7 +63,7 @@ impl Partition {
         log.set_high_watermark(high_watermark);
         let (cleaned_everywhere, waiters, throttle) = Default::default();
         let state = State { role: Role::Neither, high_watermark, cleaned_everywhere, waiters, throttle };
-        Self { log, rounds, state: Mutex::new(state) }
+        Self { log, rounds, state: Mutex::new(state), rewriting: Default::default() }
     }
 
     /// The log, for reads that [`bounds`](Self::bounds) has allowed.

@@ -23,6 +23,8 @@ pub(crate) struct Draft {
     pub(crate) markers_dropped_below: Offset,
     /// Whether it is more than a copy of one segment.
     pub(crate) is_changed: bool,
+    /// Whether the file that it replaces is damaged, and so is to be kept aside.
+    pub(crate) is_repair: bool,
     /// In the order of [`Draft::KINDS`].
     files: Vec<(Arc<dyn DiskFile>, PathBuf)>,
     unwritten: Vec<u8>,
@@ -44,6 +46,7 @@ impl Draft {
             offsets: base..base,
             markers_dropped_below: Offset(0),
             is_changed: false,
+            is_repair: false,
             files: Self::KINDS.into_iter().map(create).collect::<Result<_>>()?,
             unwritten: Vec::new(),
             config: log.config(),
@@ -60,12 +63,12 @@ impl Draft {
     }
 
     /// Begins to take a segment's place.
-    pub(super) fn join(&mut self, source: &Source) {
+    pub(crate) fn join(&mut self, source: &Source) {
         self.is_changed |= !self.offsets.is_empty();
         (self.offsets.end, self.appended_at) = (source.offsets.end, source.appended_at);
     }
 
-    pub(super) fn push(&mut self, header: &BatchHeader, body: &[u8]) -> Result<(), BatchError> {
+    pub(crate) fn push(&mut self, header: &BatchHeader, body: &[u8]) -> Result<(), BatchError> {
         // Compressing again can make a batch larger.
         if !self.segment.fits(header, u32::MAX) {
             return Err(BatchError::BadLength { length: header.length });
@@ -85,7 +88,7 @@ impl Draft {
     }
 
     /// Writes what has been pushed, and sends it on to the device, so that the sync at the end holds up no round.
-    pub(super) fn flush(&mut self) -> Result<()> {
+    pub(crate) fn flush(&mut self) -> Result<()> {
         let ((file, path), end) = (&self.files[0], u64::from(self.segment.size));
         let start = end - self.unwritten.len() as u64;
         file.write_at(&[IoSlice::new(&self.unwritten)], start).at(path)?;
@@ -102,7 +105,7 @@ impl Draft {
         segment.offsets.store(segment.base, &*self.files[1].0).at(&self.files[1].1)?;
         segment.times.store(segment.base, &*self.files[2].0).at(&self.files[2].1)?;
         segment.aborts.store(segment.base, &*self.files[3].0).at(&self.files[3].1)?;
-        segment.mark_stored(segment.index_lens());
+        segment.mark_stored();
         self.files.iter().try_for_each(|(file, path)| file.sync().at(path))
     }
 }

@@ -1,7 +1,7 @@
 //! How the transactions in a pass ended.
 //!
-//! The aborted index says so before their markers are reached. But it has no checksum, and what a pass makes of it cannot
-//! be undone, so each marker that the mapping meets must agree with it.
+//! The aborted index says so before their markers are reached. But an old one has no checksum, and what a pass makes of it
+//! cannot be undone, so each marker that the mapping meets must agree with it.
 
 use std::collections::BTreeMap;
 

@@ -26,9 +26,9 @@ pub(crate) struct Plan {
 /// A segment to be read.
 #[derive(Clone)]
 pub(crate) struct Source {
-    pub(super) offsets: Range<Offset>,
-    pub(super) size: u32,
-    pub(super) appended_at: Timestamp,
+    pub(crate) offsets: Range<Offset>,
+    pub(crate) size: u32,
+    pub(crate) appended_at: Timestamp,
 }
 
 impl Source {
@@ -37,11 +37,7 @@ impl Source {
     }
 
     pub(super) fn open(&self, log: &Log) -> Result<Scanner> {
-        let scanner = Scanner::open(&*log.shared().disk, log.path(), self.base())?;
-        if scanner.end() < self.size.into() {
-            return Err(scanner.damage(format_args!("it has {} of its {} bytes", scanner.end(), self.size)));
-        }
-        Ok(scanner.between(0, self.size.into()).below(self.offsets.end))
+        Ok(Scanner::open_sized(&*log.shared().disk, log.path(), self.base(), self.size)?.below(self.offsets.end))
     }
 }
 
@@ -95,18 +91,18 @@ impl LogState {
         let dirty = self.first_dirty()..self.segments[count].base.max(self.first_dirty());
         // A pass must cover all that the last did, which a restart may have left above the high watermark for now.
         let is_possible = count > 0 && self.segments[count].base >= self.history.cleaned_end();
-        let source = |(position, segment): (usize, &Segment)| Source {
-            offsets: segment.base..self.end_of_segment(position),
-            size: segment.size,
-            appended_at: segment.appended_at,
-        };
         (is_possible && (!dirty.is_empty() || self.has_removable(config, everywhere, now))).then(|| Plan {
             config: *config,
             start: self.start,
             removable_end: self.removable_end(config, everywhere, now),
             dirty,
-            sources: self.segments[..count].iter().enumerate().map(source).collect(),
+            sources: (0..count).map(|position| self.source(position)).collect(),
         })
+    }
+
+    pub(crate) fn source(&self, position: usize) -> Source {
+        let Segment { base, size, appended_at, .. } = self.segments[position];
+        Source { offsets: base..self.end_of_segment(position), size, appended_at }
     }
 
     fn first_dirty(&self) -> Offset {

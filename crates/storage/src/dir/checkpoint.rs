@@ -123,6 +123,7 @@ impl Capture {
             epochs: state.epochs.clone(),
             segments: state.segments[state.locate(start)..].to_vec(),
             history: old.history.clone(),
+            doubted_from: state.soundness.doubted_from,
         };
         entry.epochs.start_at(start);
         let mut snapshots = mem::take(&mut state.roll_snapshots);
@@ -152,7 +153,7 @@ impl Capture {
             }
             let force = old_size.is_none() || (self.tidy && *base >= old.active().base);
             unsynced.store_indexes(folder, segment, force)?;
-            segment.mark_stored(segment.index_lens());
+            segment.mark_stored();
         }
         for (offset, snapshot) in self.snapshots.drain(..) {
             unsynced.write(FileKind::Snapshot.path(folder, offset), &snapshot)?;
@@ -177,12 +178,13 @@ fn settle(log: &Log, entry: &Entry, end: Point) -> Vec<Offset> {
     let mut state = log.edit();
     state.secured = state.secured.max(end);
     state.named = state.named.max(Some(entry.active().base));
-    (state.start, state.recovery_point) = (entry.start, entry.end);
+    (state.start, state.recovery_point) = (entry.start, end);
+    state.soundness.start_at(entry.segments[0].base);
     state.epochs.start_at(entry.start);
     let first = state.locate(entry.start);
     let removed: Vec<_> = state.segments.drain(..first).map(|segment| segment.base).collect();
     for (segment, stored) in state.segments.iter_mut().zip(&entry.segments) {
-        segment.mark_stored(stored.index_lens());
+        segment.catch_up(stored);
     }
     drop(state);
     if !removed.is_empty() {

@@ -235,20 +235,20 @@ fn rebuild_indexes(log: &Log, entry: &Entry) {
         let (base, folder) = (stored.base, log.path());
         let (mut rebuilt, interval) = (Segment::new(base, 0), log.config().index_interval_bytes);
         let segments = &entry.segments[..entry.segments.partition_point(|segment| segment.base <= base)];
-        let scanned = replay_producers(&*log.shared().disk, folder, segments, |header| {
+        let scanned = replay_producers(&*log.shared().disk, folder, segments, entry.end, |header| {
             if header.last_offset() >= base {
                 rebuilt.extend(header, interval, stored.appended_at);
             }
             true
         });
-        let Ok((_, aborts)) = scanned.inspect_err(|error| tracing::warn!("cannot rebuild an index: {error}")) else {
-            continue;
-        };
+        let Ok((_, aborts)) = scanned.inspect_err(|error| log.follow_up(error)) else { continue };
         if stored.indexed_timestamp == stored.latest.timestamp {
             rebuilt.index_latest();
         }
         rebuilt.times.pending.retain(|entry| entry.timestamp <= stored.indexed_timestamp);
         tracing::warn!("rebuilt the indexes of {:?}", FileKind::Log.path(folder, base));
+        // The files may have been removed or replaced, and the ones that are open would then never change.
+        log.shared().files.close_indexes(log.serial(), base);
 
         let mut state = log.lock();
         if let Some(segment) = state.segment_mut(base) {

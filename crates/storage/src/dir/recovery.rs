@@ -1,34 +1,32 @@
 //! Bringing a directory back to a consistent state, however it was left.
 //!
 //! The catalog gives each log's state at its recovery point. The journal is replayed, which only rewrites bytes in
-//! place and so can be repeated. Then each log is scanned from its recovery point, and a torn tail is cut. A log that
-//! is shorter than the catalog or the journal says is damaged: that is an error, and nothing of it is cut.
+//! place and so can be repeated. Then each [log](log) is scanned from its recovery point.
+//!
+//! A damaged catalog is made again from the folders, and a journal is replayed past its lost frames. Either may cost any
+//! log its last records, so all are then doubted. A directory that does not tolerate damage refuses to open instead.
+
+mod log;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::IoSlice;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use kampa_protocol::batch::Batch;
 use kampa_protocol::{Offset, PartitionId, Timestamp};
 
+use self::log::{Evidence, LogRecovery};
 use super::lifecycle::furnish;
-use super::replay::{replay_producers, restore_producers};
 use super::swap::settle_drafts;
 use super::truncation::cut_files;
 use super::unsynced::Unsynced;
-use crate::Log;
 use crate::catalog::{Catalog, Entry, Phase};
-use crate::disk::{Access, Disk, replace_file};
-use crate::epochs::EpochStart;
+use crate::disk::{Access, Disk, copy_file, if_found};
 use crate::error::{At, Error, Result};
-use crate::journal::{Cursor, Gap, Journal, Note, Record};
+use crate::journal::{self, Cursor, Note, Record};
 use crate::layout::{self, Fate, FileKind, Listing, Serial};
-use crate::log::state::LogState;
-use crate::scanner::Scanner;
-use crate::segment::Segment;
 use crate::shared::Shared;
-use crate::snapshot::read_snapshot;
+use crate::{Identity, Log};
 
 /// What opening a directory found.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -54,34 +52,15 @@ pub(super) struct Recovered {
     pub(super) report: RecoveryReport,
     /// The folders of deleted logs, to be removed once the catalog has forgotten them.
     pub(super) leftovers: Vec<PathBuf>,
+    /// The segments that have lost bytes.
+    pub(super) suspects: Vec<(Log, Offset)>,
 }
 
-/// What is known of a log beyond its catalog entry.
-#[derive(Default)]
-struct Evidence {
-    durable_end: Offset,
-    epochs: Vec<EpochStart>,
-    gaps: BTreeSet<Gap>,
-    /// The log is new to this directory, so it has no tail that may be torn, and may have been compacted.
-    adopted: bool,
-}
-
-impl Evidence {
-    /// Whether a log that ends at `end` may go on at `next`.
-    fn leads(&self, end: Offset, next: Offset) -> bool {
-        next == end || (next > end && (self.adopted || self.gaps.contains(&Gap::new(end, next))))
-    }
-}
-
-pub(super) fn recover(shared: &Arc<Shared>, journal: &Journal, now: Timestamp) -> Result<Recovered> {
+pub(super) fn recover(shared: &Arc<Shared>, identity: Identity, now: Timestamp) -> Result<Recovered> {
     let (disk, root) = (&*shared.disk, &shared.path);
-    let mut catalog = match Catalog::read(disk, root)? {
-        Some(catalog) => catalog,
-        None if journal.is_empty()? => Catalog::default(),
-        None => return Err(Error::damaged(&root.join(layout::CATALOG), "it is missing")),
-    };
+    let (mut catalog, mut is_blind) = read_catalog(shared)?;
     let found_in = catalog.phase;
-    let mut report = RecoveryReport { was_clean: found_in == Phase::Closed, ..RecoveryReport::default() };
+    let mut report = RecoveryReport { was_clean: found_in == Phase::Closed && !is_blind, ..RecoveryReport::default() };
     // First, since a killed process may have left its last amendment unsynced, and files are about to follow that.
     if found_in == Phase::Running {
         catalog.phase = Phase::Recovering;
@@ -99,7 +78,7 @@ pub(super) fn recover(shared: &Arc<Shared>, journal: &Journal, now: Timestamp) -
     }
 
     let mut evidence = BTreeMap::<Serial, Evidence>::new();
-    let cursor = journal.replay(shared, catalog.journal, |sequence, serial, record| {
+    let replayed = journal::replay(disk, root, identity.directory_id, &catalog, |sequence, serial, record| {
         let Some(entry) = catalog.entries.get(&serial) else { return Ok(()) };
         match record {
             Record::Run { segment, .. } if segment < entry.active().base => {}
@@ -107,7 +86,7 @@ pub(super) fn recover(shared: &Arc<Shared>, journal: &Journal, now: Timestamp) -
                 report.replayed_bytes += bytes.len() as u64;
                 rewrite(shared, serial, entry, segment, position, bytes)?;
             }
-            Record::Note(Note::DurableEnd(end)) => evidence.entry(serial).or_default().durable_end = end,
+            Record::Note(Note::DurableEnd(end, epoch)) => evidence.entry(serial).or_default().vouch_for(end, epoch),
             Record::Note(Note::Gap(gap)) => _ = evidence.entry(serial).or_default().gaps.insert(gap),
             Record::Note(Note::EpochStart(_)) if sequence < entry.rewound_at => {}
             Record::Note(Note::EpochStart(epoch)) => evidence.entry(serial).or_default().epochs.push(epoch),
@@ -117,34 +96,104 @@ pub(super) fn recover(shared: &Arc<Shared>, journal: &Journal, now: Timestamp) -
     // Some of these files are about to be cut or removed.
     shared.files.close_all();
 
+    if let Some(loss) = replayed.loss {
+        tolerate(shared, loss, "the partitions here may lack their last records")?;
+        layout::JOURNALS.iter().for_each(|name| keep_copy(disk, &root.join(name)));
+        is_blind = true;
+    }
+
     for name in strangers {
         if let Some(entry) = adoptee(disk, root, &name, &catalog)? {
             report.adopted.push(entry.id);
             evidence.entry(catalog.add(entry)).or_default().adopted = true;
+        } else if let Some((topic, index)) = layout::parse_folder_name(&name).filter(|_| is_blind) {
+            // It may be a new log's, whose files were never synced. It must not be in that log's way.
+            let (path, serial) = (root.join(&name), catalog.next_serial);
+            disk.rename(&path, &root.join(Fate::Stray.folder_name(topic, index, serial))).at(&path)?;
+            catalog.next_serial.0 += 1;
         }
     }
-    let log_starts = if report.adopted.is_empty() { BTreeMap::new() } else { read_log_starts(disk, root)? };
+    let log_starts = if report.adopted.is_empty() { BTreeMap::new() } else { read_log_starts(shared)? };
 
-    let mut logs = BTreeMap::new();
+    let (mut logs, mut suspects) = (BTreeMap::new(), Vec::new());
     for (&serial, entry) in &catalog.entries {
-        let evidence = evidence.remove(&serial).unwrap_or_default();
-        let folder = entry.folder(root)?;
-        let listing = Listing::read(disk, &folder)?;
-        let mut recovery = LogRecovery { disk, folder: &folder, listing, entry, state: LogState::from_entry(entry) };
-        report.cut_bytes += recovery.run(&evidence, now)?;
-        let (misindexed, mut state) = (recovery.segments_without_indexes(), recovery.state);
+        let (evidence, folder) = (evidence.remove(&serial).unwrap_or_default(), entry.folder(root)?);
+        let mut recovery = LogRecovery::new(shared, &folder, entry, &evidence)?;
+        report.cut_bytes += recovery.run(now)?;
+        if is_blind {
+            recovery.doubt(recovery.state.end.offset);
+        }
+        let (misindexed, LogRecovery { mut state, suspects: bases, .. }) = (recovery.segments_without_indexes(), recovery);
         state.untidy = !report.was_clean;
         if let Some(&start) = log_starts.get(&folder).filter(|_| evidence.adopted) {
             state.request_start(start.min(state.end.offset));
         }
         let log = Log::new(Arc::clone(shared), serial, entry, folder, state);
         misindexed.into_iter().for_each(|base| log.report_bad_index(base));
+        suspects.extend(bases.into_iter().map(|base| (log.clone(), base)));
         logs.insert(entry.id, log);
     }
     if found_in == Phase::Recovering {
         sync_cuts(disk, root, &logs)?;
     }
-    Ok(Recovered { catalog, cursor, logs, report, leftovers })
+    let cursor = replayed.cursor.within(shared.options.journal_bytes);
+    Ok(Recovered { catalog, cursor, logs, report, leftovers, suspects })
+}
+
+/// The catalog, or an empty one in place of a damaged one, and whether the journal's records have been lost with that.
+fn read_catalog(shared: &Shared) -> Result<(Catalog, bool)> {
+    let (disk, path) = (&*shared.disk, shared.path.join(layout::CATALOG));
+    let damage = match Catalog::read(disk, &shared.path) {
+        Ok(Some(catalog)) => return Ok((catalog, false)),
+        Ok(None) => None,
+        Err(damage @ Error::Damaged { .. }) => Some(damage),
+        Err(error) => return Err(error),
+    };
+    let mut journals = Vec::new();
+    for path in layout::JOURNALS.map(|name| shared.path.join(name)) {
+        if let Some(file) = if_found(disk.open(&path, Access::Write)).at(&path)?
+            && file.size().at(&path)? > 0
+        {
+            journals.push((file, path));
+        }
+    }
+    let is_blind = !journals.is_empty();
+    if let Some(damage) = damage.or_else(|| is_blind.then(|| Error::damaged(&path, "it is missing"))) {
+        let risk = if is_blind { ", which may lack their last records" } else { "" };
+        tolerate(shared, damage, &format!("making it again from the partitions' folders{risk}"))?;
+        keep_copy(disk, &path);
+    }
+    // Only the catalog could say whose these records are, and the next one numbers its logs and frames afresh.
+    for (file, path) in journals {
+        keep_copy(disk, &path);
+        file.set_len(0).and_then(|()| file.sync()).at(&path)?;
+    }
+    Ok((Catalog::default(), is_blind))
+}
+
+/// Logs damage with its `consequence`, or returns it if the directory must not go on.
+fn tolerate(shared: &Shared, error: Error, consequence: &str) -> Result<()> {
+    match error {
+        Error::Damaged { path, reason } if shared.options.tolerates_damage => {
+            tracing::error!("{path:?} is damaged: {reason}; {consequence}");
+            Ok(())
+        }
+        error => Err(error),
+    }
+}
+
+/// Keeps a copy of a damaged file that is about to change, if the disk has room to spare.
+fn keep_copy(disk: &dyn Disk, path: &Path) {
+    let copy = || {
+        let Some(file) = if_found(disk.open(path, Access::Read))? else { return Ok(()) };
+        if disk.space(path)?.usable / 2 < file.size()? {
+            return Err(std::io::ErrorKind::StorageFull.into());
+        }
+        copy_file(&*file, &*disk.open(&layout::aside(path), Access::Truncate)?)
+    };
+    if let Err(error) = copy() {
+        tracing::warn!("cannot keep a copy of {path:?}: {error}");
+    }
 }
 
 /// Matches the catalog with the folders. Returns the names of those it does not know, and those of deleted logs.
@@ -170,7 +219,7 @@ fn take_stock(
         let exists = folders.remove(&name);
         if !entry.settled {
             furnish(disk, &root.join(name), entry)?;
-        } else if !exists && !shared.options.forgets_missing {
+        } else if !exists && !shared.options.tolerates_damage {
             return Err(Error::damaged(&root.join(name), "it is missing (to give it up, remove kampa-catalog too)"));
         } else if !exists {
             tracing::warn!("{:?} has vanished, and its records with it", root.join(name));
@@ -210,12 +259,15 @@ fn adoptee(disk: &dyn Disk, root: &Path, name: &str, catalog: &Catalog) -> Resul
     Ok(first.filter(|_| !is_copy).map(|start| Entry::empty(id, topic.into(), start)))
 }
 
-fn read_log_starts(disk: &dyn Disk, root: &Path) -> Result<BTreeMap<PathBuf, Offset>> {
+fn read_log_starts(shared: &Shared) -> Result<BTreeMap<PathBuf, Offset>> {
+    let root = &shared.path;
     let parse = |line: &str| {
         let (partition, offset) = line.rsplit_once(' ')?;
         Some((root.join(partition.replace(' ', "-")), Offset(offset.parse().ok()?)))
     };
-    Ok(layout::read_checkpoint(disk, &root.join(layout::LOG_STARTS), parse)?.into_iter().collect())
+    let starts = layout::read_checkpoint(&*shared.disk, &root.join(layout::LOG_STARTS), parse)
+        .or_else(|error| tolerate(shared, error, "deleted records may come back").map(|()| Vec::new()))?;
+    Ok(starts.into_iter().collect())
 }
 
 /// Makes the cuts of an interrupted recovery durable, before anything is appended over them.
@@ -225,135 +277,3 @@ fn sync_cuts(disk: &dyn Disk, root: &Path, logs: &BTreeMap<PartitionId, Log>) ->
     disk.sync_many(&files, &dirs).at(root)
 }
 
-struct LogRecovery<'a> {
-    disk: &'a dyn Disk,
-    folder: &'a Path,
-    listing: Listing,
-    entry: &'a Entry,
-    state: LogState,
-}
-
-impl LogRecovery<'_> {
-    /// Returns the number of bytes cut.
-    fn run(&mut self, evidence: &Evidence, now: Timestamp) -> Result<u64> {
-        let mut scanner = self.check_sizes()?;
-        self.load_producers()?;
-        if self.entry.rewound_at > 0 {
-            self.state.epochs.end_at(self.entry.end);
-        }
-        let first = self.entry.active().base;
-        let mut later =
-            self.listing.offsets(FileKind::Log).filter(|&base| base > first).collect::<Vec<_>>().into_iter();
-        let mut tear = None;
-        loop {
-            match self.scan(&mut scanner, evidence, now) {
-                Err(damage @ Error::Damaged { .. }) => tear = Some(damage),
-                scanned => scanned?,
-            }
-            let follows = |base| evidence.leads(self.state.end.offset, base);
-            let Some(&base) = later.as_slice().first().filter(|&&base| tear.is_none() && follows(base)) else { break };
-            later.next();
-            self.state.end.offset = base;
-            self.state.roll();
-            scanner = Scanner::open(self.disk, self.folder, base)?;
-        }
-
-        let end = self.state.end.offset;
-        if end < evidence.durable_end || (evidence.adopted && (tear.is_some() || later.len() > 0)) {
-            return Err(
-                tear.unwrap_or_else(|| scanner.damage(format_args!("the records from offset {end} on are gone")))
-            );
-        }
-        // Below the end, the batches say which epochs there were.
-        for &epoch in evidence.epochs.iter().filter(|epoch| epoch.start == end) {
-            self.state.epochs.begin(epoch);
-        }
-        self.state.epochs.start_at(self.entry.start);
-        self.state.dirty |= self.state.epochs != self.entry.epochs;
-        self.state.rest_at_end();
-        self.cut(scanner.end())
-    }
-
-    /// Checks that the synced bytes are all there, and returns a scanner of what follows them.
-    fn check_sizes(&self) -> Result<Scanner> {
-        let mut rest = None;
-        for segment in &self.entry.segments {
-            let (path, synced) = (|| FileKind::Log.path(self.folder, segment.base), u64::from(segment.size));
-            if !self.listing.has(FileKind::Log, segment.base) {
-                return Err(Error::damaged(&path(), "it is missing"));
-            }
-            let scanner = Scanner::open(self.disk, self.folder, segment.base)?;
-            if scanner.end() < synced {
-                return Err(Error::damaged(&path(), format_args!("it has {} of its {synced} bytes", scanner.end())));
-            }
-            rest = Some(scanner.between(synced, u64::MAX));
-        }
-        Ok(rest.expect("a log always has a segment"))
-    }
-
-    /// Loads the producers' state at the recovery point, from its snapshot or else from the log.
-    fn load_producers(&mut self) -> Result<()> {
-        let (producers, segments) = (&mut self.state.producers, &self.entry.segments);
-        if !self.entry.has_producers {
-            return Ok(());
-        }
-        match read_snapshot(self.disk, self.folder, self.entry.end) {
-            Ok(batches) => *producers = restore_producers(batches, segments),
-            Err(Error::Damaged { path, reason }) => {
-                tracing::warn!("rebuilding {path:?} from the log, since {reason}");
-                (*producers, _) = replay_producers(self.disk, self.folder, segments, |_| true)?;
-                replace_file(self.disk, &path, &producers.to_snapshot()).at(&path)?;
-            }
-            Err(error) => return Err(error),
-        }
-        Ok(())
-    }
-
-    /// Takes in one segment's batches, up to the first that is not whole and in its place.
-    fn scan(&mut self, scanner: &mut Scanner, evidence: &Evidence, now: Timestamp) -> Result<()> {
-        while let Some(header) = scanner.peek()? {
-            let follows =
-                evidence.leads(self.state.end.offset, header.base_offset) || self.state.starts_inside(&header);
-            if !follows || !self.state.active().fits(&header, u32::MAX) {
-                return Err(scanner.damage("the batch's offsets do not follow those before it"));
-            }
-            self.state.extend(Batch { header, body: scanner.body(header)? }, now);
-            scanner.skip(&header);
-        }
-        Ok(())
-    }
-
-    /// Cuts the last segment, whose file has `file_size` bytes, and removes the files that belong to no segment.
-    fn cut(&mut self, file_size: u64) -> Result<u64> {
-        let (base, size) = (self.state.active().base, u64::from(self.state.active().size));
-        let mut cut_bytes = file_size - size;
-        if cut_bytes > 0 {
-            let path = FileKind::Log.path(self.folder, base);
-            self.disk.open(&path, Access::Write).and_then(|file| file.set_len(size)).at(&path)?;
-            self.state.dirty = true;
-        }
-        for &(kind, offset) in &self.listing.0 {
-            let belongs = self.state.segment_mut(offset).is_some_and(|segment| segment.has_file(kind));
-            if !belongs && (kind, offset) != (FileKind::Snapshot, self.entry.end) {
-                let path = kind.path(self.folder, offset);
-                if kind == FileKind::Log && offset > base {
-                    cut_bytes += Scanner::open(self.disk, self.folder, offset)?.end();
-                }
-                self.disk.remove(&path).at(&path)?;
-                self.state.dirty = true;
-            }
-        }
-        Ok(cut_bytes)
-    }
-
-    fn segments_without_indexes(&self) -> Vec<Offset> {
-        // An interrupted cut may have left entries for the batches that it took.
-        let shortened = self.entry.segments.iter().nth_back(1).filter(|_| self.entry.cutting).map(|last| last.base);
-        let lacks = |segment: &&Segment| {
-            let is_missing = |&kind: &FileKind| segment.has_file(kind) && !self.listing.has(kind, segment.base);
-            shortened == Some(segment.base)
-                || [FileKind::Index, FileKind::TimeIndex, FileKind::TxnIndex].iter().any(is_missing)
-        };
-        self.entry.segments.iter().filter(|_| self.entry.settled).filter(lacks).map(|segment| segment.base).collect()
-    }
-}

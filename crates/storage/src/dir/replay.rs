@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use kampa_protocol::Offset;
 use kampa_protocol::batch::{Batch, BatchHeader};
 
 use crate::aborted::AbortedTransaction;
@@ -13,7 +14,7 @@ use crate::segment::Segment;
 use crate::snapshot::{ProducerBatch, read_snapshot};
 
 /// The state that a snapshot holds.
-pub(super) fn restore_producers(entries: Vec<ProducerBatch>, segments: &[Segment]) -> Producers {
+pub(crate) fn restore_producers(entries: Vec<ProducerBatch>, segments: &[Segment]) -> Producers {
     let mut producers = Producers::default();
     for entry in entries {
         // A snapshot does not say when a producer was last seen, but it was no later than the end of its segment. An
@@ -27,11 +28,13 @@ pub(super) fn restore_producers(entries: Vec<ProducerBatch>, segments: &[Segment
 
 /// The state after `segments`, or before the first batch that `keep` refuses, and the last segment's aborts up to there.
 ///
-/// It starts from the last segment that has a good snapshot, so `keep` sees at least the last segment's batches.
-pub(super) fn replay_producers(
+/// It starts from the last segment that has a good snapshot, so `keep` sees at least the last segment's batches. Nothing
+/// from `below` on is read, so damage there does no harm.
+pub(crate) fn replay_producers(
     disk: &dyn Disk,
     folder: &Path,
     segments: &[Segment],
+    below: Offset,
     mut keep: impl FnMut(&BatchHeader) -> bool,
 ) -> Result<(Producers, Vec<AbortedTransaction>)> {
     let (mut producers, mut aborts, mut first) = (Producers::default(), Vec::new(), 0);
@@ -47,8 +50,13 @@ pub(super) fn replay_producers(
     }
     for segment in &segments[first..] {
         aborts.clear();
-        let mut scanner = Scanner::open(disk, folder, segment.base)?.between(0, segment.size.into());
-        while let Some(header) = scanner.peek()?.filter(&mut keep) {
+        if segment.base >= below {
+            break;
+        }
+        let mut scanner = Scanner::open_sized(disk, folder, segment.base, segment.size)?;
+        while scanner.floor() < below
+            && let Some(header) = scanner.peek()?.filter(&mut keep)
+        {
             let body = if header.is_control() { scanner.body(header)? } else { &[] };
             aborts.extend(producers.record(Batch { header, body }, segment.appended_at));
             producers.decide_below(header.next_offset());

@@ -221,7 +221,7 @@ impl Work {
             }
         }
         if route != Route::Cache {
-            self.notes.push((serial, Note::DurableEnd(end.offset)));
+            self.notes.push((serial, Note::DurableEnd(end.offset, state.epochs.before(end.offset))));
         }
         drop(state);
         self.taken.push((log, serial, end, route));

@@ -1,4 +1,4 @@
-//! Putting a compacted segment in the place of those that it was made from.
+//! Putting a compacted or repaired segment in the place of those that it was made from.
 //!
 //! 1. Sync the draft's files and their names, which carry the number of the swap.
 //! 2. Amend the catalog with the new segment and that number. This is the moment at which the swap happens.
@@ -8,6 +8,7 @@
 //! Recovery renames the drafts whose number the catalog has, and removes any other. A range that a reader was handed
 //! before a swap keeps its bytes, since the old file stays open.
 
+use std::io;
 use std::ops::Range;
 use std::path::Path;
 
@@ -19,10 +20,13 @@ use crate::catalog::{Entry, Phase};
 use crate::compaction::Draft;
 use crate::compaction::history::History;
 use crate::disk::{Disk, if_found};
-use crate::error::{At, Result};
-use crate::layout::{FileKind, Serial};
+use crate::error::{At, Error, Result};
+use crate::layout::{self, FileKind, Serial};
 use crate::log::state::LogState;
 use crate::segment::Segment;
+
+/// A draft is given up rather than take the last of the disk.
+const SPACE_RESERVED: u64 = 64 << 20;
 
 impl LogDir {
     /// Plans a pass, and makes sure that the catalog has every segment that is closed by then.
@@ -48,6 +52,12 @@ impl LogDir {
         keeper.catalog.entries.get(&serial).map(|entry| Draft::create(log, base, entry.history.swaps + 1)).transpose()
     }
 
+    pub(crate) fn check_room_for_draft(&self, log: &Log) -> Result<()> {
+        let space = self.space()?;
+        let is_full = space.usable < SPACE_RESERVED.min(space.total / 8);
+        if is_full { Err(Error::io(log.path(), io::ErrorKind::StorageFull.into())) } else { Ok(()) }
+    }
+
     /// Removes a log's drafts, unless the directory has stopped: one of them may then have been committed.
     pub(crate) fn discard_drafts(&self, log: &Log) {
         if let Ok(_keeper) = self.keeper()
@@ -60,7 +70,7 @@ impl LogDir {
 
     /// Returns false, and changes nothing, if the draft's segments are no longer the log's.
     pub(crate) fn swap_in(&self, log: &Log, serial: Serial, mut draft: Draft) -> Result<bool> {
-        if !draft.is_changed {
+        if !draft.is_changed && !draft.is_repair {
             self.discard_drafts(log);
             return Ok(true);
         }
@@ -85,9 +95,14 @@ impl LogDir {
         log.take_draft(draft.offsets.clone(), swap, |state| {
             replace(&mut state.segments, &draft.offsets, draft.segment.clone());
             state.history.swaps = swap;
+            state.soundness.replace(draft.offsets.clone());
             let end = state.segments[state.locate(base)].end_address();
             state.tail.release_starts(end);
         });
+        if draft.is_repair {
+            let path = FileKind::Log.path(folder, base);
+            shared.latch(if_found(disk.rename(&path, &layout::aside(&path))).at(&path))?;
+        }
         for kind in Draft::KINDS {
             let path = kind.draft_path(folder, base, swap);
             shared.latch(disk.rename(&path, &kind.path(folder, base)).at(&path))?;

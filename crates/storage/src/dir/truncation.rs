@@ -64,6 +64,11 @@ impl LogDir {
             let cuts = self.plan_cuts(&mut keeper, cut)?;
             self.shared().latch(self.make_cuts(&mut keeper.catalog, cuts))?;
         }
+        for (log, truncation) in &whole {
+            if log.doubted_from().is_some_and(|from| *truncation == Truncation::To(from)) {
+                log.accept();
+            }
+        }
         self.shared().latch(self.rewind_epochs(&mut keeper.catalog, whole.into_iter().map(|(log, _)| log)))
     }
 
@@ -149,7 +154,7 @@ impl Cut {
         let position = log.lock().locate(offset);
         let Segment { base, address, appended_at, .. } = old.segments[position];
         let (mut shortened, mut end) = (Segment { appended_at, ..Segment::new(base, address) }, base.max(old.start));
-        let (producers, aborts) = replay_producers(disk, log.path(), &old.segments[..=position], |header| {
+        let (producers, aborts) = replay_producers(disk, log.path(), &old.segments[..=position], offset, |header| {
             let is_kept = header.last_offset() < offset;
             if !is_kept {
                 end = end.min(header.base_offset);
@@ -158,6 +163,10 @@ impl Cut {
                 end = end.max(header.next_offset());
             }
             is_kept
+        })
+        .inspect_err(|error| {
+            log.lock().soundness.needed_below = Some(offset);
+            log.follow_up(error);
         })?;
         if end < old.start {
             return Ok(Self::restart(log, old, end));
@@ -169,6 +178,7 @@ impl Cut {
             has_producers: !producers.is_empty(),
             end,
             high_watermark: old.high_watermark.map(|mark| mark.min(end)),
+            doubted_from: old.doubted_from.filter(|&from| from < end),
             ..old.clone()
         };
         entry.epochs.end_at(end);
@@ -176,7 +186,7 @@ impl Cut {
         let active = Segment { appended_at, ..Segment::new(end, shortened.end_address()) };
         let shortened = (base < end).then_some(shortened);
         entry.segments.splice(position.., shortened.iter().cloned().chain([active]));
-        entry.segments.iter_mut().for_each(|segment| segment.mark_stored(segment.index_lens()));
+        entry.segments.iter_mut().for_each(Segment::mark_stored);
         Ok(Self { log, entry, producers, shortened })
     }
 }

@@ -96,6 +96,9 @@ mod linux {
                     {
                     }
                 }
+                Hint::Evict => {
+                    let _ = rustix::fs::fadvise(file, range.start, len.try_into().ok(), rustix::fs::Advice::DontNeed);
+                }
                 Hint::Preallocate => {
                     let _ = rustix::fs::fallocate(file, FallocateFlags::KEEP_SIZE, range.start, len);
                 }

@@ -3,8 +3,11 @@
 //! A read returns a gap-free run of whole batches. The tail knows where the recent ones are; older ones are found
 //! through the offset index. Segment files are never reused, so a range of an open file keeps its bytes even if the
 //! segment is deleted or compacted before they are sent. After a cut the range may come up short.
+//!
+//! Bytes that this process has neither written nor verified are verified first. A read stops short of damage, and the
+//! one that starts there fails.
 
-use std::io;
+use std::{io, mem};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -23,6 +26,21 @@ use crate::segment::{Address, Segment};
 
 /// Up to this size, copying costs less than a `sendfile` of its own.
 const COPIED_READ_MAX: usize = 16 << 10;
+
+/// A read waits for no more than this to be verified, and so may return less than it could.
+const VERIFIED_AT_ONCE: usize = 4 << 20;
+
+/// The part of a segment that a read may use.
+struct Reach {
+    /// The segment's.
+    offsets: Range<Offset>,
+    /// What has been written of it, between any damage on either side.
+    bytes: Range<u64>,
+    /// No batch in those bytes starts below this.
+    floor: Offset,
+    /// The first offset that is damaged, unverified, or in the next segment.
+    sound_end: Offset,
+}
 
 /// What to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,29 +139,33 @@ impl Log {
 
     /// Reads from anywhere in the log. This may block, and may stop early at the end of a segment.
     pub fn read(&self, mut fetch: Fetch, out: &mut Vec<Chunk>) -> Result<Fetched, ReadError> {
+        let mut may_look_again = self.shared().options.tolerates_damage;
         loop {
             if let Some(fetched) = self.try_read(fetch, out)? {
                 return Ok(fetched);
             }
             let state = self.lock();
             state.check_readable(fetch.from)?;
-            let position = state.locate(fetch.from);
-            let (segment, segment_end) = (&state.segments[position], state.end_of_segment(position));
-            let (base, written) = (segment.base, state.written.min(segment.end_address()) - segment.address);
-            let (version, pushed_before) = (self.files_version(&state), out.len());
+            let (reach, version, pushed_before) = (state.reach(fetch.from)?, self.files_version(&state), out.len());
             drop(state);
-            let outcome = self.read_segment(base..segment_end, written, fetch, out);
-            let state = self.lock();
+            if reach.sound_end == fetch.from && fetch.from < reach.offsets.end {
+                self.verify(fetch.from, fetch.max_bytes.min(VERIFIED_AT_ONCE), None)?;
+                continue;
+            }
+            let outcome = self.read_segment(&reach, Fetch { below: fetch.below.min(reach.sound_end), ..fetch }, out);
+            let mut state = self.lock();
             if self.files_version(&state) != version {
                 out.truncate(pushed_before);
                 continue;
             }
-            match outcome? {
-                Some(fetched) => return Ok(fetched),
+            match outcome {
+                Ok(Some(fetched)) => return Ok(fetched),
                 // Either compaction has emptied the rest of the segment, or it has just been deleted.
-                None => state.check_readable(fetch.from)?,
+                Ok(None) => state.check_readable(fetch.from).map(|()| fetch.from = reach.sound_end)?,
+                // The file has changed since it was verified.
+                Err(_) if mem::take(&mut may_look_again) => state.distrust_segment(fetch.from),
+                Err(error) => return Err(error.into()),
             }
-            fetch.from = segment_end;
         }
     }
 
@@ -162,21 +184,17 @@ impl Log {
         estimate.max(u64::from(from < below.min(state.end.offset)))
     }
 
-    /// Reads within a segment's first `size` bytes, or returns `None` if no batch there reaches the offset.
-    fn read_segment(
-        &self,
-        offsets: Range<Offset>,
-        size: u64,
-        fetch: Fetch,
-        out: &mut Vec<Chunk>,
-    ) -> Result<Option<Fetched>> {
-        let base = offsets.start;
+    /// Returns `None` if no batch within reach has the offset, or a later one.
+    fn read_segment(&self, reach: &Reach, fetch: Fetch, out: &mut Vec<Chunk>) -> Result<Option<Fetched>> {
+        let (base, size) = (reach.offsets.start, reach.bytes.end);
         let Some(file) = self.open(base, FileKind::Log, Access::Write)? else { return Ok(None) };
         let path = FileKind::Log.path(self.path(), base);
-        let mut scanner = Scanner::new(Arc::clone(&file), path, base, size).below(offsets.end);
+        let mut scanner = Scanner::new(Arc::clone(&file), path, base, size).below(reach.offsets.end);
+        scanner.seek(reach.bytes.start, reach.floor);
 
         self.jump(&mut scanner, base, |entry| entry.offset <= fetch.from)?;
-        let Some(first) = scanner.skip_until(|_, header| header.last_offset() >= fetch.from)? else { return Ok(None) };
+        let first = scanner.skip_until(|_, header| header.last_offset() >= fetch.from)?;
+        let Some(first) = first.filter(|first| first.last_offset() < reach.sound_end) else { return Ok(None) };
         let position = scanner.position();
         let max_bytes = if fetch.at_least_one { fetch.max_bytes.max(first.size()) } else { fetch.max_bytes };
         let limit = position.saturating_add(max_bytes as u64).min(size);
@@ -188,9 +206,9 @@ impl Log {
             next = next.max(if excluded { header.base_offset.min(fetch.below) } else { header.next_offset() });
             excluded
         });
-        // What lies before any damage is still good. The read that starts at the damage reports it.
+        // What lies before any damage is still good, unless the damage is in the offsets of its last batch.
         let len = scanner.position().saturating_sub(position) as usize;
-        if len == 0 {
+        if len == 0 || (excluded.is_err() && next < reach.sound_end && self.shared().options.tolerates_damage) {
             return excluded.map(|_| Some(fetch.nothing()));
         }
 
@@ -206,10 +224,10 @@ impl Log {
     }
 
     /// Moves `scanner` ahead to the last index entry that `accept` holds for, if that entry proves true.
-    fn jump(&self, scanner: &mut Scanner, base: Offset, accept: impl Fn(&OffsetEntry) -> bool) -> Result<()> {
+    pub(super) fn jump(&self, scanner: &mut Scanner, base: Offset, accept: impl Fn(&OffsetEntry) -> bool) -> Result<()> {
         if let Some(entry) = self.search_index(base, |segment| &segment.offsets, accept)
             && u64::from(entry.position) > scanner.position()
-            && !scanner.jump(entry)?
+            && !scanner.jump_exactly(entry)?
         {
             self.report_bad_index(base);
         }
@@ -224,7 +242,7 @@ impl Log {
         accept: impl Fn(&E) -> bool,
     ) -> Option<E> {
         let mut state = self.lock();
-        let Index { stored, pending } = index_of(state.segment_mut(base)?);
+        let Index { stored, pending, .. } = index_of(state.segment_mut(base)?);
         let (stored, accepted) = (*stored, pending[..pending.partition_point(&accept)].last().copied());
         drop(state);
         if accepted.is_some() || stored == 0 {
@@ -258,6 +276,19 @@ impl LogState {
         } else {
             Ok(())
         }
+    }
+
+    fn reach(&self, from: Offset) -> Result<Reach, ReadError> {
+        let position = self.locate(from);
+        let (segment, end) = (&self.segments[position], self.end_of_segment(position));
+        let (start, floor) = self.resumption(segment.base, from);
+        let (size, sound_end) = match self.soundness.damage_around(from).1.first() {
+            Some(damage) if damage.offsets.contains(&from) => return Err(ReadError::Damaged(damage.clone().into())),
+            Some(damage) if damage.segment == segment.base => (damage.bytes.start, damage.offsets.start),
+            _ => (self.written.min(segment.end_address()) - segment.address, end),
+        };
+        let sound_end = sound_end.min(self.soundness.first_unverified(from).unwrap_or(end));
+        Ok(Reach { offsets: segment.base..end, bytes: start..size, floor, sound_end })
     }
 
     /// The bounds of a read, if the tail remembers where its first batch starts.

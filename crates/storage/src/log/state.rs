@@ -15,6 +15,7 @@ use super::tail::{Point, Tail};
 use crate::LogConfig;
 use crate::catalog::Entry;
 use crate::compaction::history::History;
+use crate::damage::Soundness;
 use crate::epochs::{EpochStart, Epochs};
 use crate::error::AppendError;
 use crate::journal::Gap;
@@ -32,6 +33,7 @@ pub(crate) struct LogState {
     pub(crate) epochs: Epochs,
     pub(crate) producers: Producers,
     pub(crate) history: History,
+    pub(crate) soundness: Soundness,
     pub(crate) tail: Tail,
 
     pub(crate) start: Offset,
@@ -41,7 +43,7 @@ pub(crate) struct LogState {
     pub(crate) wanted_start: Offset,
     pub(crate) high_watermark: Option<Offset>,
     /// The log's end at the last checkpoint. Index entries from here on are still in memory.
-    pub(crate) recovery_point: Offset,
+    pub(crate) recovery_point: Point,
     /// Where `producers` was restored from a snapshot, which takes every earlier marker for replicated.
     pub(crate) restored_at: Offset,
     pub(crate) end: Point,
@@ -88,6 +90,7 @@ pub(crate) struct Warmth {
 impl LogState {
     /// A log at its recovery point, but for its producers.
     pub(crate) fn from_entry(entry: &Entry) -> Self {
+        let end = Point { offset: entry.end, address: entry.active().end_address() };
         let mut state = Self {
             segments: entry.segments.clone(),
             epochs: entry.epochs.clone(),
@@ -95,9 +98,9 @@ impl LogState {
             start: entry.start,
             next_start: entry.start,
             high_watermark: entry.high_watermark,
-            recovery_point: entry.end,
+            recovery_point: end,
             restored_at: if entry.has_producers { entry.end } else { Offset(0) },
-            end: Point { offset: entry.end, address: entry.active().end_address() },
+            end,
             named: entry.settled.then_some(entry.active().base),
             dirty: !entry.settled || entry.cutting || entry.rewound_at > 0,
             ..Self::default()
@@ -137,6 +140,13 @@ impl LogState {
     /// The first offset after the segment at `position`.
     pub(crate) fn end_of_segment(&self, position: usize) -> Offset {
         self.segments.get(position + 1).map_or(self.end.offset, |next| next.base)
+    }
+
+    /// The offsets and the size of the segment at `position`, as far as the recovery point.
+    pub(crate) fn checkpointed_part(&self, position: usize) -> (Range<Offset>, u64) {
+        let (segment, Point { offset, address }) = (&self.segments[position], self.recovery_point);
+        let size = segment.end_address().min(address).saturating_sub(segment.address);
+        (segment.base..self.end_of_segment(position).min(offset), size)
     }
 
     /// Nothing at or above this may be deleted.

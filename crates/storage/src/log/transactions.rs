@@ -6,10 +6,14 @@ use kampa_protocol::{Offset, ProducerId};
 
 use super::Log;
 use crate::aborted::{self, AbortedTransaction};
-use crate::disk::Access;
-use crate::error::Result;
+use crate::disk::{Access, DiskFile};
+use crate::error::{Error, Result};
+use crate::index::Index;
 use crate::layout::FileKind;
 use crate::producers::ProducerState;
+
+/// An index with no more entries than this is verified at each use, and a larger one only at its first.
+const ALWAYS_VERIFIED_MAX: u32 = 2048;
 
 impl Log {
     /// What the log remembers of a producer. It takes any sequence from one that it does not know.
@@ -34,7 +38,7 @@ impl Log {
     pub fn try_aborted(&self, range: Range<Offset>) -> Option<Vec<AbortedTransaction>> {
         let (state, mut found) = (self.lock(), Vec::new());
         for segment in &state.segments[state.locate(range.start)..] {
-            if segment.aborts.stored > 0 && range.start < state.recovery_point {
+            if segment.aborts.stored > 0 && range.start < state.recovery_point.offset {
                 return None;
             }
             let pending = &segment.aborts.pending;
@@ -69,6 +73,9 @@ impl Log {
         for (base, index) in indexes {
             let mut gather_stored = || {
                 let Some(file) = self.open(base, FileKind::TxnIndex, Access::Read)? else { return Ok(false) };
+                if !index.is_verified || index.stored <= ALWAYS_VERIFIED_MAX {
+                    self.verify_aborts(base, &index, &*file)?;
+                }
                 let flow = aborted::gather_stored(&*file, index.stored.into(), range, &mut found);
                 Ok(flow.map_err(self.io_error(base, FileKind::TxnIndex))?.is_break())
             };
@@ -80,5 +87,14 @@ impl Log {
             }
         }
         Ok(found)
+    }
+
+    fn verify_aborts(&self, base: Offset, index: &Index<AbortedTransaction>, file: &dyn DiskFile) -> Result<()> {
+        let is_intact = index.is_intact(file);
+        if let Some(segment) = self.lock().segment_mut(base) {
+            segment.aborts.is_verified = is_intact;
+        }
+        let path = || FileKind::TxnIndex.path(self.path(), base);
+        if is_intact { Ok(()) } else { Err(Error::damaged(&path(), "its length or checksum is wrong")) }
     }
 }
