@@ -3,6 +3,7 @@
 //! - A directory that has failed stays offline until the next start, and one that has hung until its disk answers.
 //! - The controller is told how things stand, not what has happened, so a report that is lost or late does no harm.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -61,10 +62,13 @@ pub(crate) async fn report(node: &Node, session: &BrokerSession) {
     loop {
         node.host.sleep(INTERVAL).await;
         let mut troubles = cramped(node);
-        let situation =
-            Some((node.view().image.version(), Vec::from_iter(node.dirs.iter().map(|dir| dir.is_usable()))));
+        let under_repair = BTreeSet::from_iter(node.dirs.iter().filter(|dir| dir.is_usable()).flat_map(|dir| dir.under_repair()));
+        troubles.extend(under_repair.iter().map(|&id| (id, Trouble::Damaged)));
+        let usable = Vec::from_iter(node.dirs.iter().map(|dir| dir.is_usable()));
+        let situation = Some((node.view().image.version(), usable, under_repair.clone()));
         if situation != agreed {
-            let misjudged = misjudged(node);
+            let mut misjudged = misjudged(node);
+            misjudged.retain(|(id, _)| !under_repair.contains(id));
             agreed = situation.filter(|_| misjudged.is_empty());
             troubles.extend(misjudged);
         }

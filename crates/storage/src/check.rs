@@ -12,6 +12,7 @@ use crate::{Damage, LogDir, journal};
 
 /// Something that a check has come across.
 #[derive(Debug)]
+#[expect(missing_docs, reason = "a file, and what is wrong with it")]
 pub enum Finding {
     /// Records that cannot be read.
     Records(Damage),
@@ -20,9 +21,9 @@ pub enum Finding {
     /// A partition's folder is gone.
     Vanished(PathBuf),
     /// The catalog is damaged, so nothing else can be judged.
-    Catalog(Error),
+    Catalog { path: PathBuf, reason: String },
     /// The journal lacks records that were acknowledged.
-    Journal(Error),
+    Journal { path: PathBuf, reason: String },
     /// A damaged file or a stray folder that has been kept for an operator. It is no fault.
     KeptAside(PathBuf),
 }
@@ -45,15 +46,17 @@ pub fn check_directory(disk: &dyn Disk, dir: &Path, found: &mut dyn FnMut(Findin
         Ok(Some(catalog)) => Ok(catalog),
         // A node that is only a controller has no more than an identity.
         Ok(None) if !disk.list(dir).at(dir)?.iter().any(|it| it.name == layout::RECOVERY_POINTS) => return Ok(None),
-        Ok(None) => Err(Error::damaged(&dir.join(layout::CATALOG), "it is missing")),
-        Err(error @ Error::Damaged { .. }) => Err(error),
+        Ok(None) => Err(Finding::Catalog { path: dir.join(layout::CATALOG), reason: "it is missing".to_owned() }),
+        Err(Error::Damaged { path, reason }) => Err(Finding::Catalog { path, reason }),
         Err(error) => return Err(error),
     };
-    let catalog = catalog.map_err(|error| found(Finding::Catalog(error))).unwrap_or_default();
+    let catalog = catalog.map_err(&mut *found).unwrap_or_default();
     let mut checked = Checked { was_clean: catalog.phase == Phase::Closed, ..Checked::default() };
     if !checked.was_clean {
         let replayed = journal::replay(disk, dir, identity.directory_id, &catalog, |_, _, _| Ok(()))?;
-        replayed.loss.into_iter().for_each(|loss| found(Finding::Journal(loss)));
+        if let Some(Error::Damaged { path, reason }) = replayed.loss {
+found(Finding::Journal { path, reason });
+}
     }
     let names = kept_aside(disk, dir, found)?;
     for (serial, entry) in catalog.entries.iter().filter(|(_, entry)| entry.settled) {

@@ -8,6 +8,7 @@ pub(crate) const TOOLS: &[Entry] = &[
     // Servers and installations.
     Entry::of::<server::Serve>("serve"),
     Entry::of::<installation::Init>("init"),
+    Entry::of::<server::Check>("check"),
     Entry::of::<server::Start>(server::BROKER[1]).scripts(&[server::BROKER[2]]).classes(&[server::BROKER[0]]),
     Entry::of::<server::StopBrokers>("server-stop").scripts(&["kafka-server-stop"]).classes(&["kampa.ServerStop"]),
     Entry::of::<server::Start>(server::CONTROLLER[1])

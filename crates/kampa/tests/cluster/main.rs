@@ -3,6 +3,7 @@
 mod admin;
 mod backups;
 mod compaction;
+mod damage;
 #[cfg(target_os = "linux")]
 mod disks;
 mod faults;

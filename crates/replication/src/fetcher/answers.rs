@@ -61,7 +61,7 @@ impl Fetcher {
     }
 
     /// The leader's file may have changed since it last verified it. Asking for a copy makes it look again.
-    async fn have_leader_verify(&self, id: PartitionId) {
+    async fn have_leader_verify(&mut self, id: PartitionId) {
         let address = self.local.addresses.lock().get(&self.leader).cloned();
         if let Some((Followed { partition, epoch, .. }, address)) = self.session.awaiting(id).zip(address) {
             let offsets = partition.log().offsets().end..Offset(i64::MAX);

@@ -16,7 +16,7 @@ use kampa_protocol::{BrokerId, Encoder, ErrorCode, LeaderEpoch, Offset, Partitio
 use kampa_replication::ack::AckRequest;
 use kampa_replication::fetch::{Answer, Key, Position, Reader, Session};
 use kampa_replication::{
-    Assignment, CommitPoint, Controller, FollowerId, Housekeeping, IsrProposal, IsrVerdict, LiveDir, Partition,
+    Assignment, CommitPoint, Controller, FollowerId, Housekeeping, Scrubbing, IsrProposal, IsrVerdict, LiveDir, Partition,
     PartitionError, Replica, Replicas,
 };
 use kampa_storage::disk::Reserve;
@@ -75,7 +75,7 @@ impl Broker {
         let (folder, tasks) = (tempfile::tempdir().unwrap(), TaskGroup::new(host.clone()));
         let dir = LogDir::open(Arc::new(OsDisk), folder.path(), Options::default(), NOW).unwrap();
         let housekeeping =
-            Housekeeping { retention_check_interval: PATIENCE, producer_id_expiration: PATIENCE, cleaning: None };
+            Housekeeping { retention_check_interval: PATIENCE, producer_id_expiration: PATIENCE, cleaning: None, scrubbing: Scrubbing { interval: PATIENCE, bytes_per_second: 1e6 } };
         let dir = Arc::new(LiveDir::new(
             host.clone(),
             dir,
@@ -84,7 +84,7 @@ impl Broker {
         ));
         dir.create(vec![LogSpec { topic: "orders".into(), id: ID, config: LogConfig::default() }]).await.unwrap();
         let (running, partition) = (dir.clone(), dir.partition(ID).unwrap());
-        tasks.spawn(async move { drop(running.run().await) });
+        tasks.spawn(async move { drop(running.run(&|_| None).await) });
 
         let options = ListenOptions { backlog: 8, send_buffer_bytes: None, receive_buffer_bytes: None };
         let mut listener = host.listen("127.0.0.1", 0, options).await.unwrap();

@@ -10,7 +10,7 @@ const LARGE: usize = 300_000;
 
 fn assert_refused(disk: &SimDisk, file: &str) {
     let before = contents(disk, &segment(0, "log"));
-    let error = open(disk).unwrap_err();
+    let error = open_strictly(disk).unwrap_err();
     assert!(matches!(&error, Error::Damaged { path, .. } if path.to_str().unwrap().ends_with(file)), "{error}");
     assert_eq!(contents(disk, &segment(0, "log")), before, "the segment is kept as it was");
 }
@@ -42,7 +42,7 @@ fn a_bad_frame_is_damage_unless_it_is_the_last() {
         overwrite(&disk, &path("kampa-journal.1"), frame * 4096 + 50, b"junk");
         match survivors {
             Some(end) => assert_eq!(Fixture::on(disk).log.offsets().end, Offset(end)),
-            None => assert!(matches!(open(&disk), Err(Error::Damaged { .. })), "frame {frame}"),
+            None => assert!(matches!(open_strictly(&disk), Err(Error::Damaged { .. })), "frame {frame}"),
         }
     }
 }
@@ -55,7 +55,7 @@ fn a_bad_catalog_is_refused_and_a_removed_one_is_rebuilt_after_a_clean_stop() {
     let expected = (fixture.log.offsets(), read_all(&fixture.log).unwrap());
     let disk = fixture.close();
     overwrite(&disk, &path("kampa-catalog"), 30, b"junk");
-    assert!(matches!(open(&disk), Err(Error::Damaged { .. })));
+    assert!(matches!(open_strictly(&disk), Err(Error::Damaged { .. })));
 
     disk.remove(&path("kampa-catalog")).unwrap();
     let fixture = Fixture::on(disk);
@@ -92,7 +92,7 @@ fn a_bad_header_stops_only_the_read_that_reaches_it() {
         overwrite(&disk, &segment(0, "log"), sized(10).header.size() as u64 + at, &[0x7f]);
         let log = &Fixture::on(disk).log;
         assert_eq!(read(log, fetch(0)).unwrap().len(), 1, "{field}");
-        assert!(matches!(read(log, fetch(1)), Err(ReadError::Storage(Error::Damaged { .. }))), "{field}");
+        assert!(matches!(read(log, fetch(1)), Err(ReadError::Damaged(_))), "{field}");
     }
 }
 
@@ -160,6 +160,6 @@ fn no_bytes_in_any_file_cause_a_panic_or_an_unexplained_error() {
             Ok(dir.maintain(NOW).and_then(|()| dir.close())?)
         };
         let outcome = use_everything();
-        assert!(matches!(outcome, Ok(()) | Err(ReadError::Storage(Error::Damaged { .. }))), "seed {seed}: {outcome:?}");
+        assert!(matches!(outcome, Ok(()) | Err(ReadError::Damaged(_))), "seed {seed}: {outcome:?}");
     }
 }

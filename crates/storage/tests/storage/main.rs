@@ -9,6 +9,7 @@ mod embedding;
 mod folders;
 mod following;
 mod logs;
+mod repair;
 mod rounds;
 mod support;
 mod threads;

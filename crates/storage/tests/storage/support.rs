@@ -89,6 +89,11 @@ pub(crate) fn open(disk: &SimDisk) -> Result<LogDir, Error> {
     LogDir::open(Arc::new(disk.clone()), ROOT, Options::default(), NOW)
 }
 
+/// As a store opens its folder.
+pub(crate) fn open_strictly(disk: &SimDisk) -> Result<LogDir, Error> {
+    LogDir::open(Arc::new(disk.clone()), ROOT, Options { tolerates_damage: false, ..Options::default() }, NOW)
+}
+
 pub(crate) fn path(name: &str) -> PathBuf {
     Path::new(ROOT).join(name)
 }

@@ -1,5 +1,6 @@
 //! Running nodes.
 
+mod check;
 mod log4j;
 mod log_file;
 mod logging;
@@ -11,6 +12,7 @@ mod storage;
 mod trial_cluster;
 
 pub(crate) use recover_quorum::RecoverQuorum;
+pub(crate) use check::Check;
 pub(crate) use serve::Serve;
 pub(crate) use start::{Start, hands_over};
 pub(crate) use stop::{StopBrokers, StopControllers};
