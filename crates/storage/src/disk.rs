@@ -22,7 +22,7 @@ use std::sync::Arc;
 pub use os::{OsDisk, PlainDisk};
 pub use reserve::{Reserve, Reserved, Room};
 #[cfg(feature = "sim")]
-pub use sim::{Fault, SimDisk};
+pub use sim::{Fault, Harm, SimDisk};
 
 /// What the position, length and memory address of a write to an [`Access::Direct`] file must be a multiple of.
 pub const DIRECT_ALIGNMENT: usize = 4096;

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind, IoSlice};
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, mem};
 
@@ -35,6 +35,26 @@ pub enum Fault {
     Halt,
     /// This one call fails with an I/O error.
     Io,
+    /// The first read from here on fails.
+    Read,
+    /// The first write from here on fails halfway.
+    Write,
+    /// The first sync of a file from here on fails. As on Linux, what it has not written stays in the page cache, and no
+    /// later sync writes it.
+    Sync,
+}
+
+/// What can befall a file behind the back of whoever wrote it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Harm {
+    /// The bit of this number changes.
+    FlipBit(u64),
+    /// The sector with the byte at this position turns to zeros.
+    ZeroSector(u64),
+    /// The file is cut to this length.
+    CutShort(u64),
+    /// The file vanishes.
+    Remove,
 }
 
 impl SimDisk {
@@ -47,12 +67,68 @@ impl SimDisk {
     /// Lets `calls` more calls succeed, and strikes the next. This replaces any fault that has yet to strike.
     pub fn fail_after(&self, calls: u64, fault: Fault) {
         let mut machine = self.machine.lock();
-        machine.fault = Some((machine.calls + calls, fault));
+        (machine.fault, machine.has_struck) = (Some((machine.calls + calls, fault)), false);
+    }
+
+    /// Whether this process's latest fault has struck.
+    pub fn has_struck(&self) -> bool {
+        self.machine.lock().has_struck
+    }
+
+    /// Whether a sync has failed since the last reboot, so that files may show bytes that the device lacks.
+    pub fn has_failed_sync(&self) -> bool {
+        self.machine.lock().nodes.iter().any(|node| matches!(node, Node::File(file) if file.is_stale))
+    }
+
+    /// Every file and its length. Unlike the calls of [`Disk`], this and [`peek`](Self::peek) meet no fault.
+    pub fn files(&self) -> Vec<(PathBuf, u64)> {
+        let mut files = Vec::new();
+        self.machine.lock().collect_files(ROOT, Path::new("/"), &mut files);
+        files
+    }
+
+    /// A file's contents.
+    pub fn peek(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let mut machine = self.machine.lock();
+        let inode = machine.find(path)?;
+        Ok(machine.file(inode)?.visible.clone())
+    }
+
+    /// Harms a file, both on the device and in the page cache.
+    pub fn harm(&self, path: &Path, harm: Harm) -> io::Result<()> {
+        let mut machine = self.machine.lock();
+        let inode = machine.find(path)?;
+        let file = machine.file(inode)?;
+        harm.apply(&mut file.visible);
+        harm.apply(&mut file.durable);
+        if harm == Harm::Remove {
+            let dir = machine.parent(path)?;
+            dir.pending.retain(|relink| relink.inode != inode);
+            [&mut dir.visible, &mut dir.durable].into_iter().for_each(|names| names.retain(|_, it| *it != inode));
+        }
+        Ok(())
+    }
+
+    /// Another disk, with room to spare and what a snapshot of the device would hold now.
+    #[must_use]
+    pub fn copy(&self) -> Self {
+        let machine = Machine { capacity: None, ..self.machine.lock().clone() };
+        Self { machine: Arc::new(Mutex::new(machine)), process: self.process }.reboot()
     }
 
     /// Gives the filesystem a size, of which other programs have taken some. Writes beyond the rest are refused.
     pub fn set_capacity(&self, total: u64, taken: u64) {
         self.machine.lock().capacity = Some(Space { total, usable: total.saturating_sub(taken) });
+    }
+
+    /// Takes away the limit that [`set_capacity`](Self::set_capacity) has set.
+    pub fn lift_capacity(&self) {
+        self.machine.lock().capacity = None;
+    }
+
+    /// How many more bytes its files may take.
+    pub fn room(&self) -> u64 {
+        self.machine.lock().room()
     }
 
     /// How many calls have been made, by all processes.
@@ -86,7 +162,7 @@ impl SimDisk {
 
     fn next_process(&self, machine: &mut Machine) -> Self {
         machine.process += 1;
-        machine.fault = None;
+        (machine.fault, machine.has_struck) = (None, false);
         machine.locks.clear();
         Self { machine: Arc::clone(&self.machine), process: machine.process }
     }
@@ -99,11 +175,13 @@ impl SimDisk {
         }
         let call = machine.calls;
         machine.calls += 1;
-        match machine.fault {
-            Some((at, Fault::Halt)) if call >= at => Err(io::Error::other("the simulated machine has halted")),
-            Some((at, Fault::Io)) if call == at => Err(io::Error::other("simulated I/O error")),
-            _ => Ok(machine),
-        }
+        let error = match machine.fault {
+            Some((at, Fault::Halt)) if call >= at => io::Error::other("the simulated machine has halted"),
+            Some((at, Fault::Io)) if call == at => io_error(),
+            _ => return Ok(machine),
+        };
+        machine.has_struck = true;
+        Err(error)
     }
 }
 
@@ -221,18 +299,41 @@ struct SimFile {
 }
 
 impl SimFile {
-    fn change(&self, change: Change) -> io::Result<()> {
+    fn change(&self, mut change: Change) -> io::Result<()> {
         if !self.writable {
             return Err(ErrorKind::PermissionDenied.into());
         }
         let mut machine = self.disk.call()?;
-        if let (Change::Write { position, bytes }, Some(_)) = (&change, machine.capacity) {
-            let growth = (position + bytes.len()).saturating_sub(machine.file(self.inode)?.visible.len());
-            if growth as u64 > machine.space().usable {
-                return Err(ErrorKind::StorageFull.into());
+        let mut outcome = Ok(());
+        if let Change::Write { position, bytes } = &mut change {
+            let (len, end) = (machine.file(self.inode)?.visible.len(), *position + bytes.len());
+            let reach = if end > len { len.saturating_add(machine.room() as usize) } else { end };
+            if machine.strikes(Fault::Write) {
+                bytes.truncate(machine.random.next() as usize % (end.min(reach).saturating_sub(*position) + 1));
+                outcome = Err(io_error());
+            } else if reach < end {
+                bytes.truncate(reach.saturating_sub(*position));
+                outcome = Err(ErrorKind::StorageFull.into());
+            }
+            if bytes.is_empty() && outcome.is_err() {
+                return outcome;
             }
         }
         machine.file(self.inode)?.change(change);
+        outcome
+    }
+
+    fn sync_with(&self, sync: impl FnOnce(&mut File)) -> io::Result<()> {
+        let machine = &mut *self.disk.call()?;
+        let fails = machine.strikes(Fault::Sync);
+        let Node::File(file) = &mut machine.nodes[self.inode] else { return Err(ErrorKind::IsADirectory.into()) };
+        if fails {
+            file.write_back_in_part(&mut machine.random);
+            return Err(io_error());
+        }
+        if self.syncs {
+            sync(file);
+        }
         Ok(())
     }
 }
@@ -244,6 +345,9 @@ impl DiskFile for SimFile {
 
     fn read_at(&self, buffer: &mut [u8], position: u64) -> io::Result<()> {
         let mut machine = self.disk.call()?;
+        if machine.strikes(Fault::Read) {
+            return Err(io_error());
+        }
         let rest = machine.file(self.inode)?.visible.get(position as usize..).unwrap_or_default();
         buffer.copy_from_slice(rest.get(..buffer.len()).ok_or(ErrorKind::UnexpectedEof)?);
         Ok(())
@@ -258,11 +362,7 @@ impl DiskFile for SimFile {
     fn write_synced_at(&self, slices: &[IoSlice<'_>], position: u64) -> io::Result<()> {
         // Two calls, so that a fault between them can tear the write.
         self.write_at(slices, position)?;
-        let mut machine = self.disk.call()?;
-        if self.syncs {
-            machine.file(self.inode)?.sync_last_write();
-        }
-        Ok(())
+        self.sync_with(File::sync_last_write)
     }
 
     fn set_len(&self, len: u64) -> io::Result<()> {
@@ -270,18 +370,13 @@ impl DiskFile for SimFile {
     }
 
     fn sync(&self) -> io::Result<()> {
-        let mut machine = self.disk.call()?;
-        let file = machine.file(self.inode)?;
-        if self.syncs {
-            file.pending.drain(..).for_each(|change| change.apply(&mut file.durable));
-        }
-        Ok(())
+        self.sync_with(|file| file.pending.drain(..).for_each(|change| change.apply(&mut file.durable)))
     }
 }
 
 type Inode = usize;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Machine {
     nodes: Vec<Node>,
     locks: BTreeSet<Inode>,
@@ -289,17 +384,26 @@ struct Machine {
     process: u64,
     calls: u64,
     fault: Option<(u64, Fault)>,
+    has_struck: bool,
     unsynced_suffix: Option<String>,
     /// The space, were there no files.
     capacity: Option<Space>,
 }
 
+#[derive(Clone)]
 enum Node {
     File(File),
     Dir(Dir),
 }
 
 impl Machine {
+    /// Whether a fault that waits for this kind of call strikes the present one.
+    fn strikes(&mut self, kind: Fault) -> bool {
+        let strikes = self.fault.take_if(|&mut (at, fault)| fault == kind && self.calls > at).is_some();
+        self.has_struck |= strikes;
+        strikes
+    }
+
     fn find(&mut self, path: &Path) -> io::Result<Inode> {
         path.components().try_fold(ROOT, |inode, component| match component {
             Component::Normal(name) => {
@@ -312,6 +416,9 @@ impl Machine {
 
     fn find_or_create(&mut self, path: &Path, node: Node) -> io::Result<Inode> {
         self.find(path).or_else(|_| {
+            if self.parent(path).is_ok() && self.room() == 0 {
+                return Err(ErrorKind::StorageFull.into());
+            }
             let inode = self.nodes.len();
             self.parent(path)?.change(Relink { inode, from: None, to: Some(name_of(path)?) });
             self.nodes.push(node);
@@ -339,6 +446,19 @@ impl Machine {
         Space { total, usable: usable.saturating_sub(self.bytes_under(ROOT)) }
     }
 
+    fn room(&self) -> u64 {
+        if self.capacity.is_some() { self.space().usable } else { UNLIMITED }
+    }
+
+    fn collect_files(&self, inode: Inode, path: &Path, files: &mut Vec<(PathBuf, u64)>) {
+        match &self.nodes[inode] {
+            Node::File(file) => files.push((path.to_owned(), file.visible.len() as u64)),
+            Node::Dir(dir) => {
+                dir.visible.iter().for_each(|(name, &it)| self.collect_files(it, &path.join(name), files))
+            }
+        }
+    }
+
     fn bytes_under(&self, inode: Inode) -> u64 {
         match &self.nodes[inode] {
             Node::File(file) => file.visible.len() as u64,
@@ -347,17 +467,24 @@ impl Machine {
     }
 }
 
+fn io_error() -> io::Error {
+    io::Error::other("simulated I/O error")
+}
+
 fn name_of(path: &Path) -> io::Result<String> {
     Ok(path.file_name().ok_or(ErrorKind::InvalidInput)?.to_string_lossy().into_owned())
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct File {
     visible: Vec<u8>,
     durable: Vec<u8>,
     pending: Vec<Change>,
+    /// Whether it shows changes that are neither durable nor pending.
+    is_stale: bool,
 }
 
+#[derive(Clone)]
 enum Change {
     Write {
         position: usize,
@@ -386,9 +513,15 @@ impl File {
     }
 
     fn lose_power(&mut self, random: &mut Random) {
-        if self.pending.is_empty() {
-            return;
+        if !self.pending.is_empty() {
+            self.write_back_in_part(random);
         }
+        if mem::take(&mut self.is_stale) {
+            self.visible.clone_from(&self.durable);
+        }
+    }
+
+    fn write_back_in_part(&mut self, random: &mut Random) {
         let odds = random.odds();
         for change in mem::take(&mut self.pending) {
             match change {
@@ -405,7 +538,20 @@ impl File {
                 }
             }
         }
-        self.visible.clone_from(&self.durable);
+        self.is_stale = true;
+    }
+}
+
+impl Harm {
+    fn apply(self, contents: &mut Vec<u8>) {
+        match self {
+            Self::FlipBit(bit) => contents.get_mut(bit as usize / 8).into_iter().for_each(|it| *it ^= 1 << (bit % 8)),
+            Self::ZeroSector(at) => {
+                contents.chunks_mut(SECTOR).skip(at as usize / SECTOR).take(1).for_each(|it| it.fill(0))
+            }
+            Self::CutShort(len) => contents.truncate(len as usize),
+            Self::Remove => {}
+        }
     }
 }
 
@@ -421,12 +567,13 @@ impl Change {
 }
 
 fn overwrite(contents: &mut Vec<u8>, position: usize, bytes: &[u8]) {
-    let end = position + bytes.len();
-    contents.resize(contents.len().max(end), 0);
-    contents[position..end].copy_from_slice(bytes);
+    contents.resize(contents.len().max(position), 0);
+    let (inside, beyond) = bytes.split_at(bytes.len().min(contents.len() - position));
+    contents[position..][..inside.len()].copy_from_slice(inside);
+    contents.extend_from_slice(beyond);
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Dir {
     visible: BTreeMap<String, Inode>,
     durable: BTreeMap<String, Inode>,
@@ -434,6 +581,7 @@ struct Dir {
 }
 
 /// A creation, a rename or a removal.
+#[derive(Clone)]
 struct Relink {
     inode: Inode,
     from: Option<String>,
@@ -467,7 +615,7 @@ impl Relink {
 }
 
 /// SplitMix64.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Random(u64);
 
 impl Random {
