@@ -62,7 +62,8 @@ pub(crate) async fn report(node: &Node, session: &BrokerSession) {
     loop {
         node.host.sleep(INTERVAL).await;
         let mut troubles = cramped(node);
-        let under_repair = BTreeSet::from_iter(node.dirs.iter().filter(|dir| dir.is_usable()).flat_map(|dir| dir.under_repair()));
+        let under_repair =
+            BTreeSet::from_iter(node.dirs.iter().filter(|dir| dir.is_usable()).flat_map(|dir| dir.under_repair()));
         troubles.extend(under_repair.iter().map(|&id| (id, Trouble::Damaged)));
         let usable = Vec::from_iter(node.dirs.iter().map(|dir| dir.is_usable()));
         let situation = Some((node.view().image.version(), usable, under_repair.clone()));

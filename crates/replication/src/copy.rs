@@ -50,7 +50,15 @@ impl CopyRequest {
     pub(crate) fn new(partition: &Partition, offsets: Range<Offset>, epoch: Option<LeaderEpoch>) -> Self {
         let PartitionId { topic: topic_id, index } = partition.log().id();
         let (leader_epoch, high_watermark) = (LeaderEpoch::to_wire(epoch), partition.high_watermark());
-        Self { topic_id, index, from: offsets.start, below: offsets.end, leader_epoch, high_watermark, ..Self::default() }
+        Self {
+            topic_id,
+            index,
+            from: offsets.start,
+            below: offsets.end,
+            leader_epoch,
+            high_watermark,
+            ..Self::default()
+        }
     }
 
     /// Sends it over `connection`, which is opened if need be, and closed if there is no answer.
@@ -88,7 +96,8 @@ impl Partition {
 fn read(log: &Log, request: &CopyRequest, committed: Offset) -> Result<CopyResponse, ReadError> {
     let lacking = |next| Ok(CopyResponse { error_code: ErrorCode::CORRUPT_MESSAGE, next, ..Default::default() });
     let (from, epoch) = (request.from, LeaderEpoch::from_wire(request.leader_epoch));
-    let shared = epoch.and_then(|epoch| log.end_of_epoch(epoch).filter(|ours| ours.epoch == epoch)).map(|ours| ours.end);
+    let shared =
+        epoch.and_then(|epoch| log.end_of_epoch(epoch).filter(|ours| ours.epoch == epoch)).map(|ours| ours.end);
     // A copy of a compacted log may not know of every epoch.
     let committed = Some(committed).filter(|_| epoch.is_none() || log.config().compaction.is_some());
     let below = shared.max(committed).unwrap_or_default().min(request.below).min(log.offsets().end);

@@ -167,7 +167,9 @@ impl<'a> Mender<'a> {
             };
             match response.filter(|response| response.next > offsets.start) {
                 Some(copy) if copy.error_code == ErrorCode::NONE => return Ok(Remedy::Copy(copy)),
-                Some(lack) if lack.error_code == ErrorCode::CORRUPT_MESSAGE => lacked_below = lacked_below.min(lack.next),
+                Some(lack) if lack.error_code == ErrorCode::CORRUPT_MESSAGE => {
+                    lacked_below = lacked_below.min(lack.next)
+                }
                 _ => have_all_answered = false,
             }
         }

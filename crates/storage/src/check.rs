@@ -55,8 +55,8 @@ pub fn check_directory(disk: &dyn Disk, dir: &Path, found: &mut dyn FnMut(Findin
     if !checked.was_clean {
         let replayed = journal::replay(disk, dir, identity.directory_id, &catalog, |_, _, _| Ok(()))?;
         if let Some(Error::Damaged { path, reason }) = replayed.loss {
-found(Finding::Journal { path, reason });
-}
+            found(Finding::Journal { path, reason });
+        }
     }
     let names = kept_aside(disk, dir, found)?;
     for (serial, entry) in catalog.entries.iter().filter(|(_, entry)| entry.settled) {
@@ -72,7 +72,13 @@ found(Finding::Journal { path, reason });
     Ok(Some(checked))
 }
 
-fn check_log(disk: &dyn Disk, folder: &Path, entry: &Entry, is_clean: bool, found: &mut dyn FnMut(Finding)) -> Result<()> {
+fn check_log(
+    disk: &dyn Disk,
+    folder: &Path,
+    entry: &Entry,
+    is_clean: bool,
+    found: &mut dyn FnMut(Finding),
+) -> Result<()> {
     let names = kept_aside(disk, folder, found)?;
     // A crash may have interrupted a swap or a cut, which recovery finishes.
     let drafts = Vec::from_iter(names.iter().filter_map(|name| FileKind::parse_draft(name)));
@@ -97,7 +103,10 @@ fn check_log(disk: &dyn Disk, folder: &Path, entry: &Entry, is_clean: bool, foun
     }
     if is_clean {
         let texts = bad_texts(disk, folder, entry)?.into_iter().map(|(path, _)| path);
-        bad_snapshot(disk, folder, entry, entry.end)?.into_iter().chain(texts).for_each(|it| found(Finding::Derived(it)));
+        bad_snapshot(disk, folder, entry, entry.end)?
+            .into_iter()
+            .chain(texts)
+            .for_each(|it| found(Finding::Derived(it)));
     }
     Ok(())
 }

@@ -34,7 +34,11 @@ impl fmt::Display for Damage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { offsets, path, reason, .. } = self;
         write!(f, "{path:?} is damaged {reason}")?;
-        if offsets.is_empty() { Ok(()) } else { write!(f, ", which affects offsets {} to {}", offsets.start, offsets.end + -1) }
+        if offsets.is_empty() {
+            Ok(())
+        } else {
+            write!(f, ", which affects offsets {} to {}", offsets.start, offsets.end + -1)
+        }
     }
 }
 

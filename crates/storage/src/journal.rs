@@ -200,7 +200,6 @@ impl Journal {
     pub(crate) fn empty(&self) -> Result<()> {
         self.files.iter().try_for_each(|(file, path)| file.set_len(0).and_then(|()| file.sync()).at(path))
     }
-
 }
 
 fn checksum(directory_id: Uuid, frame: &[u8]) -> u32 {

@@ -111,7 +111,8 @@ impl Repair {
             let batch @ Batch { header, .. } = batch?;
             batch.verify_checksum()?;
             let first = if output.draft.segment.size == 0 { header.last_offset() } else { header.base_offset };
-            let fits = header.last_offset_delta >= 0 && first >= self.hole.start && header.last_offset() < self.hole.end;
+            let fits =
+                header.last_offset_delta >= 0 && first >= self.hole.start && header.last_offset() < self.hole.end;
             // A batch of another epoch is one that had been compacted away before this log was copied.
             if fits && self.epochs.agree_with(&header) {
                 output.push(batch)?;

@@ -161,7 +161,8 @@ fn offsets_with_no_good_copy_are_reported_and_skipped_only_on_request() {
     assert_eq!(fetch_from(node, 5), Ok(vec![5, 6, 7, 8, 9]));
     assert_eq!(offer(node, &produce(TOPIC, 0, "more")), Ok(COUNT as i64));
 
-    let configs = vec![AlterableConfig { name: "unclean.repair.enable".into(), value: Some("true".into()), ..default() }];
+    let configs =
+        vec![AlterableConfig { name: "unclean.repair.enable".into(), value: Some("true".into()), ..default() }];
     let resources = vec![AlterConfigsResource { resource_type: 2, resource_name: TOPIC.into(), configs, ..default() }];
     let altered = node.client().call(1, &IncrementalAlterConfigsRequest { resources, ..default() });
     assert_eq!(altered.responses[0].error_code, ErrorCode::NONE);

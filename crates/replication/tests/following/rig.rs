@@ -16,8 +16,8 @@ use kampa_protocol::{BrokerId, Encoder, ErrorCode, LeaderEpoch, Offset, Partitio
 use kampa_replication::ack::AckRequest;
 use kampa_replication::fetch::{Answer, Key, Position, Reader, Session};
 use kampa_replication::{
-    Assignment, CommitPoint, Controller, FollowerId, Housekeeping, Scrubbing, IsrProposal, IsrVerdict, LiveDir, Partition,
-    PartitionError, Replica, Replicas,
+    Assignment, CommitPoint, Controller, FollowerId, Housekeeping, IsrProposal, IsrVerdict, LiveDir, Partition,
+    PartitionError, Replica, Replicas, Scrubbing,
 };
 use kampa_storage::disk::Reserve;
 use kampa_storage::{Fetch, LogConfig, LogDir, LogSpec, Options, OsDisk};
@@ -74,8 +74,12 @@ impl Broker {
     async fn start(host: Arc<dyn Host>, id: i32) -> Self {
         let (folder, tasks) = (tempfile::tempdir().unwrap(), TaskGroup::new(host.clone()));
         let dir = LogDir::open(Arc::new(OsDisk), folder.path(), Options::default(), NOW).unwrap();
-        let housekeeping =
-            Housekeeping { retention_check_interval: PATIENCE, producer_id_expiration: PATIENCE, cleaning: None, scrubbing: Scrubbing { interval: PATIENCE, bytes_per_second: 1e6 } };
+        let housekeeping = Housekeeping {
+            retention_check_interval: PATIENCE,
+            producer_id_expiration: PATIENCE,
+            cleaning: None,
+            scrubbing: Scrubbing { interval: PATIENCE, bytes_per_second: 1e6 },
+        };
         let dir = Arc::new(LiveDir::new(
             host.clone(),
             dir,

@@ -13,7 +13,7 @@ use super::{Keeper, LogDir};
 use crate::Log;
 use crate::catalog::{Entry, Phase};
 use crate::disk::{Access, Hint};
-use crate::error::{ReadError, Result};
+use crate::error::{At, ReadError, Result};
 use crate::flush::Flush;
 use crate::layout::FileKind;
 use crate::log::state::{LogState, spans};
@@ -147,7 +147,7 @@ impl LogDir {
         let misindexed = mem::take(&mut *shared.misindexed.lock());
         for log in &misindexed {
             if let Some(entry) = keeper.catalog.entries.get(&log.serial()) {
-                rebuild_indexes(log, entry);
+                shared.latch(rebuild_indexes(log, entry))?;
             }
         }
 
@@ -229,7 +229,7 @@ fn visit(log: &Log, flush: &mut Flush, hurry: bool, now: Timestamp) -> Result<bo
 }
 
 /// Rebuilds the stored part of the indexes that readers have complained of. The next checkpoint writes them.
-fn rebuild_indexes(log: &Log, entry: &Entry) {
+fn rebuild_indexes(log: &Log, entry: &Entry) -> Result<()> {
     let bases = mem::take(&mut log.lock().misindexed);
     for stored in bases.into_iter().filter_map(|base| entry.segment(base)) {
         let (base, folder) = (stored.base, log.path());
@@ -247,8 +247,6 @@ fn rebuild_indexes(log: &Log, entry: &Entry) {
         }
         rebuilt.times.pending.retain(|entry| entry.timestamp <= stored.indexed_timestamp);
         tracing::warn!("rebuilt the indexes of {:?}", FileKind::Log.path(folder, base));
-        // The files may have been removed or replaced, and the ones that are open would then never change.
-        log.shared().files.close_indexes(log.serial(), base);
 
         let mut state = log.lock();
         if let Some(segment) = state.segment_mut(base) {
@@ -257,5 +255,12 @@ fn rebuild_indexes(log: &Log, entry: &Entry) {
             segment.aborts.replace_stored(aborts);
         }
         state.dirty = true;
+        drop(state);
+        // A file that is open may have been removed, and a checkpoint passes over an index that has no entries.
+        log.shared().files.close_indexes(log.serial(), base);
+        for path in [FileKind::Index, FileKind::TimeIndex].map(|kind| kind.path(folder, base)) {
+            log.shared().disk.open(&path, Access::Truncate).at(&path)?;
+        }
     }
+    Ok(())
 }

@@ -123,7 +123,8 @@ pub(super) fn recover(shared: &Arc<Shared>, identity: Identity, now: Timestamp) 
         if is_blind {
             recovery.doubt(recovery.state.end.offset);
         }
-        let (misindexed, LogRecovery { mut state, suspects: bases, .. }) = (recovery.segments_without_indexes(), recovery);
+        let (misindexed, LogRecovery { mut state, suspects: bases, .. }) =
+            (recovery.segments_without_indexes(), recovery);
         state.untidy = !report.was_clean;
         if let Some(&start) = log_starts.get(&folder).filter(|_| evidence.adopted) {
             state.request_start(start.min(state.end.offset));
@@ -276,4 +277,3 @@ fn sync_cuts(disk: &dyn Disk, root: &Path, logs: &BTreeMap<PartitionId, Log>) ->
     let (files, dirs): (Vec<_>, Vec<_>) = logs.values().map(paths).unzip();
     disk.sync_many(&files, &dirs).at(root)
 }
-

@@ -67,9 +67,9 @@ impl LogDir {
             Ok((producers, _)) => self.rebuild(&path, &producers.to_snapshot()),
             // It can wait for the records to be repaired.
             Err(error) => {
- log.follow_up(&error);
- Ok(())
-}
+                log.follow_up(&error);
+                Ok(())
+            }
         }
     }
 

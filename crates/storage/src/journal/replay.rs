@@ -52,7 +52,10 @@ pub(crate) fn replay(
         let mut frames = Frames { size: file.size().at(path)?, file, position: 0, directory_id };
         while let Some(found) = frames.find(sequence, &mut buffer).at(path)? {
             if found > sequence {
-                loss.get_or_insert(Error::damaged(path, format_args!("frame {sequence} is lost, though later ones exist")));
+                loss.get_or_insert(Error::damaged(
+                    path,
+                    format_args!("frame {sequence} is lost, though later ones exist"),
+                ));
             }
             let mut records = &buffer[HEADER_LEN..];
             while !records.is_empty() {

@@ -7,9 +7,9 @@
 //! Bytes that this process has neither written nor verified are verified first. A read stops short of damage, and the
 //! one that starts there fails.
 
-use std::{io, mem};
 use std::ops::Range;
 use std::sync::Arc;
+use std::{io, mem};
 
 use bytes::Bytes;
 use kampa_protocol::Offset;
@@ -224,7 +224,12 @@ impl Log {
     }
 
     /// Moves `scanner` ahead to the last index entry that `accept` holds for, if that entry proves true.
-    pub(super) fn jump(&self, scanner: &mut Scanner, base: Offset, accept: impl Fn(&OffsetEntry) -> bool) -> Result<()> {
+    pub(super) fn jump(
+        &self,
+        scanner: &mut Scanner,
+        base: Offset,
+        accept: impl Fn(&OffsetEntry) -> bool,
+    ) -> Result<()> {
         if let Some(entry) = self.search_index(base, |segment| &segment.offsets, accept)
             && u64::from(entry.position) > scanner.position()
             && !scanner.jump_exactly(entry)?

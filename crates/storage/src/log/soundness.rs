@@ -67,7 +67,8 @@ impl Log {
             drop(state);
 
             let outcome = self.open_afresh(base).and_then(|file| {
-                let mut survey = Survey::new(file.clone(), FileKind::Log.path(self.path(), base), offsets, size, epochs);
+                let mut survey =
+                    Survey::new(file.clone(), FileKind::Log.path(self.path(), base), offsets, size, epochs);
                 survey.scanner.seek(position, floor);
                 self.jump(&mut survey.scanner, base, |entry| entry.offset <= from)?;
                 let (start, first, mut found) = (survey.scanner.position(), survey.scanner.floor(), Vec::new());

@@ -1,5 +1,6 @@
 //! Judging a batch by its neighbours, and finding the first sound one after damage.
 
+use kampa_protocol::Offset;
 use kampa_protocol::batch::BatchHeader;
 
 use super::{READ_MIN, Scanner};
@@ -27,7 +28,7 @@ impl Scanner {
         if let Some(header) = bad
             && self.is_at_odds_with_next(&header)?
             && let Some(next) = self.header_at(self.position + header.size() as u64)?
-            && next.base_offset - self.floor != header.next_offset() - header.base_offset
+            && !self.would_adjoin(&header, next.base_offset)
         {
             // Among the gaps that compaction leaves, either base offset may be the wrong one.
             self.position += header.size() as u64;
@@ -48,10 +49,13 @@ impl Scanner {
             let (found, len) = (bytes.iter().position(|&byte| byte == MAGIC.1), bytes.len());
             self.position += found.unwrap_or(len) as u64;
             if found.is_some() {
-                match self.try_sound(&expected)? {
-                    Some(header) => return Ok(Some(header)),
-                    None => self.position += 1,
+                if let Some(header) = self.header_at(self.position)?
+                    && self.is_followed_up(&header)?
+                    && let Some(header) = self.try_sound(&expected)?
+                {
+                    return Ok(Some(header));
                 }
+                self.position += 1;
             }
         }
         self.position = self.end;
@@ -73,8 +77,19 @@ impl Scanner {
         }
         let next = self.header_at(self.position + header.size() as u64)?.map(|next| next.base_offset);
         Ok(next.filter(|&next| next > self.floor).is_some_and(|next| {
-            next < header.next_offset() || (next > header.next_offset() && header.base_offset < self.floor)
+            next < header.next_offset() || (header.base_offset < self.floor && self.would_adjoin(header, next))
         }))
+    }
+
+    /// Whether a batch would end at `next`, if it began where its predecessor ends.
+    fn would_adjoin(&self, header: &BatchHeader, next: Offset) -> bool {
+        next == self.floor + (i64::from(header.last_offset_delta) + 1)
+    }
+
+    /// Whether the end or another header follows a batch, as neither does one that is a record's value.
+    fn is_followed_up(&mut self, header: &BatchHeader) -> Result<bool> {
+        let next = self.position + header.size() as u64;
+        Ok(next == self.end || self.header_at(next)?.is_some())
     }
 
     fn header_at(&mut self, position: u64) -> Result<Option<BatchHeader>> {

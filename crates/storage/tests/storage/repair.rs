@@ -10,6 +10,10 @@ use kampa_storage::{Disk, Fetch, Finding, Log, LogConfig, ReadError, SimDisk, St
 
 use crate::support::*;
 
+fn small() -> LogConfig {
+    LogConfig { segment_bytes: 900, index_interval_bytes: 200, ..LogConfig::default() }
+}
+
 fn transactional(sequence: i32) -> RecordBatch {
     let mut batch = BatchBuilder::new().producer(ProducerId(7), 0, sequence).transactional();
     batch.push(NOW, None, Some(b"value"), &[]);
@@ -22,7 +26,7 @@ fn marker(outcome: Outcome) -> RecordBatch {
 
 /// Three segments, with several epochs, aborted transactions, and a record that holds a whole batch.
 fn filled() -> Fixture {
-    let fixture = Fixture::new(LogConfig { segment_bytes: 900, index_interval_bytes: 200, ..LogConfig::default() });
+    let fixture = Fixture::new(small());
     for round in 0..6 {
         fixture.log.begin_epoch(LeaderEpoch(round / 2)).unwrap();
         let mut nested = timed(&[1]);
@@ -220,6 +224,7 @@ fn the_scrub_makes_every_other_file_again() {
     for file in files.map(|name| path("t-0").join(name)) {
         let (disk, original) = (pristine.copy(), contents(&pristine, &file));
         let fixture = Fixture::on(disk.clone());
+        fixture.log.set_config(small());
         flip(&disk, &file, original.len() * 8 - 10);
         scrub(&fixture);
         assert_eq!(contents(&disk, &file), original, "{file:?}");
@@ -245,7 +250,8 @@ fn a_flipped_bit_in_the_index_of_aborted_transactions_is_never_believed() {
 fn damage_above_the_recovery_point_keeps_its_offsets_and_the_log_is_doubted_until_that_is_settled() {
     const LARGE: usize = 300_000;
     let size = sized(LARGE).header.size();
-    for (what, bit, damaged) in [("a value", 9_000, 0), ("an epoch", (size + 13) * 8, 1), ("the end", size * 24 - 1, 2)] {
+    for (what, bit, damaged) in [("a value", 9_000, 0), ("an epoch", (size + 13) * 8, 1), ("the end", size * 24 - 1, 2)]
+    {
         let fixture = Fixture::new(LogConfig::default());
         (0..3).for_each(|_| fixture.commit([sized(LARGE)]));
         let (original, disk) = (read_all(&fixture.log).unwrap(), fixture.disk.reboot());
