@@ -33,11 +33,10 @@ pub struct Damage {
 impl fmt::Display for Damage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { offsets, path, reason, .. } = self;
-        write!(f, "{path:?} is damaged {reason}")?;
         if offsets.is_empty() {
-            Ok(())
+            write!(f, "{path:?} is damaged before offset {}: {reason}", offsets.end)
         } else {
-            write!(f, ", which affects offsets {} to {}", offsets.start, offsets.end + -1)
+            write!(f, "{path:?} is damaged in offsets {} to {}: {reason}", offsets.start, offsets.end + -1)
         }
     }
 }

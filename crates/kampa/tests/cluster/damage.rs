@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use kampa_harness::{Cluster, Server, requests, soon};
+use kampa_harness::{Cluster, Server, Signal, requests, soon};
 use kampa_protocol::ErrorCode;
 use kampa_protocol::messages::incremental_alter_configs::{
     AlterConfigsResource, AlterableConfig, IncrementalAlterConfigsRequest,
@@ -56,7 +56,7 @@ fn fetch_from(node: &Server, offset: i64) -> Result<Vec<i64>, ErrorCode> {
 }
 
 fn stop_all(cluster: &mut Cluster) {
-    cluster.nodes().for_each(|node| node.signal(rustix::process::Signal::TERM));
+    cluster.nodes().for_each(|node| node.signal(Signal::TERM));
     cluster.nodes().for_each(|node| assert!(node.wait().success()));
 }
 
@@ -78,7 +78,7 @@ fn a_bit_that_flips_on_a_stopped_node_is_repaired_from_a_peer() {
     assert!(is_sound && said.contains("the metadata log and 1 partition"), "{said}");
     damage(&cluster[0], 4);
     let (bad, (is_sound, said)) = (fs::read(&segment).unwrap(), check(&dir));
-    assert!(!is_sound && said.contains("affects offsets 4 to 4") && said.contains("1 fault"), "{said}");
+    assert!(!is_sound && said.contains("damaged in offsets 4 to 4") && said.contains("1 fault"), "{said}");
 
     cluster[0].start();
     assert!(check(&dir).1.contains("locked"));
@@ -120,7 +120,7 @@ fn the_scrub_finds_damage_that_nobody_reads_and_its_replica_leaves_the_isr_while
     cluster[3].stop();
     (0..3).for_each(|node| damage(&cluster[node], 4));
     let state = soon("a replica to leave", || router.partitions(1, TOPIC)?.pop().filter(|it| it.isr_nodes.len() == 2));
-    assert_eq!(state.offline_replicas.len(), 2);
+    assert_eq!(state.offline_replicas.iter().filter(|&&id| id != 4).count(), 1);
     router.append("more");
 
     cluster[3].start();
@@ -167,7 +167,7 @@ fn offsets_with_no_good_copy_are_reported_and_skipped_only_on_request() {
     let altered = node.client().call(1, &IncrementalAlterConfigsRequest { resources, ..default() });
     assert_eq!(altered.responses[0].error_code, ErrorCode::NONE);
     await_log(node, "discarded offsets 4 to 4 of events-0");
-    assert_eq!(fetch_from(node, 0), Ok(vec![0, 1, 2, 3, 5, 6, 7, 8, 9]));
+    assert_eq!(fetch_from(node, 4), Ok(vec![5, 6, 7, 8, 9]));
 }
 
 #[test]

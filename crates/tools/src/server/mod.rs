@@ -11,8 +11,8 @@ mod stop;
 mod storage;
 mod trial_cluster;
 
-pub(crate) use recover_quorum::RecoverQuorum;
 pub(crate) use check::Check;
+pub(crate) use recover_quorum::RecoverQuorum;
 pub(crate) use serve::Serve;
 pub(crate) use start::{Start, hands_over};
 pub(crate) use stop::{StopBrokers, StopControllers};
