@@ -129,7 +129,7 @@ config! {
         /// How often each log directory is read back to find damage. It is also read after each start. Kampa's own.
         scrub_interval: Duration = setting("log.scrub.interval.ms", long_from(100)).default("86400000").cluster_wide(),
         /// Bytes a second that a scrub reads in each log directory. Kampa's own.
-        scrub_bytes_per_second: f64 = setting("log.scrub.bytes.per.second", Rate).default("8388608").cluster_wide(),
+        scrub_bytes_per_second: f64 = setting("log.scrub.bytes.per.second", Rate).default("8388608.0").cluster_wide(),
 
         /// Partitions of `__consumer_offsets`, fixed when it is created.
         offsets_topic_num_partitions: i32 = setting("offsets.topic.num.partitions", int_from(1)).default("50"),
