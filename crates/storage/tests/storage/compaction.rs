@@ -5,6 +5,7 @@ use kampa_protocol::{LeaderEpoch, Offset, ProducerId, Timestamp};
 use kampa_storage::disk::Fault;
 use kampa_storage::{Compaction, CompactionConfig, CompactionOptions, Error, LogConfig, Step, Truncation};
 
+use crate::repair::repair;
 use crate::support::*;
 
 const ALL: Offset = Offset(i64::MAX);
@@ -256,4 +257,32 @@ fn a_round_that_was_planned_before_a_swap_does_not_write_into_the_new_segment() 
     let compacted = fixture.compact(ALL, NOW);
     fixture.dir.complete_round(round.perform(), &mut Vec::new()).unwrap();
     assert_eq!((compacted.as_str(), fixture.reopen().show().as_str()), ("[][2:a=3][3:b=1]", "[][2:a=3][3:b=1]"));
+}
+
+#[test]
+fn what_a_repair_brings_back_from_a_less_compacted_replica_goes_before_its_tombstone() {
+    let history = || [keyed("a=1 b=1"), in_transaction(1, 0, "c=aborted"), marker(1, Outcome::Abort), keyed("a d=1")];
+    let (fixture, twin) = (with(history()), with(history()));
+    assert_eq!(fixture.compact(Offset(0), NOW), "[1:b=1][][3:Abort][4:a= 5:d=1]");
+    overwrite(&fixture.disk, &segment(0, "log"), 65, b"junk");
+
+    // The next pass stumbles over it.
+    assert!(fixture.try_compact(ALL, after(5_000)).is_err());
+    while fixture.log.examine(100).unwrap() {}
+    repair(&fixture, Some(&twin.log));
+    let fixture = fixture.power_cut();
+    assert_eq!(fixture.show(), "[0:a=1 1:b=1][][3:Abort][4:a= 5:d=1]");
+    assert_eq!(fixture.compact(ALL, after(5_000)), "[1:b=1][][3:Abort][4:a= 5:d=1]");
+    assert_eq!(fixture.compact(ALL, after(10_000)), "[1:b=1][][5:d=1]");
+}
+
+#[test]
+fn a_repair_from_a_more_compacted_replica_leaves_gaps() {
+    let history = || [keyed("a=1"), keyed("a=2"), keyed("b=1"), keyed("a=3")];
+    let (fixture, twin) = (with(history()).reopen(), with(history()));
+    assert_eq!(twin.compact(ALL, NOW), "[][2:b=1][3:a=3]");
+    overwrite(&fixture.disk, &segment(0, "log"), 100, &[0; 80]);
+    assert!(read_all(&fixture.log).is_err());
+    repair(&fixture, Some(&twin.log));
+    assert_eq!(fixture.power_cut().show(), "[0:a=1][2:b=1][3:a=3]");
 }

@@ -82,7 +82,7 @@ fn scrub(fixture: &Fixture) {
 }
 
 /// Repairs all that is known to be damaged, with the batches of `twin`, or else by discarding.
-fn repair(fixture: &Fixture, twin: Option<&Log>) {
+pub(crate) fn repair(fixture: &Fixture, twin: Option<&Log>) {
     while let Some(damage) = fixture.log.damage().first() {
         let mut repair = fixture.dir.begin_repair(&fixture.log, damage.segment).unwrap().unwrap();
         while repair.step().unwrap() == Step::Unfinished {
