@@ -65,7 +65,7 @@ impl Applier {
         if layers(&image) != layers(&old.image) || old.image.version() == 0 {
             view.config = Arc::new(image.config(&node.settings, Some(node.id)));
             let config = &view.config.broker;
-            node.dirs.iter().for_each(|dir| dir.set_housekeeping(housekeeping(config)));
+            node.dirs.iter().for_each(|dir| dir.set_housekeeping(housekeeping(config, &node.budget.memory)));
             node.replicas.set_throttles(config.leader_throttled_rate, config.follower_throttled_rate);
             updated = image.topics().collect();
         }

@@ -15,6 +15,7 @@ use kampa_storage::disk::{Reserve, Reserved, read_file};
 use kampa_storage::{Disk, Identity, LogDir, Options};
 
 use crate::BrokerError;
+use crate::budget::Memory;
 use crate::topic_settings::housekeeping;
 
 /// Where `kafka-storage format` leaves the id for a cluster that has yet to form, as the property `cluster.id`.
@@ -24,6 +25,7 @@ pub const CLUSTER_ID_FILE: &str = "bootstrap.properties";
 pub(crate) struct DataDirs {
     host: Arc<dyn Host>,
     disk: Arc<dyn Disk>,
+    memory: Memory,
     metadata_dir: PathBuf,
     /// For each folder that the node writes to.
     reserves: BTreeMap<PathBuf, Arc<Reserve>>,
@@ -37,6 +39,7 @@ impl DataDirs {
         host: Arc<dyn Host>,
         disk: Arc<dyn Disk>,
         config: &BrokerConfig,
+        memory: Memory,
         reserve_bytes: u64,
     ) -> Result<Self, BrokerError> {
         let (inspector, config) = (host.clone(), config.clone());
@@ -45,7 +48,7 @@ impl DataDirs {
             let formatted = check(&*disk, &config, &metadata_dir)?;
             let proposed_cluster_id = proposed_cluster_id(&*disk, &metadata_dir);
             let reserves = reserves(&disk, &config, &metadata_dir, reserve_bytes)?;
-            Ok(Self { host: inspector, disk, metadata_dir, reserves, formatted, proposed_cluster_id })
+            Ok(Self { host: inspector, disk, memory, metadata_dir, reserves, formatted, proposed_cluster_id })
         })
         .await
     }
@@ -102,14 +105,16 @@ impl DataDirs {
         config: &BrokerConfig,
         options: Options,
     ) -> Result<Vec<Arc<LiveDir>>, BrokerError> {
-        let Self { host, reserves, .. } = self;
+        let Self { host, memory, reserves, .. } = self;
         let open = |path: &PathBuf| {
             let identity = Identity { cluster_id, node_id: BrokerId(config.node_id), directory_id: random_id(&*host) };
             let open_files = options.open_files.div_ceil(config.log_dirs.len());
             // What is in memory or only in the journal when the disk fills up must fit in the reserve.
             let share = Some(reserves[path].size() / 4).filter(|&share| share > 0).unwrap_or(u64::MAX);
-            let (memory_bytes, journal_bytes) =
-                (share.min(options.memory_bytes as u64) as usize, share.min(options.journal_bytes));
+            let (memory_bytes, journal_bytes) = (
+                share.min(options.memory_bytes.min(memory.tails / config.log_dirs.len()) as u64) as usize,
+                share.min(options.journal_bytes),
+            );
             let options =
                 Options { identity: Some(identity), open_files, memory_bytes, journal_bytes, ..options.clone() };
             let (disk, path, now) =
@@ -120,7 +125,7 @@ impl DataDirs {
         dirs.iter().for_each(report_recovery);
         check_for_duplicates(&dirs)?;
         let live = |(dir, path): (_, &PathBuf)| {
-            Arc::new(LiveDir::new(host.clone(), dir, reserves[path].clone(), housekeeping(config)))
+            Arc::new(LiveDir::new(host.clone(), dir, reserves[path].clone(), housekeeping(config, &memory)))
         };
         Ok(dirs.into_iter().zip(&config.log_dirs).map(live).collect())
     }

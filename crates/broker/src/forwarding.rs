@@ -2,6 +2,7 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use kampa_host::TaskGroup;
@@ -14,12 +15,17 @@ use crate::api::{self, Call};
 use crate::net::Peer;
 use crate::node::Node;
 
+const TURN_PATIENCE: Duration = Duration::from_secs(30);
+
 impl Node {
     /// The active controller's response, once this broker has carried out whatever the request changed.
     pub(crate) async fn forward<R: Request>(&self, version: i16, request: &R) -> Result<R::Response, Unavailable> {
         let mut encoder = Encoder::new();
         frame::write_request(&mut encoder, 0, None, version, request);
+        let turn = self.host.timeout_at(self.host.now() + TURN_PATIENCE, self.budget.forwards.acquire()).await;
+        let turn = turn.ok_or(Unavailable)?;
         let answered = self.quorum.forward(without_size(encoder)).await?;
+        drop(turn);
         self.caught_up(answered.version).await?;
         ResponseFrame::parse(answered.outcome).and_then(|frame| frame.decode::<R>(version)).map_err(|_| Unavailable)
     }

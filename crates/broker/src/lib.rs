@@ -3,6 +3,8 @@
 mod api;
 mod applier;
 mod auto_create;
+mod budget;
+mod clock;
 mod coordinators;
 mod data_dirs;
 mod disks;

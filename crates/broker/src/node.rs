@@ -14,6 +14,7 @@ use kampa_replication::fetch::SessionCache;
 use kampa_replication::{Fellows, LiveDir, Replicas};
 use tokio::sync::watch;
 
+use crate::budget::Budget;
 use crate::coordinators;
 use crate::net::BufferPool;
 use crate::producer_ids::ProducerIds;
@@ -30,6 +31,7 @@ pub(crate) struct Node {
     pub(crate) id: BrokerId,
     pub(crate) host: Arc<dyn Host>,
     pub(crate) settings: Settings,
+    pub(crate) budget: Arc<Budget>,
     pub(crate) quorum: Quorum,
     pub(crate) groups: Groups,
     pub(crate) transactions: Transactions,
@@ -51,6 +53,7 @@ impl Node {
     pub(crate) fn new(
         host: Arc<dyn Host>,
         settings: Settings,
+        budget: Arc<Budget>,
         quorum: Quorum,
         replicas: Replicas,
         dirs: Vec<Arc<LiveDir>>,
@@ -69,14 +72,15 @@ impl Node {
             links: Links::new(host.clone()),
             controllers_host: elsewhere.map(|(_, address)| address.host),
             id: BrokerId(view.config.broker.node_id),
-            sessions: SessionCache::new(view.config.broker.fetch_session_slots),
-            buffers: Arc::default(),
-            validator: Validator::new(),
+            sessions: SessionCache::new(view.config.broker.fetch_session_slots, budget.memory.fetch_sessions),
+            buffers: Arc::new(BufferPool::new(budget.memory.idle_buffers)),
+            validator: Validator::new(budget.memory.decompression),
             producer_ids: ProducerIds::default(),
             view: ArcSwap::from_pointee(view.clone()),
             applied: watch::Sender::new(0),
             host,
             settings,
+            budget,
             quorum,
             replicas,
             dirs,

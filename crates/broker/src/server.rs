@@ -14,12 +14,13 @@ use kampa_storage::{Disk, Identity, RecoveryReport};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::applier::Applier;
+use crate::budget::Budget;
 use crate::data_dirs::DataDirs;
 use crate::inspector::Inspector;
 use crate::net::{Acceptor, Entrance};
 use crate::node::Node;
 use crate::registration::{self, Membership};
-use crate::{BrokerError, disks, forwarding};
+use crate::{BrokerError, clock, disks, forwarding};
 
 /// How long an orderly stop waits for the controller. The last nodes of a cluster to stop have none.
 const STEP_DOWN_PATIENCE: Duration = Duration::from_secs(2);
@@ -31,14 +32,19 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
 #[derive(Clone, Debug)]
 pub struct Options {
     /// How to run each log directory. Its identity is the broker's to fill in, and its open files are shared out.
+    /// It may get less memory and fewer files than this, on a small machine.
     pub storage: kampa_storage::Options,
     /// The room that each folder sets aside for a full disk, up to a tenth of its filesystem.
     pub reserve_bytes: u64,
+    /// How many files and connections the process may have open.
+    pub descriptors: usize,
+    /// How many nodes share the process's memory and descriptors.
+    pub nodes: usize,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { storage: kampa_storage::Options::default(), reserve_bytes: 256 << 20 }
+        Self { storage: kampa_storage::Options::default(), reserve_bytes: 256 << 20, descriptors: usize::MAX, nodes: 1 }
     }
 }
 
@@ -76,11 +82,13 @@ impl Broker {
         host: Arc<dyn Host>,
         disk: Arc<dyn Disk>,
         settings: Settings,
-        options: Options,
+        mut options: Options,
     ) -> Result<Self, BrokerError> {
         let config = settings.config().broker.clone();
+        let budget = Arc::new(Budget::new(&*host, &config, &options));
+        options.storage.open_files = budget.descriptors.file_cache;
         let acceptors = Acceptor::bind_all(&*host, &config).await?;
-        let data_dirs = DataDirs::inspect(host.clone(), disk, &config, options.reserve_bytes).await?;
+        let data_dirs = DataDirs::inspect(host.clone(), disk, &config, budget.memory, options.reserve_bytes).await?;
         let reserves = data_dirs.reserves();
 
         let (fail, mut failures) = mpsc::unbounded_channel();
@@ -102,7 +110,8 @@ impl Broker {
         let endpoints = Vec::from_iter(acceptors.iter().filter_map(Acceptor::endpoint_for_clients));
         let is_told = |acceptor: &&Acceptor| !config.is_broker || acceptor.endpoint_for_clients().is_some();
         let addresses = acceptors.iter().filter(is_told).map(Acceptor::address).collect();
-        let (entrance, membership) = (Entrance::new(host.clone(), quorum.clone(), acceptors), Membership::default());
+        let entrance = Entrance::new(host.clone(), quorum.clone(), budget.clone(), &config, acceptors);
+        let membership = Membership::default();
         let join = async {
             if !config.is_broker {
                 return await_cluster(&quorum, &config, data_dirs).await.map(|()| (settings, Vec::new()));
@@ -126,8 +135,14 @@ impl Broker {
 
         let (config, membership) = (settings.config().broker.clone(), Arc::new(membership));
         let id = BrokerId(config.node_id);
-        let replicas = Replicas::new(host.clone(), id, config.replica_lag_time_max, membership.clone());
-        let node = Node::new(host.clone(), settings, quorum, replicas, dirs);
+        let replicas = Replicas::new(
+            host.clone(),
+            id,
+            config.replica_lag_time_max,
+            budget.memory.replica_fetches,
+            membership.clone(),
+        );
+        let node = Node::new(host.clone(), settings, budget, quorum, replicas, dirs);
         if let Some(session) = membership.session() {
             node.replicas.set_epoch(session.epoch());
             session.keep_alive(node.applied(), disks::pulse(&node));
@@ -150,11 +165,17 @@ impl Broker {
         };
         broker.tasks.spawn(async move { drop(applier.run().await.map_err(|error| fail.send(error))) });
         broker.tasks.spawn(sweep(node.clone()));
+        broker.tasks.spawn(clock::report_jumps(host.clone()));
         reserves.into_iter().for_each(|reserve| broker.tasks.spawn(disks::keep_reserve(host.clone(), reserve)));
         broker.tasks.spawn(disks::examine(node.clone()));
         broker.tasks.spawn(broker.membership.clone().report_trouble(node.clone()));
         broker.tasks.spawn(broker.membership.clone().report_survivors(node.clone()));
         node.quorum.serve_forwarded(forwarding::handler(&node, broker.tasks.clone()));
+        tracing::info!(
+            "the memory budget is {} MiB, and there is room for {} clients' connections",
+            node.budget.memory.total >> 20,
+            node.budget.clients.size().min(config.max_connections),
+        );
         broker.entrance.open(node);
         Ok(broker)
     }

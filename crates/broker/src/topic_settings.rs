@@ -9,6 +9,8 @@ use kampa_protocol::batch::{Compression, Rules, TimestampType};
 use kampa_replication::{Cleaning, Housekeeping, Scrubbing};
 use kampa_storage::{CompactionConfig, LogConfig};
 
+use crate::budget::Memory;
+
 /// A topic's settings, with every layer applied.
 pub(crate) struct TopicSettings {
     pub(crate) log: LogConfig,
@@ -34,14 +36,14 @@ impl TopicSettings {
     }
 }
 
-pub(crate) fn housekeeping(config: &BrokerConfig) -> Housekeeping {
+pub(crate) fn housekeeping(config: &BrokerConfig, memory: &Memory) -> Housekeeping {
     let dirs = config.log_dirs.len().max(1);
     Housekeeping {
         retention_check_interval: config.retention_check_interval,
         producer_id_expiration: config.producer_id_expiration,
         cleaning: config.cleaner_enable.then(|| Cleaning {
             backoff: config.cleaner_backoff,
-            memory_bytes: config.cleaner_memory_bytes / dirs,
+            memory_bytes: config.cleaner_memory_bytes.min(memory.cleaner) / dirs,
             bytes_per_second: config.cleaner_bytes_per_second / dirs as f64,
         }),
         scrubbing: Scrubbing { interval: config.scrub_interval, bytes_per_second: config.scrub_bytes_per_second },

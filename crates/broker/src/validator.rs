@@ -19,7 +19,7 @@ const QUICK_COMPRESSED_MAX: usize = 256 << 10;
 /// One request may hold thousands of quick batches, so other tasks get a turn after this many decompressions.
 const DECOMPRESSIONS_PER_TURN: usize = 16;
 
-/// How many slow batches are validated at once. Each may decompress to [`Scratch::DEFAULT_LIMIT`].
+/// How many slow batches are validated at once, if there is memory for each to reach [`Scratch::DEFAULT_LIMIT`].
 const SLOW_AT_ONCE: usize = 4;
 
 pub(crate) struct Validator {
@@ -37,12 +37,13 @@ struct Scratches {
 }
 
 impl Validator {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(memory_bytes: usize) -> Self {
+        let slow_limit = memory_bytes.min(Scratch::DEFAULT_LIMIT);
         let scratches = |limit| Scratches { limit, idle: Mutex::default() };
         Self {
             quick: scratches(QUICK_DECOMPRESSED_MAX),
-            slow: scratches(Scratch::DEFAULT_LIMIT),
-            slow_turns: Semaphore::new(SLOW_AT_ONCE),
+            slow: scratches(slow_limit),
+            slow_turns: Semaphore::new(SLOW_AT_ONCE.min(memory_bytes / slow_limit)),
             decompressions: AtomicUsize::new(0),
         }
     }

@@ -83,7 +83,7 @@ pub(crate) const VERDICTS: &[(Verdict, &str)] = &[
     (Harmless, "replica.* replication.quota.* leader.imbalance.* unclean.leader.election.interval.ms"),
     (Lacking("quotas"), "quota.window.* controller.quota.* alter.log.dirs.replication.quota.*"),
     (Lacking("metrics"), "metric.reporters metrics.* kafka.metrics.* telemetry.max.bytes"),
-    (Lacking("shared queue of requests"), "queued.max.request.bytes"),
+    (Lacking("limit on requests apart from memory.budget.bytes"), "queued.max.request.bytes"),
     (Lacking("cordoned folders"), "cordoned.log.dirs"),
 ];
 

@@ -91,6 +91,8 @@ config! {
         follower_throttled_rate: Option<u64> =
             setting("follower.replication.throttled.rate", long_from(1)).cluster_wide(),
 
+        /// The [memory](overload.md) for requests, replies and buffers. Unset: half the machine's or container's. Kampa's own.
+        memory_budget: Option<usize> = setting("memory.budget.bytes", long_from(33_554_432)),
         /// The largest request. A larger one closes its connection.
         socket_request_max_bytes: usize = setting("socket.request.max.bytes", int_from(1)).default("104857600"),
         /// Connections that may wait to be accepted on each listener.
@@ -101,7 +103,7 @@ config! {
         socket_receive_buffer_bytes: Option<usize> = setting("socket.receive.buffer.bytes", int_from(-1)),
         /// How long a connection may stay silent before it is closed. -1: for ever.
         connections_max_idle: Option<Duration> = setting("connections.max.idle.ms", long_from(-1)).default("600000"),
-        /// Connections that may be open at once.
+        /// Connections that clients may have open at once, if there are memory and descriptors for them.
         max_connections: usize = setting("max.connections", int_from(1)).default(INT_MAX).cluster_wide(),
 
         /// The most record data in one Fetch response, though a first batch of any size is sent.

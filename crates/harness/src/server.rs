@@ -149,6 +149,14 @@ impl Server {
         self.process.as_ref().expect("the server is running").id()
     }
 
+    /// A figure of the process's memory, by its label in Linux's `/proc/PID/status`.
+    pub fn mebibytes(&self, label: &str) -> f64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).expect("the server is running");
+        let kibibytes =
+            status.lines().find_map(|line| line.strip_prefix(label)?.split_whitespace().next()?.parse().ok());
+        kibibytes.map(|kibibytes: f64| kibibytes / 1024.0).expect("Linux reports resident memory")
+    }
+
     /// Where clients connect.
     pub fn address(&self) -> String {
         format!("127.0.0.1:{}", self.port.number())

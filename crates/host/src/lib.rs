@@ -20,17 +20,21 @@
 //! ```
 
 mod alarm;
+mod calendar;
 mod net;
 mod os;
+mod share;
 mod task_group;
 
 use std::io;
 use std::time::{Duration, Instant};
 
 pub use alarm::{Alarm, Timer};
+pub use calendar::{Calendar, Date};
 pub use futures_util::future::BoxFuture;
 pub use net::{Connection, FileSource, ListenOptions, Listener};
 pub use os::OsHost;
+pub use share::{Charge, Level, Share};
 pub use task_group::TaskGroup;
 
 /// What a node needs of the machine that it runs on, apart from its disk.
@@ -38,8 +42,13 @@ pub trait Host: Send + Sync + 'static {
     /// The monotonic clock, for every deadline.
     fn now(&self) -> Instant;
 
-    /// The wall clock, for timestamps that are stored or shown. It may jump.
+    /// The wall clock, for timestamps that are stored or shown. It may jump, so expiry asks a [`Calendar`].
     fn unix_millis(&self) -> i64;
+
+    /// The memory that the process may use: the machine's, or its container's limit if that is less.
+    fn memory_bytes(&self) -> usize {
+        usize::MAX
+    }
 
     /// Bits that no client can predict.
     fn random(&self) -> u128;

@@ -166,10 +166,14 @@ impl Quorum {
         rpc::KEYS.contains(&api.0)
     }
 
-    /// Takes over such a connection, from which `arrived` has been read.
-    pub fn serve(&self, stream: Box<dyn Connection>, arrived: &[u8]) {
+    /// Takes over such a connection, from which `arrived` has been read, and keeps its `place` until it ends.
+    pub fn serve(&self, stream: Box<dyn Connection>, arrived: &[u8], place: kampa_host::Charge) {
         if let Some(voter) = self.voter.clone() {
-            self.tasks.spawn(voter.serve(stream, FrameReader::new(REQUEST_BYTES_MAX).starting_with(arrived)));
+            let requests = FrameReader::new(REQUEST_BYTES_MAX).starting_with(arrived);
+            self.tasks.spawn(async move {
+                voter.serve(stream, requests).await;
+                drop(place);
+            });
         }
     }
 

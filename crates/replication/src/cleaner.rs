@@ -83,7 +83,7 @@ impl<'a> Cleaner<'a> {
 
     fn dirty_share(&self, partition: &Partition) -> Option<f64> {
         let log = partition.log();
-        log.compaction_due(&log.config().compaction?, partition.cleaned_everywhere()?, self.wall_time())
+        log.compaction_due(&log.config().compaction?, partition.cleaned_everywhere()?, self.live.expiry_time())
     }
 
     /// Runs one pass, and says whether it got to the end.
@@ -102,13 +102,13 @@ impl<'a> Cleaner<'a> {
         };
         let options = CompactionOptions { config, cleaned_everywhere, memory_bytes, secret: self.host.random() };
         let (dir, log, now, began) =
-            (self.live.dir().clone(), partition.log().clone(), self.wall_time(), self.host.now());
+            (self.live.dir().clone(), partition.log().clone(), self.live.expiry_time(), self.host.now());
         let Some(mut pass) = self.host.blocking(move || dir.begin_compaction(&log, options, now)).await? else {
             return Ok(false);
         };
         while let Some((cleaning, _)) = settings() {
             let (before, rounds) = (pass.report(), self.live.round_count());
-            let (now, started) = (self.wall_time(), self.host.now());
+            let (now, started) = (Timestamp(self.host.unix_millis()), self.host.now());
             let step;
             (step, pass) = self.host.blocking(move || (pass.step(now), pass)).await;
             match step? {
@@ -136,10 +136,6 @@ impl<'a> Cleaner<'a> {
         }
         self.host.blocking(move || pass.abandon()).await;
         Ok(false)
-    }
-
-    fn wall_time(&self) -> Timestamp {
-        Timestamp(self.host.unix_millis())
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use futures_util::stream::{FuturesUnordered, StreamExt};
-use kampa_host::Host;
+use kampa_host::{Calendar, Host};
 use kampa_protocol::{Offset, PartitionId, Timestamp};
 use kampa_storage::disk::{Reserve, Room};
 use kampa_storage::{Error, Log, LogDir, LogSpec};
@@ -30,6 +30,7 @@ const HUNG_AFTER: Duration = Duration::from_secs(10);
 /// A [`LogDir`] and the partitions in it.
 pub struct LiveDir {
     host: Arc<dyn Host>,
+    calendar: Calendar,
     rounds: Arc<Rounds>,
     partitions: RwLock<HashMap<PartitionId, Arc<Partition>>>,
     housekeeping: Mutex<Housekeeping>,
@@ -101,6 +102,7 @@ impl LiveDir {
         let fitness = Fitness::new(reserve);
         let [requested, maintenance_due, memory_freed] = [(); 3].map(|()| Notify::new());
         let live = Self {
+            calendar: Calendar::new(host.clone()),
             host,
             rounds: Arc::new(Rounds {
                 dir,
@@ -175,6 +177,16 @@ impl LiveDir {
     pub fn under_repair(&self) -> impl Iterator<Item = PartitionId> {
         let ailing = self.dir().ailing_logs().into_iter();
         ailing.filter(|log| log.damage().iter().any(|damage| !damage.is_lost)).map(|log| log.id())
+    }
+
+    /// Whether its disk is full, or nearly.
+    pub fn lacks_room(&self) -> bool {
+        self.room() != Room::Ample
+    }
+
+    /// The time by which records expire, which a jump of the wall clock does not carry forward at once.
+    pub(crate) fn expiry_time(&self) -> Timestamp {
+        Timestamp(self.calendar.date().unix_millis)
     }
 
     pub(crate) fn room(&self) -> Room {
@@ -335,7 +347,7 @@ impl LiveDir {
             if self.is_stopping() {
                 return Ok(());
             }
-            let now = Timestamp(self.host.unix_millis());
+            let (now, expiry_time) = (Timestamp(self.host.unix_millis()), self.expiry_time());
             *self.maintenance_began.lock() = Some(self.host.now());
             self.blocking(move |dir| dir.maintain(now)).await?;
             *self.maintenance_began.lock() = None;
@@ -344,12 +356,12 @@ impl LiveDir {
             if !self.dir().ailing_logs().is_empty() {
                 self.ailing.notify_one();
             }
-            let urgency = if self.room() == Room::Ample { Duration::MAX } else { URGENT_RETENTION_INTERVAL };
+            let urgency = if self.lacks_room() { URGENT_RETENTION_INTERVAL } else { Duration::MAX };
             if self.host.now() - retention_checked_at >= housekeeping.retention_check_interval.min(urgency) {
                 retention_checked_at = self.host.now();
                 let expire = move |dir: &LogDir| {
-                    dir.expire_producers(now, housekeeping.producer_id_expiration.as_millis() as u64);
-                    dir.apply_retention(now)
+                    dir.expire_producers(expiry_time, housekeeping.producer_id_expiration.as_millis() as u64);
+                    dir.apply_retention(expiry_time)
                 };
                 self.starts_moved(&self.blocking(expire).await?);
             }

@@ -35,6 +35,8 @@ pub(crate) struct Local {
     pub(crate) host: Arc<dyn Host>,
     id: BrokerId,
     epoch: AtomicU64,
+    /// The memory for the responses of all leaders together.
+    pub(crate) fetch_bytes: usize,
     pub(crate) addresses: Mutex<BTreeMap<BrokerId, Address>>,
     /// Written to change roles and read to truncate, which takes too long for a partition's own lock. Without it a
     /// follower could be elected in the middle of a cut.
@@ -49,10 +51,23 @@ impl Local {
 
 impl Replicas {
     /// A broker that neither leads nor follows yet. A follower that lags for `lag_max` leaves the ISR.
-    pub fn new(host: Arc<dyn Host>, id: BrokerId, lag_max: Duration, controller: Arc<dyn Controller>) -> Self {
+    pub fn new(
+        host: Arc<dyn Host>,
+        id: BrokerId,
+        lag_max: Duration,
+        fetch_bytes: usize,
+        controller: Arc<dyn Controller>,
+    ) -> Self {
         let (tasks, reviews) = (TaskGroup::new(host.clone()), Arc::new(Reviews::new(host.clone(), lag_max)));
         tasks.spawn(reviews.clone().run(controller));
-        let local = Local { host, id, epoch: AtomicU64::new(0), addresses: Mutex::default(), roles: RwLock::new(()) };
+        let local = Local {
+            host,
+            id,
+            epoch: AtomicU64::new(0),
+            fetch_bytes,
+            addresses: Mutex::default(),
+            roles: RwLock::new(()),
+        };
         let (leaders_throttle, followers_throttle, fetchers) = Default::default();
         Self { local: Arc::new(local), reviews, fetchers, leaders_throttle, followers_throttle, tasks }
     }

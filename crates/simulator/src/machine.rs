@@ -148,5 +148,5 @@ fn options(rng: &mut Rng) -> Options {
         checkpoint_interval_ms: rng.u64(500..10_000),
         ..Default::default()
     };
-    Options { storage, reserve_bytes: 0 }
+    Options { storage, reserve_bytes: 0, ..Options::default() }
 }

@@ -17,6 +17,7 @@ use super::cluster::Address;
 use super::leader_hints::LeaderHints;
 use super::refusal::WireError;
 use super::{Call, READ_COMMITTED};
+use crate::net::Hold;
 use crate::view::{TopicRef, View};
 
 /// Earlier versions carry the message formats from before Kafka 0.11.
@@ -26,12 +27,13 @@ pub(super) const VERSION_MIN: i16 = 4;
 const HIGH_WATERMARK_LINGER: Duration = Duration::from_millis(10);
 
 /// Waits for records until `poll_given_up` is ready, which it must be by the deadline that it is given. The response's
-/// records are detached, and pushed onto `chunks`.
+/// records are detached, pushed onto `chunks`, and counted in `hold`.
 pub(crate) async fn handle(
     call: &Call<'_>,
     request: FetchRequest,
     mut poll_given_up: impl FnMut(&mut Context<'_>, Instant) -> Poll<()>,
     chunks: &mut Vec<Chunk>,
+    hold: &mut Hold,
 ) -> FetchResponse {
     let (node, host) = (call.node, &*call.node.host);
     if call.version() < VERSION_MIN {
@@ -78,7 +80,8 @@ pub(crate) async fn handle(
         }
         push(&mut responses, answer.key, data);
     };
-    session.read(host, max_bytes, chunks, on_answer).await;
+    hold.begin(node).await;
+    session.read(host, max_bytes, chunks, |read| hold.add(read), on_answer).await;
     let node_endpoints = hint_at_leaders(call, &mut responses, by_id);
     FetchResponse { session_id: lease.release(host.now()), responses, node_endpoints, ..Default::default() }
 }

@@ -12,9 +12,10 @@ use kampa_protocol::Str;
 
 use super::Peer;
 use crate::BrokerError;
+use crate::budget::{Budget, Shortage};
 
 /// How long accepting pauses when there is no room for another connection.
-pub(super) const PAUSE: Duration = Duration::from_millis(100);
+const PAUSE: Duration = Duration::from_millis(100);
 
 pub(crate) struct Acceptor {
     listener: Box<dyn Listener>,
@@ -90,8 +91,7 @@ impl Acceptor {
     }
 
     /// The next connection, however long the system is unable to give one.
-    pub(super) async fn accept(&mut self, host: &dyn Host) -> (Box<dyn Connection>, Peer) {
-        let mut was_failing = false;
+    pub(super) async fn accept(&mut self, host: &dyn Host, budget: &Budget) -> (Box<dyn Connection>, Peer) {
         loop {
             match self.listener.accept().await {
                 Ok(stream) => {
@@ -100,9 +100,8 @@ impl Acceptor {
                 }
                 Err(error) if matches!(error.kind(), ErrorKind::ConnectionAborted | ErrorKind::ConnectionReset) => {}
                 Err(error) => {
-                    if !std::mem::replace(&mut was_failing, true) {
-                        tracing::warn!("cannot accept connections on {} for now: {error}", self.address());
-                    }
+                    tracing::debug!("cannot accept connections on {} for now: {error}", self.address());
+                    budget.note(Shortage::Descriptors, host.now());
                     host.sleep(PAUSE).await;
                 }
             }

@@ -11,11 +11,13 @@ use bytes::Bytes;
 use memmap2::{MmapMut, MmapOptions};
 use parking_lot::Mutex;
 
-/// The most memory that idle buffers may hold.
+/// The most memory that idle buffers may hold, on any machine.
 const IDLE_BYTES_MAX: usize = 24 << 20;
 
-#[derive(Default)]
-pub(crate) struct BufferPool(Mutex<Idle>);
+pub(crate) struct BufferPool {
+    idle: Mutex<Idle>,
+    idle_bytes_max: usize,
+}
 
 #[derive(Default)]
 struct Idle {
@@ -39,6 +41,10 @@ pub(super) struct Loan {
 }
 
 impl BufferPool {
+    pub(crate) fn new(idle_bytes_max: usize) -> Self {
+        Self { idle: Mutex::default(), idle_bytes_max: idle_bytes_max.min(IDLE_BYTES_MAX) }
+    }
+
     pub(super) fn lend(self: &Arc<Self>, size: usize) -> io::Result<Loan> {
         let buffer = match self.take(size) {
             Some(buffer) => buffer,
@@ -52,13 +58,13 @@ impl BufferPool {
 
     /// Frees the buffers that nobody has wanted since the last sweep.
     pub(crate) fn sweep(&self) {
-        let mut idle = self.0.lock();
+        let mut idle = self.idle.lock();
         idle.buffers.retain_mut(|(_, is_stale)| !mem::replace(is_stale, true));
         idle.bytes = idle.buffers.iter().map(|(buffer, _)| buffer.touched).sum();
     }
 
     fn take(&self, size: usize) -> Option<Buffer> {
-        let mut idle = self.0.lock();
+        let mut idle = self.idle.lock();
         // A much larger one would be pinned by a batch that the memory budget counts as small.
         let fits = |(buffer, _): &(Buffer, bool)| buffer.memory.len() >= size && buffer.touched <= 4 * size;
         let place = idle.buffers.iter().rposition(fits)?;
@@ -68,10 +74,10 @@ impl BufferPool {
     }
 
     fn put_back(&self, buffer: Buffer) {
-        let mut idle = self.0.lock();
+        let mut idle = self.idle.lock();
         idle.bytes += buffer.touched;
         idle.buffers.push_back((buffer, false));
-        while idle.bytes > IDLE_BYTES_MAX
+        while idle.bytes > self.idle_bytes_max
             && let Some((oldest, _)) = idle.buffers.pop_front()
         {
             idle.bytes -= oldest.touched;
@@ -83,6 +89,15 @@ impl Loan {
     /// Where the rest of the frame goes.
     pub(super) fn unfilled(&mut self) -> &mut [u8] {
         self.buffer.as_mut().map_or(&mut [], |buffer| &mut buffer.memory[self.filled..self.size])
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.size
+    }
+
+    /// The memory that it takes so far.
+    pub(super) fn resident(&self) -> usize {
+        self.buffer.as_ref().map_or(0, |buffer| buffer.touched.max(self.filled))
     }
 
     pub(super) fn advance(&mut self, bytes: usize) {

@@ -1,64 +1,174 @@
 //! Cuts a connection's bytes into frames.
 //!
 //! Small frames share the connection's own buffer, and several arrive in one read. A large one is read straight into a
-//! buffer of its own, which its batches keep until they are written. Either takes memory only as bytes arrive.
+//! buffer of its own, which its batches keep until they are written. Either takes memory only as bytes arrive, and is
+//! charged to the budget in the same way, so that claiming a size costs others nothing.
 
 use std::io;
 use std::pin::pin;
-use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, ready};
 
 use bytes::{Bytes, BytesMut};
-use kampa_host::Connection;
+use kampa_host::{BoxFuture, Charge, Connection, Level};
 use kampa_protocol::frame::{self, PREFIX_LEN};
 use tokio::io::AsyncReadExt;
+use tokio::sync::OwnedSemaphorePermit;
 
-use super::buffers::{BufferPool, Loan};
+use super::buffers::Loan;
 use super::connection::Closed;
+use crate::budget::Shortage;
+use crate::node::Node;
 
 /// The storage layer copies the batches of a frame up to this size, so they never pin the shared buffer.
 const SMALL_FRAME_MAX: usize = kampa_storage::COPIED_BODY_MAX;
 
-/// The least room that a read is given.
+/// Above what clients send unless they are told to. No one read takes more, which bounds how far it passes the budget.
+const USUAL_FRAME_MAX: usize = 1280 << 10;
+
+/// The least room that a read is given. A frame within this never waits for memory.
 const READ_MIN: usize = 2 << 10;
 
-pub(super) struct Inbox {
-    pool: Arc<BufferPool>,
+pub(super) struct Inbox<'a> {
+    node: &'a Node,
     size_max: usize,
     small: BytesMut,
+    has_grown: bool,
     /// The large frame that is arriving.
     large: Option<Loan>,
+    received: usize,
+    standing: Standing,
+    charge: Charge,
+    /// Stands in for any further charge, until the frame has been handled.
+    overdraft: Option<OwnedSemaphorePermit>,
+    /// Set while reading waits for memory. It yields the overdraft, unless there is room first.
+    wait: Option<BoxFuture<'a, Option<OwnedSemaphorePermit>>>,
 }
 
-impl Inbox {
-    pub(super) fn new(pool: Arc<BufferPool>, size_max: usize, arrived: BytesMut) -> Self {
-        Self { pool, size_max, small: arrived, large: None }
+/// Who is sending, which decides how full the budget may be for it to go on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    Newcomer,
+    /// A client that has finished a frame of some size before.
+    Regular,
+    Node,
+}
+
+impl<'a> Inbox<'a> {
+    pub(super) fn new(node: &'a Node, size_max: usize, arrived: BytesMut, is_from_node: bool) -> Self {
+        Self {
+            node,
+            size_max,
+            small: arrived,
+            has_grown: false,
+            large: None,
+            received: 0,
+            standing: if is_from_node { Standing::Node } else { Standing::Newcomer },
+            charge: node.budget.requests.charge(),
+            overdraft: None,
+            wait: None,
+        }
     }
 
-    /// The next frame without its prefix, if all of it has arrived.
+    /// The next frame without its prefix, if all of it has arrived. It stays charged until [`release`](Self::release).
     pub(super) fn next_frame(&mut self) -> Result<Option<Bytes>, Closed> {
         if self.large.is_none() {
             let Some(size) = frame::size(&self.small, self.size_max)?.filter(|&size| size > SMALL_FRAME_MAX) else {
                 return Ok(frame::split(&mut self.small, self.size_max)?);
             };
+            if size > self.node.budget.memory.requests && self.standing != Standing::Node {
+                return Err(Closed::BeyondBudget(size));
+            }
             let arrived = self.small.split_to(self.small.len().min(PREFIX_LEN + size)).split_off(PREFIX_LEN);
-            let large = self.large.insert(self.pool.lend(size)?);
+            let large = self.large.insert(self.node.buffers.lend(size)?);
             large.unfilled()[..arrived.len()].copy_from_slice(&arrived);
             large.advance(arrived.len());
         }
         Ok(self.large.take_if(|large| large.unfilled().is_empty()).map(Loan::into_bytes))
     }
 
+    /// Stops counting the frame that was last taken.
+    pub(super) fn release(&mut self) {
+        if self.standing == Standing::Newcomer && (self.charge.amount() > 0 || self.overdraft.is_some()) {
+            self.standing = Standing::Regular;
+        }
+        (self.overdraft, self.wait) = (None, None);
+        self.charge.set(0);
+        if self.has_grown && self.small.len() < READ_MIN && self.node.budget.is_crowded() {
+            (self.small, self.has_grown) = (self.small[..].into(), false);
+        }
+    }
+
     /// Reads once, when [`next_frame`](Self::next_frame) has nothing. Zero means that the peer has stopped sending.
     pub(super) fn poll_fill(&mut self, cx: &mut Context<'_>, stream: &mut dyn Connection) -> Poll<io::Result<usize>> {
-        let Some(large) = &mut self.large else {
-            // Room for as much again as is waiting lets the buffer grow to suit its client.
-            self.small.reserve(self.small.len().max(READ_MIN));
-            return pin!(stream.read_buf(&mut self.small)).poll(cx);
+        ready!(self.poll_room(cx));
+        let read = match &mut self.large {
+            Some(large) => {
+                let room = large.unfilled();
+                let len = room.len().min(USUAL_FRAME_MAX);
+                ready!(pin!(stream.read(&mut room[..len])).poll(cx)).inspect(|&read| large.advance(read))?
+            }
+            None => {
+                // Room for as much again as is waiting lets the buffer grow to suit its client.
+                self.has_grown |= self.small.len() > READ_MIN;
+                self.small.reserve(self.small.len().max(READ_MIN));
+                ready!(pin!(stream.read_buf(&mut self.small)).poll(cx))?
+            }
         };
-        pin!(stream.read(large.unfilled())).poll(cx).map_ok(|read| {
-            large.advance(read);
-            read
-        })
+        self.received = self.received.wrapping_add(read);
+        if self.large.is_some() && self.would_charge() {
+            self.recharge();
+        }
+        Poll::Ready(Ok(read))
+    }
+
+    /// How many bytes it has ever read, if it now waits for its peer to go on with a frame.
+    pub(super) fn midway(&self) -> Option<usize> {
+        (self.wait.is_none() && (self.large.is_some() || !self.small.is_empty())).then_some(self.received)
+    }
+
+    /// Whether a further read would count against the budget.
+    pub(super) fn would_charge(&self) -> bool {
+        self.standing != Standing::Node && (self.large.is_some() || self.small.len() >= READ_MIN)
+    }
+
+    /// Whether others need the memory that it holds.
+    pub(super) fn is_short(&self) -> bool {
+        let holds_any = self.charge.amount() > 0 || self.overdraft.is_some() || self.wait.is_some();
+        holds_any && !self.charge.share().is_below(Level::Half)
+    }
+
+    fn poll_room(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        if !self.would_charge() {
+            return Poll::Ready(());
+        }
+        self.recharge();
+        let level = match self.standing {
+            _ if self.large.as_ref().is_some_and(|large| large.size() > USUAL_FRAME_MAX) => Level::Half,
+            Standing::Newcomer => Level::ThreeQuarters,
+            Standing::Regular | Standing::Node => Level::Full,
+        };
+        let Node { budget, host, .. } = self.node;
+        while self.overdraft.is_none() && !budget.requests.is_below(level) {
+            let wait = self.wait.get_or_insert_with(|| {
+                budget.note(Shortage::Requests, host.now());
+                Box::pin(async move {
+                    tokio::select! {
+                        biased;
+                        overdraft = budget.overdraft.clone().acquire_owned() => overdraft.ok(),
+                        () = budget.requests.below(level) => None,
+                    }
+                })
+            });
+            self.overdraft = ready!(wait.as_mut().poll(cx));
+            self.wait = None;
+        }
+        self.wait = None;
+        Poll::Ready(())
+    }
+
+    fn recharge(&mut self) {
+        if self.overdraft.is_none() {
+            self.charge.set(self.large.as_ref().map_or(self.small.len(), Loan::resident));
+        }
     }
 }

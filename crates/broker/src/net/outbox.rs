@@ -3,16 +3,19 @@
 use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use kampa_host::{Connection, FileSource};
 use kampa_protocol::{Encoder, Request, RequestHeader, frame};
 use kampa_storage::{Chunk, DiskFile};
 
+use crate::budget::{Budget, RETAINED_BYTES_MAX};
+
 /// The most slices that one write may have on Linux.
 const SLICES_MAX: usize = 1024;
 
-/// Buffers that an unusually large response has grown past this are not kept.
-const RETAINED_BYTES_MAX: usize = 256 << 10;
+/// The buffers that are kept for the next response even in a crowd.
+const RETAINED_BYTES_MIN: usize = 1 << 10;
 
 #[derive(Default)]
 pub(super) struct Outbox {
@@ -37,11 +40,26 @@ impl Outbox {
         self.encoder.is_empty()
     }
 
-    /// Sends everything, with one write for each stretch between two files.
-    pub(super) async fn flush(&mut self, stream: &mut dyn Connection) -> io::Result<()> {
+    /// The memory that it takes, apart from records.
+    pub(super) fn footprint(&self) -> usize {
+        self.encoder.bytes().len() + size_of_val(&self.chunks[..])
+    }
+
+    /// Forgets what has been sent.
+    pub(super) fn clear(&mut self, budget: &Budget) {
+        let footprint = self.footprint();
+        if footprint > RETAINED_BYTES_MAX || (footprint > RETAINED_BYTES_MIN && budget.is_crowded()) {
+            *self = Self::default();
+        }
+        self.encoder.clear();
+        self.chunks.clear();
+    }
+
+    /// Sends everything, with one write for each stretch between two files, and counts the bytes as they go.
+    pub(super) async fn send(&self, stream: &mut dyn Connection, moved: &AtomicUsize) -> io::Result<()> {
         let bytes = self.encoder.bytes();
         if self.chunks.is_empty() {
-            write_all(stream, &mut [IoSlice::new(bytes)], false).await?;
+            write_all(stream, &mut [IoSlice::new(bytes)], false, moved).await?;
         } else {
             let (mut slices, mut chunks, mut sent) =
                 (Vec::with_capacity(2 * self.chunks.len() + 1), self.chunks.iter(), 0);
@@ -55,26 +73,26 @@ impl Outbox {
                     match chunk {
                         Chunk::Memory(bytes) => slices.push(IoSlice::new(bytes)),
                         Chunk::File { file, position, len } => {
-                            write_all(stream, &mut slices, true).await?;
+                            write_all(stream, &mut slices, true, moved).await?;
                             slices.clear();
-                            send_file(stream, &Segment(&**file), *position, *len).await?;
+                            send_file(stream, &Segment(&**file), *position, *len, moved).await?;
                         }
                     }
                 }
             }
             slices.push(IoSlice::new(&bytes[sent..]));
-            write_all(stream, &mut slices, false).await?;
+            write_all(stream, &mut slices, false, moved).await?;
         }
-        if bytes.len() + size_of_val(&self.chunks[..]) > RETAINED_BYTES_MAX {
-            *self = Self::default();
-        }
-        self.encoder.clear();
-        self.chunks.clear();
         Ok(())
     }
 }
 
-async fn write_all(stream: &mut dyn Connection, mut slices: &mut [IoSlice<'_>], more: bool) -> io::Result<()> {
+async fn write_all(
+    stream: &mut dyn Connection,
+    mut slices: &mut [IoSlice<'_>],
+    more: bool,
+    moved: &AtomicUsize,
+) -> io::Result<()> {
     IoSlice::advance_slices(&mut slices, 0);
     while !slices.is_empty() {
         let written = poll_fn(|cx| match &slices[..slices.len().min(SLICES_MAX)] {
@@ -84,7 +102,10 @@ async fn write_all(stream: &mut dyn Connection, mut slices: &mut [IoSlice<'_>], 
         });
         match written.await? {
             0 => return Err(io::ErrorKind::WriteZero.into()),
-            written => IoSlice::advance_slices(&mut slices, written),
+            written => {
+                moved.fetch_add(written, Ordering::Relaxed);
+                IoSlice::advance_slices(&mut slices, written);
+            }
         }
     }
     Ok(())
@@ -96,12 +117,14 @@ async fn send_file(
     file: &Segment<'_>,
     mut position: u64,
     mut len: usize,
+    moved: &AtomicUsize,
 ) -> io::Result<()> {
     while len > 0 {
         let sent = poll_fn(|cx| stream.poll_send_file(cx, file, position, len)).await?;
         if sent == 0 {
             return Err(io::Error::other("a segment ended before the records that were being sent from it"));
         }
+        moved.fetch_add(sent, Ordering::Relaxed);
         position += sent as u64;
         len -= sent;
     }

@@ -101,7 +101,7 @@ impl<S: Shard> Coordinator<S> {
 
     /// Returns once the shard has been dropped.
     async fn keep_time(&self) {
-        let Shared { host, config, .. } = &*self.shared;
+        let Shared { host, calendar, config, .. } = &*self.shared;
         let mut expiry_at = host.now() + config.expiry_interval;
         while let Ok((wakes_at, _)) = self.with_active(|active, now| {
             let pause = if self.partition.is_unwritable() { UNWRITABLE_PAUSE } else { Duration::ZERO };
@@ -109,7 +109,9 @@ impl<S: Shard> Coordinator<S> {
                 active.shard.on_due(now, &mut active.effects);
                 if now.instant >= expiry_at {
                     expiry_at = now.instant + config.expiry_interval;
-                    active.shard.expire(now, &mut active.effects);
+                    active
+                        .shard
+                        .expire(Now { unix: Timestamp(calendar.date().unix_millis), ..now }, &mut active.effects);
                 }
             }
             let due = active.shard.due().map_or(expiry_at, |deadline| deadline.min(expiry_at));
@@ -121,7 +123,7 @@ impl<S: Shard> Coordinator<S> {
     }
 
     async fn load(&self) {
-        let Shared { host, config, images, loading } = &*self.shared;
+        let Shared { host, config, images, loading, .. } = &*self.shared;
         let Ok(appended) = self.log_end().await else { return self.resign() };
         let (mut shard, log) = (S::empty(&config.shard, host.random()), self.partition.log().clone());
         let turn = loading.lock().await;

@@ -10,7 +10,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use kampa_host::{Host, TaskGroup};
+use kampa_host::{Calendar, Host, TaskGroup};
 use kampa_metadata::ClusterImage;
 use kampa_protocol::batch::Outcome;
 use kampa_protocol::{DecodeError, LeaderEpoch, ProducerId};
@@ -94,6 +94,7 @@ pub struct Coordinators<S: Shard> {
 
 struct Shared<S: Shard> {
     host: Arc<dyn Host>,
+    calendar: Calendar,
     config: ServiceConfig<S::Config>,
     images: watch::Receiver<ClusterImage>,
     /// Partitions load one at a time, which leaves the disk and the other cores to clients.
@@ -104,7 +105,8 @@ impl<S: Shard> Coordinators<S> {
     /// A broker that coordinates nothing yet. `images` tells it which topics still exist.
     pub fn new(host: Arc<dyn Host>, config: ServiceConfig<S::Config>, images: watch::Receiver<ClusterImage>) -> Self {
         let tasks = TaskGroup::new(host.clone());
-        let shared = Arc::new(Shared { host, config, images, loading: Mutex::new(()) });
+        let shared =
+            Arc::new(Shared { calendar: Calendar::new(host.clone()), host, config, images, loading: Mutex::new(()) });
         Self { shared, tasks, coordinators: RwLock::default() }
     }
 

@@ -9,6 +9,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::{Instant, SystemTime};
 
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System};
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
 
@@ -56,6 +57,18 @@ impl Host for OsHost {
     fn unix_millis(&self) -> i64 {
         let since_epoch = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         i64::try_from(since_epoch.as_millis()).unwrap_or(i64::MAX)
+    }
+
+    fn memory_bytes(&self) -> usize {
+        let Ok(mut system) = System::new() else { return usize::MAX };
+        let own = sysinfo::Pid::from_u32(std::process::id());
+        system.refresh_memory();
+        let no_details = ProcessRefreshKind::nothing().without_tasks();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, no_details);
+        let cgroup = system.process(own).and_then(|process| process.cgroup_limits());
+        // Zero means that the system does not say.
+        let known = cgroup.map(|it| it.total_memory).into_iter().chain([system.total_memory()]).filter(|&it| it > 0);
+        known.min().and_then(|bytes| bytes.try_into().ok()).unwrap_or(usize::MAX)
     }
 
     fn random(&self) -> u128 {

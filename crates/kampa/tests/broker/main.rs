@@ -7,6 +7,8 @@ mod groups;
 mod install;
 mod layering;
 mod offsets;
+#[cfg(target_os = "linux")]
+mod overload;
 mod produce;
 mod settings;
 mod start;

@@ -1,13 +1,13 @@
 //! What replicas hold, and what clients are told of them.
 
-use kampa_harness::{Signal, requests, soon};
+use kampa_harness::{Client, Signal, requests, soon};
 use kampa_protocol::ErrorCode;
 use kampa_protocol::messages::delete_records::{DeleteRecordsPartition, DeleteRecordsRequest, DeleteRecordsTopic};
 use kampa_protocol::messages::fetch::FetchRequest;
 use kampa_protocol::messages::list_offsets::{ListOffsetsPartition, ListOffsetsRequest, ListOffsetsTopic};
 use kampa_protocol::messages::produce::ProduceRequest;
 
-use crate::fixture::{TOPIC, create, default, offer, produce, separate};
+use crate::fixture::{TOPIC, await_log, create, default, offer, produce, separate};
 use crate::router::Router;
 
 #[test]
@@ -28,6 +28,27 @@ fn groups_outlive_the_broker_that_the_cluster_began_with() {
     assert_eq!(router.committed("readers"), 7);
     router.commit("readers", 8);
     assert_eq!(router.committed("readers"), 8);
+}
+
+#[test]
+fn a_follower_gets_through_to_a_leader_and_controller_that_has_no_place_for_clients() {
+    let mut cluster = separate(1, 2);
+    cluster.nodes().for_each(|node| node.configure("max.connections=8\nsocket.listen.backlog.size=1000"));
+    cluster.start();
+    create(&cluster[0], TOPIC, &[&[1, 2]], &[("min.insync.replicas", "2")]);
+    let mut client = cluster[0].client();
+    assert!(client.lists_a_broker());
+    cluster[1].kill();
+    let addresses = [cluster[0].address(), cluster.controllers[0].controller_address()];
+    let _flood = addresses.map(|address| Vec::from_iter((0..300).map(|_| Client::connect(&address).unwrap())));
+    await_log(&cluster[0], "raise max.connections");
+    await_log(&cluster.controllers[0], "raise max.connections");
+
+    cluster[1].start();
+    let request = produce(TOPIC, 0, "on both");
+    soon("both to have it", || {
+        client.call(12, &request).responses[0].partition_responses[0].error_code.into_result().ok()
+    });
 }
 
 #[test]

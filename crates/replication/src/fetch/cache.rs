@@ -4,9 +4,10 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use kampa_host::Host;
+use kampa_host::{Charge, Host, Level, Share};
 use parking_lot::Mutex;
 
 use super::Session;
@@ -28,11 +29,13 @@ const FOLLOWER_SLOTS: usize = 256;
 /// Sessions by id.
 pub struct SessionCache {
     slots: usize,
+    memory: Arc<Share>,
     sessions: Mutex<BTreeMap<i32, Cached>>,
 }
 
 struct Cached {
     next_epoch: i32,
+    charge: Charge,
     /// The session and when it was put back, unless a fetch has it.
     resting: Option<(Box<Session>, Instant)>,
 }
@@ -58,17 +61,18 @@ pub struct Lease<'a> {
 struct Claim<'a> {
     cache: &'a SessionCache,
     id: Option<i32>,
+    is_follower: bool,
 }
 
 impl SessionCache {
-    /// A cache of at most `slots` sessions.
-    pub fn new(slots: usize) -> Self {
-        Self { slots, sessions: Mutex::default() }
+    /// A cache of at most `slots` sessions. Once they take `memory_bytes`, only followers' may grow.
+    pub fn new(slots: usize, memory_bytes: usize) -> Self {
+        Self { slots, memory: Share::new(memory_bytes), sessions: Mutex::default() }
     }
 
     /// The session for a fetch with this id and epoch.
     pub fn lease(&self, host: &dyn Host, id: i32, epoch: i32, is_follower: bool) -> Result<Lease<'_>, SessionError> {
-        let lease = |session, id| Ok(Lease { session, claim: Claim { cache: self, id } });
+        let lease = |session, id| Ok(Lease { session, claim: Claim { cache: self, id, is_follower } });
         if id == 0 && epoch == FINAL_EPOCH {
             return lease(Box::default(), None);
         }
@@ -77,7 +81,7 @@ impl SessionCache {
             let ended = sessions.remove(&id);
             let slots = self.slots + if is_follower { FOLLOWER_SLOTS } else { 0 };
             let wanted = epoch == INITIAL_EPOCH && sessions.len() < slots;
-            let new_id = wanted.then(|| reserve(&mut sessions, host));
+            let new_id = wanted.then(|| reserve(&mut sessions, host, self.memory.charge()));
             drop((sessions, ended));
             return lease(Box::default(), new_id);
         }
@@ -96,11 +100,11 @@ impl SessionCache {
 }
 
 /// Ids are random, so that no client stumbles on another's.
-fn reserve(sessions: &mut BTreeMap<i32, Cached>, host: &dyn Host) -> i32 {
+fn reserve(sessions: &mut BTreeMap<i32, Cached>, host: &dyn Host, charge: Charge) -> i32 {
     loop {
         let id = (host.random() as i32 & i32::MAX).max(1);
         if let Entry::Vacant(slot) = sessions.entry(id) {
-            slot.insert(Cached { next_epoch: 1, resting: None });
+            slot.insert(Cached { next_epoch: 1, charge, resting: None });
             return id;
         }
     }
@@ -111,11 +115,17 @@ impl Lease<'_> {
     pub fn release(self, now: Instant) -> i32 {
         let Self { session, mut claim } = self;
         let keep = (1..=PARTITIONS_MAX).contains(&session.partition_count());
-        let Some(id) = claim.id.take_if(|_| keep) else { return 0 };
-        claim.cache.sessions.lock().get_mut(&id).map_or(0, |cached| {
-            cached.resting = Some((session, now));
-            id
-        })
+        let Some(id) = claim.id.filter(|_| keep) else { return 0 };
+        let (cache, footprint) = (claim.cache, session.footprint());
+        let mut sessions = cache.sessions.lock();
+        let Some(cached) = sessions.get_mut(&id) else { return 0 };
+        let has_grown = footprint > cached.charge.amount();
+        cached.charge.set(footprint);
+        if has_grown && !claim.is_follower && !cache.memory.is_below(Level::Full) {
+            return 0;
+        }
+        (cached.resting, claim.id) = (Some((session, now)), None);
+        id
     }
 }
 

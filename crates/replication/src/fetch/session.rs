@@ -105,6 +105,11 @@ impl Session {
         self.cursors.len()
     }
 
+    /// Roughly the memory that it takes, with its subscriptions.
+    pub(super) fn footprint(&self) -> usize {
+        size_of::<Self>() + self.cursors.capacity() * (size_of::<Cursor>() + 2 * size_of::<Key>())
+    }
+
     /// Whether its topics are named by id, unless it has none.
     pub fn uses_topic_ids(&self) -> Option<bool> {
         self.cursors.iter().next().map(|(_, cursor)| cursor.key.topic_id != Uuid::ZERO)
@@ -177,20 +182,25 @@ impl Session {
     }
 
     /// Reads up to `max_bytes` onto `chunks`, or one batch if that is larger, and tells `answer` of each partition
-    /// that the consumer is owed word of, in the order of their chunks.
+    /// that the consumer is owed word of, in the order of their chunks. It reads no more once `has_room` says no, on
+    /// being shown a partition's chunks.
     pub async fn read(
         &mut self,
         host: &dyn Host,
-        max_bytes: usize,
+        mut max_bytes: usize,
         chunks: &mut Vec<Chunk>,
+        mut has_room: impl FnMut(&[Chunk]) -> bool,
         mut answer: impl FnMut(Answer<'_>),
     ) {
         let (mut total, mut kept) = (0, 0);
         for place in 0..self.listed.len() {
             let slot = self.listed[place];
-            let cursor = &mut self.cursors[slot];
+            let (cursor, pushed_before) = (&mut self.cursors[slot], chunks.len());
             let (bytes, aborted) = cursor.read(host, max_bytes.saturating_sub(total), total == 0, chunks).await;
             total += bytes;
+            if bytes > 0 && !has_room(&chunks[pushed_before..]) {
+                max_bytes = total;
+            }
             let bounds = cursor.seen.as_ref().ok().map(marks);
             if mem::replace(&mut cursor.told, bounds) != bounds || bounds.is_none() || bytes > 0 {
                 answer(Answer { key: &cursor.key, bounds: cursor.seen.clone(), bytes, aborted });

@@ -23,7 +23,7 @@ use crate::replicas::Local;
 use crate::{FollowerId, Partition};
 
 const FETCH_VERSION: i16 = 17;
-const FETCH_BYTES_MAX: i32 = 8 << 20;
+const FETCH_BYTES_MAX: usize = 8 << 20;
 const FETCH_WAIT_MS: i32 = 500;
 
 /// A leader does not read while it sends a response, nor a follower while it sends an Ack. So that neither waits for
@@ -102,9 +102,12 @@ impl Fetcher {
         let address = self.local.addresses.lock().get(&self.leader).cloned().ok_or(LinkError::NoAddress)?;
         let connection = host.timeout_at(host.now() + CONNECT_TIMEOUT, Connection::open(&*host, &address)).await;
         let mut connection = connection.ok_or(LinkError::TimedOut)??;
+        // An Ack comes first, by which a leader that has no place for more clients knows a follower.
+        connection.queue(0, &AckRequest::default());
+        let max_bytes = FETCH_BYTES_MAX.min(self.local.fetch_bytes / self.local.addresses.lock().len().max(1));
         // A leader forgets a follower's progress when its broker epoch changes, so all must then be said again.
         while !self.session.is_empty() && self.local.identity() == identity {
-            let response = self.fetch(&mut connection, identity).await?;
+            let response = self.fetch(&mut connection, identity, max_bytes).await?;
             if response.error_code != ErrorCode::NONE {
                 return Err(LinkError::Refused(response.error_code));
             }
@@ -121,7 +124,12 @@ impl Fetcher {
     }
 
     /// Sends a fetch, and then Acks until it is answered.
-    async fn fetch(&mut self, connection: &mut Connection, identity: FollowerId) -> Result<FetchResponse, LinkError> {
+    async fn fetch(
+        &mut self,
+        connection: &mut Connection,
+        identity: FollowerId,
+        max_bytes: usize,
+    ) -> Result<FetchResponse, LinkError> {
         let Self { local, session, arrivals, alarm, .. } = self;
         let (FollowerId { broker, broker_epoch }, now) = (identity, local.host.now());
         session.retry_due(now);
@@ -133,7 +141,7 @@ impl Fetcher {
             },
             max_wait_ms: FETCH_WAIT_MS,
             min_bytes: 1,
-            max_bytes: FETCH_BYTES_MAX,
+            max_bytes: max_bytes as i32,
             ..session.next_fetch()
         };
         let (correlation_id, deadline) = (connection.queue(FETCH_VERSION, &request), now + TIMEOUT);

@@ -100,7 +100,7 @@ impl Broker {
             }
         });
         let (recorder, proposed) = watch::channel(Vec::new());
-        let replicas = Replicas::new(host.clone(), BrokerId(id), PATIENCE, Arc::new(Recorder(recorder)));
+        let replicas = Replicas::new(host.clone(), BrokerId(id), PATIENCE, usize::MAX, Arc::new(Recorder(recorder)));
         Self { host, dir, partition, proposed, replicas, address, _folder: folder }
     }
 
@@ -127,7 +127,7 @@ impl Broker {
     pub(crate) async fn read(&self, session: &mut Session) -> Option<Result<usize, PartitionError>> {
         let mut outcome = None;
         let note = |Answer { bounds, bytes, .. }: Answer<'_>| outcome = Some(bounds.map(|_| bytes));
-        session.read(&*self.host, 1 << 20, &mut Vec::new(), note).await;
+        session.read(&*self.host, 1 << 20, &mut Vec::new(), |_| true, note).await;
         outcome
     }
 
@@ -198,7 +198,7 @@ fn seek(session: &mut Session, request: &FetchRequest) {
 
 async fn respond(host: &dyn Host, session: &mut Session) -> FetchResponse {
     let (mut chunks, mut outcome, mut records) = (Vec::new(), None, Vec::new());
-    session.read(host, 1 << 20, &mut chunks, |Answer { bounds, .. }| outcome = Some(bounds)).await;
+    session.read(host, 1 << 20, &mut chunks, |_| true, |Answer { bounds, .. }| outcome = Some(bounds)).await;
     chunks.iter().for_each(|chunk| chunk.copy_to(&mut records).unwrap());
     let blank = PartitionData { records: bytes::Bytes::from(records).into(), ..Default::default() };
     let data = outcome.map(|outcome| match outcome {

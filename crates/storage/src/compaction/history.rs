@@ -48,6 +48,8 @@ impl History {
         now: Timestamp,
     ) {
         (self.swept_at, self.first_waiting) = (now, first_waiting);
+        // A pass that was stamped while the clock ran ahead would hold back every later tombstone.
+        self.passes.iter_mut().for_each(|pass| pass.at = pass.at.min(now));
         if end <= self.cleaned_end() {
             return;
         }

@@ -6,6 +6,9 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
+
+use rustix::io::Errno;
 
 use super::sys::System;
 use super::{Access, Disk, DiskFile, DiskLock, Entry, Hint, Space, if_found, sync_each, write_zeros};
@@ -15,6 +18,10 @@ const SYNC_EACH_MAX: usize = 128;
 
 /// The most slices that one vectored write takes.
 const IOV_MAX: usize = 1024;
+
+/// How long a call waits for a file descriptor, and how often it asks. A failure would stop its directory for good.
+const DESCRIPTOR_PATIENCE: Duration = Duration::from_secs(60);
+const DESCRIPTOR_PAUSE: Duration = Duration::from_millis(10);
 
 /// The operating system's filesystem: tuned calls on Linux, and plain ones elsewhere.
 #[derive(Clone, Copy, Debug, Default)]
@@ -26,12 +33,13 @@ pub struct PlainDisk;
 
 impl<S: System> Disk for S {
     fn open(&self, path: &Path, access: Access) -> io::Result<Arc<dyn DiskFile>> {
-        let file = File::options()
+        let mut options = File::options();
+        options
             .read(true)
             .write(access != Access::Read)
             .create(matches!(access, Access::Create | Access::Truncate))
-            .truncate(access == Access::Truncate)
-            .open(path)?;
+            .truncate(access == Access::Truncate);
+        let file = patiently(|| options.open(path))?;
         if access == Access::Direct {
             S::bypass_cache(&file);
         }
@@ -47,7 +55,7 @@ impl<S: System> Disk for S {
 
     fn list(&self, path: &Path) -> io::Result<Vec<Entry>> {
         let mut entries = Vec::new();
-        for entry in fs::read_dir(path)? {
+        for entry in patiently(|| fs::read_dir(path))? {
             let entry = entry?;
             let kind = entry.file_type()?;
             let is_dir = kind.is_dir() || (kind.is_symlink() && entry.path().is_dir());
@@ -62,17 +70,21 @@ impl<S: System> Disk for S {
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
-        if fs::symlink_metadata(path)?.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }
+        if fs::symlink_metadata(path)?.is_dir() {
+            patiently(|| fs::remove_dir_all(path))
+        } else {
+            fs::remove_file(path)
+        }
     }
 
     fn sync_dir(&self, path: &Path) -> io::Result<()> {
-        File::open(path)?.sync_all()
+        patiently(|| File::open(path))?.sync_all()
     }
 
     fn sync_many(&self, files: &[PathBuf], dirs: &[PathBuf]) -> io::Result<()> {
         if files.len() + dirs.len() > SYNC_EACH_MAX
             && let Some(path) = dirs.iter().chain(files).next()
-            && let Some(synced) = S::sync_filesystem(&File::open(path)?)
+            && let Some(synced) = S::sync_filesystem(&patiently(|| File::open(path))?)
         {
             return synced;
         }
@@ -93,6 +105,27 @@ impl<S: System> Disk for S {
         let stats = rustix::fs::statvfs(path)?;
         let bytes = |blocks: u64| blocks.saturating_mul(stats.f_frsize);
         Ok(Space { total: bytes(stats.f_blocks), usable: bytes(stats.f_bavail) })
+    }
+}
+
+/// Repeats a call that needs a file descriptor for as long as there is none to be had, within reason.
+fn patiently<T>(call: impl Fn() -> io::Result<T>) -> io::Result<T> {
+    let mut waited = Duration::ZERO;
+    loop {
+        match call() {
+            Err(error)
+                if matches!(Errno::from_io_error(&error), Some(Errno::MFILE | Errno::NFILE))
+                    && waited < DESCRIPTOR_PATIENCE =>
+            {
+                if waited.is_zero() {
+                    tracing::warn!("storage is waiting for a file descriptor; raise `ulimit -n` or fs.file-max");
+                }
+                #[expect(clippy::disallowed_methods, reason = "only the real disk does this, in calls that block")]
+                std::thread::sleep(DESCRIPTOR_PAUSE);
+                waited += DESCRIPTOR_PAUSE;
+            }
+            outcome => return outcome,
+        }
     }
 }
 

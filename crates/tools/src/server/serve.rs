@@ -57,9 +57,8 @@ impl Serve {
         let mut files = self.properties()?;
         let nodes =
             files.iter_mut().map(|properties| load(properties, &self.overrides)).collect::<Result<Vec<_>, _>>()?;
-        let mut options = Options::default();
-        // The other half is for connections.
-        options.storage.open_files = (raise_open_file_limit() / 2).min(1 << 16) / nodes.len();
+        let mut options = Options { descriptors: raise_open_file_limit(), nodes: nodes.len(), ..Options::default() };
+        options.storage.open_files = 1 << 16;
 
         runtime(self.threads)?.block_on(async {
             let (host, stop) =
