@@ -5,20 +5,25 @@
 mod figures;
 mod race;
 mod report;
+mod soak;
 mod system;
 mod tools;
 
-use std::process::Command;
+use std::process::{Command, ExitCode};
 
 use clap::Parser;
 use kampa_harness::{Kafka, Profile, build_kampa, output_of, target_dir, workspace_dir};
 
 use crate::figures::Figures;
 use crate::race::{Contender, Race};
+use crate::soak::Soak;
 
 /// Races Kampa and Apache Kafka on this machine, which should be otherwise idle.
 #[derive(Parser)]
+#[command(args_conflicts_with_subcommands = true)]
 struct Options {
+    #[command(subcommand)]
+    instead: Option<Instead>,
     /// Run only these; by default, all but endurance.
     #[arg(value_parser = clap::builder::PossibleValuesParser::new(race::event_names()))]
     events: Vec<String>,
@@ -33,9 +38,17 @@ struct Options {
     seconds: u32,
 }
 
-fn main() {
+#[derive(clap::Subcommand)]
+enum Instead {
+    Soak(Soak),
+}
+
+fn main() -> ExitCode {
     let options = Options::parse();
     system::kill_children_on_panic();
+    if let Some(Instead::Soak(soak)) = options.instead {
+        return soak.run();
+    }
     let scratch = target_dir().join("race");
     eprintln!("Building Kampa and the load generator, and installing Kafka {}", Kafka::REFERENCE);
     let (binary, kafka, load) = (build_kampa(Profile::Release), Kafka::install(Kafka::REFERENCE), scratch.join("load"));
@@ -52,4 +65,5 @@ fn main() {
         let tables = report::tables(&race.run(&Contender::Kampa(binary.clone()), nodes), &theirs);
         print!("## {nodes} {}\n\n{tables}", if nodes == 1 { "node" } else { "nodes" });
     }
+    ExitCode::SUCCESS
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use kampa_harness::{Client, Cluster, Kafka, Signal, output_of, soon};
 
 use crate::figures::{Figures, median};
-use crate::system::{cpu_seconds, entries, evict, mebibytes, seconds_of};
+use crate::system::{cpu_seconds, entries, evict, seconds_of};
 use crate::tools;
 
 /// The loads that need nothing but a topic.
@@ -189,7 +189,7 @@ impl Heat<'_> {
         starts.sort_by(|a, b| a.0.total_cmp(&b.0));
         let (seconds, median) = &starts[1];
         self.figures.record("start/seconds", *seconds);
-        self.figures.record("memory/idle", mebibytes(&median[0], "VmRSS:"));
+        self.figures.record("memory/idle", median[0].mebibytes("VmRSS:"));
     }
 
     fn loads(&mut self) {
@@ -218,7 +218,7 @@ impl Heat<'_> {
         if self.race.includes("java") {
             self.java(&cluster);
         }
-        self.figures.record("memory/peak", cluster.iter().map(|node| mebibytes(node, "VmHWM:")).fold(0.0, f64::max));
+        self.figures.record("memory/peak", cluster.iter().map(|node| node.mebibytes("VmHWM:")).fold(0.0, f64::max));
     }
 
     /// Kafka's own producer benchmark, with the client's defaults, against each broker as shipped.

@@ -47,12 +47,6 @@ pub(crate) fn seconds_of(work: impl FnOnce()) -> f64 {
     started.elapsed().as_secs_f64()
 }
 
-pub(crate) fn mebibytes(server: &Server, field: &str) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{}/status", server.pid())).expect("the broker is running");
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse().ok());
-    kibibytes.map(|kibibytes: f64| kibibytes / 1024.0).expect("Linux reports resident memory")
-}
-
 pub(crate) fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
