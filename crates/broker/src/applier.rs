@@ -12,7 +12,7 @@ use kampa_client::Address;
 use kampa_config::{Config, Throttles};
 use kampa_metadata::{Broker, ClusterImage, PartitionState, Topic, TopicChange};
 use kampa_protocol::{BrokerId, PartitionId};
-use kampa_replication::{Assignment, LiveDir, Partition, PartitionError, Replica};
+use kampa_replication::{Assignment, LiveDir, Partition, PartitionError, Placement, Replica};
 use kampa_storage::LogSpec;
 use tokio::sync::watch;
 
@@ -50,6 +50,7 @@ impl Applier {
 
     async fn apply(&self, image: ClusterImage) -> Result<(), BrokerError> {
         let (node, old) = (&*self.node, self.node.view());
+        let mut placement = node.moves.placement().await;
         let mut view = View { image: image.clone(), ..View::clone(&old) };
         let (mut updated, mut removed) = (Vec::new(), Vec::new());
         for change in image.topic_changes(&old.image) {
@@ -67,6 +68,7 @@ impl Applier {
             let config = &view.config.broker;
             node.dirs.iter().for_each(|dir| dir.set_housekeeping(housekeeping(config, &node.budget.memory)));
             node.replicas.set_throttles(config.leader_throttled_rate, config.follower_throttled_rate);
+            node.moves.set_throttle(config.move_throttled_rate);
             updated = image.topics().collect();
         }
         let standing = |broker: &Arc<Broker>| (broker.id, broker.epoch, broker.status);
@@ -79,7 +81,7 @@ impl Applier {
         let updated: Vec<_> =
             updated.into_iter().map(|topic| (topic, TopicSettings::new(&view.config, topic))).collect();
         self.remove_moved(&updated, &old.image).await;
-        self.create_partitions(&updated).await;
+        self.create_partitions(&updated, &mut placement).await;
         let (mut assignments, mut stops_caching) = (Vec::new(), false);
         for (topic, settings) in updated {
             let was_caching = old.topics.get(&topic.id).is_some_and(|old| old.settings.log.write_caching);
@@ -174,15 +176,10 @@ impl Applier {
         }
     }
 
-    /// Each new partition goes to the directory that has the fewest.
-    async fn create_partitions(&self, topics: &[(&Arc<Topic>, TopicSettings)]) {
-        let mut plans: Vec<_> = self
-            .node
-            .dirs
-            .iter()
-            .filter(|dir| dir.is_usable())
-            .map(|dir| (dir, dir.partition_count(), Vec::new()))
-            .collect();
+    /// Each new partition goes to the directory that has been chosen for it, or else to the one that has the fewest.
+    async fn create_partitions(&self, topics: &[(&Arc<Topic>, TopicSettings)], placement: &mut Placement<'_>) {
+        let usable = self.node.dirs.iter().enumerate().filter(|(_, dir)| dir.is_usable());
+        let mut plans = Vec::from_iter(usable.map(|(place, dir)| (place, dir.partition_count(), Vec::new())));
         for (topic, settings) in topics {
             let name: Arc<str> = topic.name.as_str().into();
             for (id, state) in partition_ids(topic) {
@@ -190,14 +187,16 @@ impl Applier {
                     && self.find(id).is_none()
                     // Its folder may be in a directory that has failed while creating it.
                     && !state.offline.contains(&self.node.id)
-                    && let Some((_, _, specs)) = plans.iter_mut().min_by_key(|(_, held, specs)| held + specs.len())
+                    && let chosen = placement.take_preference(&topic.name, id.index)
+                    && let Some((_, _, specs)) =
+                        plans.iter_mut().min_by_key(|(place, held, specs)| (Some(*place) != chosen, held + specs.len()))
                 {
                     specs.push(LogSpec { topic: name.clone(), id, config: settings.log });
                 }
             }
         }
-        for (dir, _, specs) in plans.into_iter().filter(|(.., specs)| !specs.is_empty()) {
-            create_what_can_be(dir, specs).await;
+        for (place, _, specs) in plans.into_iter().filter(|(.., specs)| !specs.is_empty()) {
+            create_what_can_be(&self.node.dirs[place], specs).await;
         }
     }
 

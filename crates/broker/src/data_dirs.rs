@@ -12,7 +12,7 @@ use kampa_protocol::{BrokerId, Timestamp, Uuid};
 use kampa_quorum::{Quorum, random_id};
 use kampa_replication::LiveDir;
 use kampa_storage::disk::{Reserve, Reserved, read_file};
-use kampa_storage::{Disk, Identity, LogDir, Options};
+use kampa_storage::{Disk, Identity, LogDir, Options, settle_transfers};
 
 use crate::BrokerError;
 use crate::budget::Memory;
@@ -122,6 +122,7 @@ impl DataDirs {
             host.blocking(move || LogDir::open(disk, path, options, now))
         };
         let dirs = join_all(config.log_dirs.iter().map(open)).await.into_iter().collect::<Result<Vec<_>, _>>()?;
+        let dirs = host.blocking(move || settle_transfers(&dirs, true).map(|()| dirs)).await?;
         dirs.iter().for_each(report_recovery);
         check_for_duplicates(&dirs)?;
         let live = |(dir, path): (_, &PathBuf)| {

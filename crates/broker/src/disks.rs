@@ -56,6 +56,11 @@ pub(crate) async fn examine(node: Arc<Node>) {
     }
 }
 
+/// Carries out the moves of replicas to one of the node's directories.
+pub(crate) async fn take_in_moves(node: Arc<Node>, dir: usize) {
+    node.moves.serve(dir, &node.replicas).await;
+}
+
 /// Keeps the controller told of the replicas here that cannot do their work.
 pub(crate) async fn report(node: &Node, session: &BrokerSession) {
     let mut agreed = None;

@@ -11,7 +11,7 @@ use kampa_metadata::{Draft, Endpoint};
 use kampa_protocol::{BrokerId, PartitionId, Str, Timestamp};
 use kampa_quorum::{Quorum, Unavailable};
 use kampa_replication::fetch::SessionCache;
-use kampa_replication::{Fellows, LiveDir, Replicas};
+use kampa_replication::{Fellows, LiveDir, Moves, Replicas};
 use tokio::sync::watch;
 
 use crate::budget::Budget;
@@ -38,6 +38,7 @@ pub(crate) struct Node {
     pub(crate) links: Links,
     pub(crate) replicas: Replicas,
     pub(crate) dirs: Vec<Arc<LiveDir>>,
+    pub(crate) moves: Moves,
     pub(crate) sessions: SessionCache,
     pub(crate) buffers: Arc<BufferPool>,
     pub(crate) validator: Validator,
@@ -70,6 +71,7 @@ impl Node {
                 quorum.images(),
             ),
             links: Links::new(host.clone()),
+            moves: Moves::new(host.clone(), dirs.clone()),
             controllers_host: elsewhere.map(|(_, address)| address.host),
             id: BrokerId(view.config.broker.node_id),
             sessions: SessionCache::new(view.config.broker.fetch_session_slots, budget.memory.fetch_sessions),

@@ -168,6 +168,7 @@ impl Broker {
         broker.tasks.spawn(clock::report_jumps(host.clone()));
         reserves.into_iter().for_each(|reserve| broker.tasks.spawn(disks::keep_reserve(host.clone(), reserve)));
         broker.tasks.spawn(disks::examine(node.clone()));
+        (0..node.dirs.len()).for_each(|dir| broker.tasks.spawn(disks::take_in_moves(node.clone(), dir)));
         broker.tasks.spawn(broker.membership.clone().report_trouble(node.clone()));
         broker.tasks.spawn(broker.membership.clone().report_survivors(node.clone()));
         node.quorum.serve_forwarded(forwarding::handler(&node, broker.tasks.clone()));
@@ -228,6 +229,7 @@ impl Broker {
     async fn stop(mut self) -> Result<(), BrokerError> {
         self.entrance.close_to_clients().await;
         self.tasks.stop().await;
+        self.node.moves.stopped().await;
         self.node.groups.stop().await;
         self.node.transactions.stop().await;
         self.node.links.tasks.stop().await;

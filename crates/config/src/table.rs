@@ -90,6 +90,9 @@ config! {
         /// Bytes a second that its own throttled replicas fetch while they catch up.
         follower_throttled_rate: Option<u64> =
             setting("follower.replication.throttled.rate", long_from(1)).cluster_wide(),
+        /// Bytes a second that it copies while replicas move between its log directories.
+        move_throttled_rate: Option<u64> =
+            setting("replica.alter.log.dirs.io.max.bytes.per.second", long_from(0)).cluster_wide(),
 
         /// The [memory](overload.md) for requests, replies and buffers. Unset: half the machine's or container's. Kampa's own.
         memory_budget: Option<usize> = setting("memory.budget.bytes", long_from(33_554_432)),
@@ -394,7 +397,6 @@ pub(crate) const INERT_TUNING: &[Setting] = &[
     setting("num.recovery.threads.per.data.dir", int_from(1)).cluster_wide(),
     setting("num.replica.fetchers", int_from(1)).cluster_wide(),
     setting("log.cleaner.threads", int_from(0)).cluster_wide(),
-    setting("replica.alter.log.dirs.io.max.bytes.per.second", long_from(0)).cluster_wide(),
 ];
 
 pub(crate) fn topic_settings() -> impl Iterator<Item = &'static Setting> {

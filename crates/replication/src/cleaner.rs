@@ -93,7 +93,8 @@ impl<'a> Cleaner<'a> {
             let cleaning =
                 self.live.cleaning().filter(|_| !self.live.is_stopping() && self.live.room() > Room::Spent)?;
             // A repair must not wait for the pass, which could not get past the damage anyway.
-            Some((cleaning, partition.log().config().compaction?)).filter(|_| partition.log().damage().is_empty())
+            let is_free = || partition.log().damage().is_empty() && !partition.is_being_copied();
+            Some((cleaning, partition.log().config().compaction?)).filter(|_| is_free())
         };
         let Some(((Cleaning { memory_bytes, .. }, config), cleaned_everywhere)) =
             settings().zip(partition.cleaned_everywhere())
@@ -101,8 +102,9 @@ impl<'a> Cleaner<'a> {
             return Ok(false);
         };
         let options = CompactionOptions { config, cleaned_everywhere, memory_bytes, secret: self.host.random() };
-        let (dir, log, now, began) =
-            (self.live.dir().clone(), partition.log().clone(), self.live.expiry_time(), self.host.now());
+        let (dir, now, began) = (self.live.dir().clone(), self.live.expiry_time(), self.host.now());
+        // The partition may have moved to another directory since it was found to be due.
+        let Some(log) = dir.log(partition.log().id()) else { return Ok(false) };
         let Some(mut pass) = self.host.blocking(move || dir.begin_compaction(&log, options, now)).await? else {
             return Ok(false);
         };

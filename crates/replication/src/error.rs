@@ -19,6 +19,8 @@ pub enum PartitionError {
     Offline,
     #[error("the broker's disk is full; delete topics or records, shorten their retention, or enlarge the disk")]
     NoRoom,
+    #[error("the partition is changing log directories; try again")]
+    Moving,
     #[error("leader epoch {found} has given way to {current}; refresh the metadata")]
     FencedEpoch { found: LeaderEpoch, current: LeaderEpoch },
     #[error("leader epoch {found} is ahead of this broker's, {current}; try again")]

@@ -26,6 +26,10 @@ impl Fitness {
         self.reserve.room()
     }
 
+    pub(crate) fn reserve_size(&self) -> u64 {
+        self.reserve.size()
+    }
+
     pub(crate) fn has_hung(&self) -> bool {
         self.has_hung.load(Relaxed)
     }

@@ -80,8 +80,8 @@ impl Rounds {
         }
     }
 
-    pub(crate) fn withdraw_start(&self, id: PartitionId) {
-        self.wanted_starts.lock().remove(&id);
+    pub(crate) fn withdraw_start(&self, id: PartitionId) -> Option<Offset> {
+        self.wanted_starts.lock().remove(&id)
     }
 
     pub(crate) async fn room(&self) {
@@ -193,6 +193,10 @@ impl LiveDir {
         self.rounds.fitness.room()
     }
 
+    pub(crate) fn reserve_size(&self) -> u64 {
+        self.rounds.fitness.reserve_size()
+    }
+
     /// Syncs what write caching has left in the page cache.
     pub async fn sync(&self) -> Result<(), Error> {
         self.blocking(LogDir::sync).await
@@ -222,6 +226,18 @@ impl LiveDir {
     /// Like [`delete`](Self::delete), but keeps their folders for an operator.
     pub async fn set_aside(&self, ids: Vec<PartitionId>) -> Result<(), Error> {
         self.remove(ids, LogDir::set_aside_logs).await.map(drop)
+    }
+
+    /// Lists a partition whose log has left under the directory that it is going to. It is never listed under neither.
+    pub(crate) fn pass_on(&self, id: PartitionId, to: &Self) {
+        let partition = self.partition(id);
+        to.partitions.write().extend(partition.map(|partition| (id, partition)));
+        self.partitions.write().remove(&id);
+    }
+
+    /// Gives a partition that has been passed on to this directory its log here.
+    pub(crate) fn house(&self, partition: &Arc<Partition>, log: Log) {
+        partition.relocate(log, self.rounds.clone());
     }
 
     /// Moves each partition's start up to an offset, durably, and returns where each starts now.

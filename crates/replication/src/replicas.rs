@@ -9,7 +9,7 @@ use kampa_client::Address;
 use kampa_host::{Host, TaskGroup};
 use kampa_protocol::{BrokerId, LeaderEpoch, Offset};
 use parking_lot::Mutex;
-use tokio::sync::{RwLock, mpsc};
+use tokio::sync::{RwLock, RwLockWriteGuard, mpsc};
 
 use crate::fetcher::{Fetcher, Followed};
 use crate::reviews::Reviews;
@@ -101,7 +101,7 @@ impl Replicas {
 
     /// Has each partition lead, follow or wait, as its assignment says.
     pub async fn assign(&self, assignments: Vec<(Arc<Partition>, Assignment)>) {
-        let _roles = self.local.roles.write().await;
+        let _roles = self.hold_roles().await;
         let (mut begun, mut followed) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         for (partition, assignment) in assignments {
             let Assignment { leader, leader_epoch: epoch, unclean_epoch, is_throttled, .. } = assignment;
@@ -127,8 +127,13 @@ impl Replicas {
     /// Stops fetching and proposing.
     pub async fn stop(&self) {
         // A truncation would outlive its task.
-        let _roles = self.local.roles.write().await;
+        let _roles = self.hold_roles().await;
         self.tasks.stop().await;
+    }
+
+    /// Holds off truncations and changes of role.
+    pub(crate) async fn hold_roles(&self) -> RwLockWriteGuard<'_, ()> {
+        self.local.roles.write().await
     }
 
     fn fetch_from(&self, leader: BrokerId, partitions: Vec<Followed>) {

@@ -43,7 +43,7 @@ pub(crate) enum Phase {
     Recovering = 2,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Entry {
     pub(crate) id: PartitionId,
     pub(crate) topic: Arc<str>,

@@ -13,6 +13,7 @@ mod replay;
 mod round;
 mod scrub;
 mod swap;
+mod transfer;
 mod truncation;
 mod unsynced;
 
@@ -31,6 +32,7 @@ pub(crate) use self::replay::replay_producers;
 use self::round::Committer;
 pub use self::round::{PerformedRound, Round};
 pub use self::scrub::Scrubbed;
+pub use self::transfer::{Departed, Transfer, settle_transfers};
 pub use self::truncation::Truncation;
 use crate::catalog::{Catalog, Phase};
 use crate::disk::{Disk, DiskLock, Space, create_dirs, if_found};

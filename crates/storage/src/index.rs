@@ -21,14 +21,14 @@ pub(crate) trait IndexEntry: Copy {
 }
 
 /// The batch at `position` ends with `offset`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct OffsetEntry {
     pub(crate) offset: Offset,
     pub(crate) position: u32,
 }
 
 /// The batch that ends with `offset` is the first to reach `timestamp`, and none before it is later.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct TimeEntry {
     pub(crate) timestamp: Timestamp,
     pub(crate) offset: Offset,
@@ -63,7 +63,7 @@ impl IndexEntry for TimeEntry {
 }
 
 /// An index whose first entries are in its file, and whose newest wait in memory for a checkpoint.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Index<E> {
     pub(crate) stored: u32,
     /// Of the stored entries, unless a release that kept none has stored some.

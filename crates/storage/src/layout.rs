@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use kampa_protocol::{Offset, Uuid};
+use kampa_protocol::{Offset, PartitionId, Uuid};
 
 use crate::disk::{Disk, read_file};
 use crate::error::{At, Error, Result};
@@ -22,6 +22,7 @@ pub(crate) const LEADER_EPOCHS: &str = "leader-epoch-checkpoint";
 pub(crate) const PARTITION_METADATA: &str = "partition.metadata";
 pub(crate) const ASIDE: &str = "damaged";
 
+const FUTURE: &str = "-future";
 const FILE_NAME_MAX: usize = 255;
 const TOPIC_MAX: usize = 249;
 
@@ -129,8 +130,7 @@ pub(crate) enum Fate {
 impl Fate {
     /// The folder's new name. It is shaped like Kafka's, with the serial where Kafka has a random id.
     pub(crate) fn folder_name(self, topic: &str, index: i32, serial: Serial) -> String {
-        let suffix = format!("-{index}.{:032x}{}", serial.0, self.suffix());
-        format!("{}{suffix}", &topic[..topic.len().min(FILE_NAME_MAX - suffix.len())])
+        tagged_name(topic, index, serial.0.into(), self.suffix())
     }
 
     pub(crate) fn parse(name: &str) -> Option<(Self, Serial)> {
@@ -146,6 +146,21 @@ impl Fate {
             Self::Stray => "-stray",
         }
     }
+}
+
+/// Where a log that is moving here is copied to. It is shaped like Kafka's, with the topic's id for the random one.
+pub(crate) fn future_folder_name(topic: &str, id: PartitionId) -> String {
+    tagged_name(topic, id.index, id.topic.0, FUTURE)
+}
+
+pub(crate) fn parse_future_folder_name(name: &str) -> Option<PartitionId> {
+    let (partition, hex) = name.strip_suffix(FUTURE)?.rsplit_once('.').filter(|(_, hex)| hex.len() == 32)?;
+    Some(PartitionId { topic: Uuid(u128::from_str_radix(hex, 16).ok()?), index: parse_folder_name(partition)?.1 })
+}
+
+fn tagged_name(topic: &str, index: i32, tag: u128, suffix: &str) -> String {
+    let suffix = format!("-{index}.{tag:032x}{suffix}");
+    format!("{}{suffix}", &topic[..topic.len().min(FILE_NAME_MAX - suffix.len())])
 }
 
 pub(crate) fn partition_metadata(topic: Uuid) -> String {

@@ -45,6 +45,7 @@ pub use {
     compaction::{Compaction, CompactionOptions, CompactionReport, Step},
     config::{CompactionConfig, LogConfig, Options},
     damage::Damage,
+    dir::{Departed, Transfer, settle_transfers},
     dir::{LogDir, LogSpec, PerformedRound, RecoveryReport, Round, Scrubbed, Trash, Truncation},
     disk::{Disk, DiskFile, OsDisk},
     epochs::{EpochEnd, EpochStart},

@@ -16,7 +16,7 @@ use crate::snapshot::{self, ProducerBatch};
 /// A producer may have this many batches in flight, so any of them may be sent again.
 const BATCHES_KEPT: usize = 5;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Producers {
     /// Boxed, since a map's node has room for eleven, and many logs never see a second producer.
     known: BTreeMap<ProducerId, Box<Producer>>,
@@ -26,7 +26,7 @@ pub(crate) struct Producers {
     unreplicated: VecDeque<(Offset, Offset)>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Producer {
     seen_at: Timestamp,
     epoch: i16,

@@ -16,7 +16,7 @@ pub(crate) type Address = u64;
 /// Where a log's addresses start. Compaction moves its oldest segments, and downwards if one grows.
 pub(crate) const FIRST_ADDRESS: Address = 1 << 56;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Segment {
     pub(crate) base: Offset,
     pub(crate) address: Address,

@@ -5,6 +5,7 @@ use kampa_protocol::messages::describe_log_dirs::{
     DescribeLogDirsTopic,
 };
 use kampa_protocol::{ErrorCode, Str};
+use kampa_replication::FutureReplica;
 use kampa_storage::Log;
 use kampa_storage::disk::Space;
 
@@ -17,9 +18,15 @@ pub(super) async fn handle(call: &Call<'_>, request: DescribeLogDirsRequest) -> 
     });
     let is_wanted = |log: &Log| wanted.as_ref().is_none_or(|wanted| wanted.contains(&(log.topic(), log.id().index)));
     let mut results = Vec::new();
-    for live in &call.node.dirs {
+    for (place, live) in call.node.dirs.iter().enumerate() {
         let dir = live.dir().clone();
-        let (log_dir, topics) = (directory(&dir).path, describe(dir.logs().into_iter().filter(is_wanted)));
+        let present = dir.logs().into_iter().map(|log| (describe(&log), log));
+        let future = call.node.moves.bound_for(place).into_iter().map(|FutureReplica { of, size, lag }| {
+            let (partition_size, offset_lag) = (size as i64, lag);
+            (DescribeLogDirsPartition { partition_size, offset_lag, is_future_key: true, ..describe(&of) }, of)
+        });
+        let (log_dir, topics) =
+            (directory(&dir).path, by_topic(present.chain(future).filter(|(_, log)| is_wanted(log))));
         let space = if live.is_usable() { call.node.host.blocking(move || dir.space()).await.ok() } else { None };
         results.push(match space {
             Some(Space { total, usable }) => DescribeLogDirsResult {
@@ -35,11 +42,17 @@ pub(super) async fn handle(call: &Call<'_>, request: DescribeLogDirsRequest) -> 
     DescribeLogDirsResponse { results, ..Default::default() }
 }
 
-fn describe(logs: impl Iterator<Item = Log>) -> Vec<DescribeLogDirsTopic> {
+fn describe(log: &Log) -> DescribeLogDirsPartition {
+    DescribeLogDirsPartition {
+        partition_index: log.id().index,
+        partition_size: log.size() as i64,
+        ..Default::default()
+    }
+}
+
+fn by_topic(replicas: impl Iterator<Item = (DescribeLogDirsPartition, Log)>) -> Vec<DescribeLogDirsTopic> {
     let mut topics: BTreeMap<Str, Vec<_>> = BTreeMap::new();
-    for log in logs {
-        let (partition_index, partition_size) = (log.id().index, log.size() as i64);
-        let partition = DescribeLogDirsPartition { partition_index, partition_size, ..Default::default() };
+    for (partition, log) in replicas {
         topics.entry(log.topic().into()).or_default().push(partition);
     }
     topics

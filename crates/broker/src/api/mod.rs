@@ -6,6 +6,7 @@ mod add_partitions_to_txn;
 mod add_raft_voter;
 mod alter_configs;
 mod alter_partition_reassignments;
+mod alter_replica_log_dirs;
 mod api_versions;
 mod cluster;
 mod consumer_group_describe;
@@ -153,6 +154,7 @@ plain_apis! {
     on any broker {
         add_offsets_to_txn::AddOffsetsToTxnRequest,
         add_partitions_to_txn::AddPartitionsToTxnRequest,
+        alter_replica_log_dirs::AlterReplicaLogDirsRequest,
         consumer_group_describe::ConsumerGroupDescribeRequest,
         consumer_group_heartbeat::ConsumerGroupHeartbeatRequest,
         delete_groups::DeleteGroupsRequest,

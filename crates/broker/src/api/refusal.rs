@@ -52,7 +52,7 @@ impl WireError for PartitionError {
         match self {
             Self::Unknown => ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
             Self::UnknownTopicId => ErrorCode::UNKNOWN_TOPIC_ID,
-            Self::NotLeader | Self::NearerReplica(_) => ErrorCode::NOT_LEADER_OR_FOLLOWER,
+            Self::NotLeader | Self::Moving | Self::NearerReplica(_) => ErrorCode::NOT_LEADER_OR_FOLLOWER,
             Self::FencedEpoch { .. } => ErrorCode::FENCED_LEADER_EPOCH,
             Self::FutureEpoch { .. } => ErrorCode::UNKNOWN_LEADER_EPOCH,
             Self::OutOfRange { .. } | Self::Diverged(_) => ErrorCode::OFFSET_OUT_OF_RANGE,

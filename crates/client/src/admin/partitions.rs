@@ -5,11 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use kampa_protocol::messages::alter_partition_reassignments::{
     AlterPartitionReassignmentsRequest, ReassignablePartition, ReassignableTopic,
 };
+use kampa_protocol::messages::alter_replica_log_dirs::{
+    AlterReplicaLogDir, AlterReplicaLogDirTopic, AlterReplicaLogDirsRequest,
+};
 use kampa_protocol::messages::delete_records::{DeleteRecordsPartition, DeleteRecordsRequest, DeleteRecordsTopic};
 use kampa_protocol::messages::describe_log_dirs::{DescribeLogDirsRequest, DescribeLogDirsResult};
 use kampa_protocol::messages::elect_leaders::{ElectLeadersRequest, TopicPartitions};
 use kampa_protocol::messages::list_partition_reassignments::ListPartitionReassignmentsRequest;
-use kampa_protocol::{BrokerId, ErrorCode, Offset};
+use kampa_protocol::{BrokerId, ErrorCode, Offset, Str};
 
 use super::{check, from_wire, to_wire};
 use crate::offsets::topics_of;
@@ -139,6 +142,32 @@ impl Client {
                     let outcome = result.error_code.into_result().map_err(|code| refused(&partition, code));
                     outcomes.insert(partition, outcome.map(|()| Offset(result.low_watermark)));
                 }
+            }
+        }
+        Ok(outcomes)
+    }
+
+    /// Starts moving a broker's replicas, each to one of its log directories. Naming the present one ends a move.
+    pub async fn move_replicas(
+        &self,
+        broker: BrokerId,
+        dirs: &BTreeMap<TopicPartition, Str>,
+    ) -> Result<Outcomes, ClientError> {
+        let dir = |path: &Str| {
+            let bound_there = dirs.iter().filter(|(_, dir)| *dir == path).map(|(it, _)| (it, it.index));
+            let topic = |name, partitions| AlterReplicaLogDirTopic { name, partitions, ..Default::default() };
+            AlterReplicaLogDir { path: path.clone(), topics: by_topic(bound_there, topic), ..Default::default() }
+        };
+        let paths = BTreeSet::from_iter(dirs.values());
+        let request = AlterReplicaLogDirsRequest { dirs: paths.into_iter().map(dir).collect(), ..Default::default() };
+        let mut outcomes = Outcomes::new();
+        for topic in self.call(&Target::Broker(broker), &request).await?.results {
+            for result in topic.partitions {
+                let partition = TopicPartition::new(topic.topic_name.clone(), result.partition_index);
+                let dir = dirs.get(&partition).cloned().unwrap_or_default();
+                let outcome =
+                    check(result.error_code, None, || format!("move {partition} to {dir} on broker {broker}"));
+                outcomes.insert(partition, outcome);
             }
         }
         Ok(outcomes)

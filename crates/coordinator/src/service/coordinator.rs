@@ -126,11 +126,14 @@ impl<S: Shard> Coordinator<S> {
         let Shared { host, config, images, loading, .. } = &*self.shared;
         let Ok(appended) = self.log_end().await else { return self.resign() };
         let (mut shard, log) = (S::empty(&config.shard, host.random()), self.partition.log().clone());
+        let folder = log.path().to_owned();
         let turn = loading.lock().await;
         let replayed = host.blocking(move || load::replay(&mut shard, &log, appended.end).map(|()| shard)).await;
         drop(turn);
+        self.partition.resumed().await;
         let mut shard = match replayed {
             Ok(shard) => shard,
+            Err(_) if self.partition.log().path() != folder => return,
             Err(error) => {
                 tracing::error!("cannot load the coordinator of {:?}: {error}", self.partition.log().path());
                 host.timeout_at(host.now() + RELOAD_PAUSE, self.rescheduled.notified()).await;
@@ -158,6 +161,7 @@ impl<S: Shard> Coordinator<S> {
 
     /// Loading is usually over in a moment, and not every client retries on hearing of it.
     pub(super) async fn loaded(&self) -> Result<(), CoordinatorError> {
+        self.partition.resumed().await;
         let settled = self.changed.notified();
         if matches!(*self.phase.lock(), Phase::Loading) {
             self.in_time(settled).await.ok_or(CoordinatorError::Loading)?;

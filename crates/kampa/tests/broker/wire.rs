@@ -37,6 +37,7 @@ fn every_advertised_version_answers() {
     call_each! {
         messages::alter_configs::AlterConfigsRequest::default(),
         messages::alter_partition_reassignments::AlterPartitionReassignmentsRequest::default(),
+        messages::alter_replica_log_dirs::AlterReplicaLogDirsRequest::default(),
         ApiVersionsRequest::default(),
         messages::consumer_group_describe::ConsumerGroupDescribeRequest::default(),
         messages::consumer_group_heartbeat::ConsumerGroupHeartbeatRequest::default(),

@@ -9,6 +9,7 @@ mod disks;
 mod faults;
 mod fixture;
 mod mistakes;
+mod moves;
 mod replicas;
 mod router;
 mod workload;

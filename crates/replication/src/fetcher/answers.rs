@@ -76,6 +76,7 @@ impl Fetcher {
             match setback {
                 // The disk's trouble has been told of once, for all of its partitions.
                 Setback::Local(PartitionError::NoRoom | PartitionError::Offline) => {}
+                Setback::Local(PartitionError::Moving) => {}
                 Setback::Refused(ErrorCode::THROTTLING_QUOTA_EXCEEDED) => {}
                 Setback::Refused(_) => tracing::warn!("cannot fetch {name} from broker {leader}: {setback}"),
                 _ => tracing::error!("cannot follow broker {leader} in {name}: {setback}"),

@@ -42,6 +42,7 @@ impl Partition {
             return Err(PartitionError::NotLeader);
         }
         if !records.is_empty() {
+            self.check_unpaused()?;
             let appended = self.log.append_replicated(records, epoch, now);
             // The batches before a bad one may have been kept.
             self.rounds.request();

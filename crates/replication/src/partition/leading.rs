@@ -93,7 +93,7 @@ impl Partition {
     /// Whether an [`append`](Self::append) would be refused for now, for lack of in-sync replicas or of a usable disk.
     pub fn is_unwritable(&self) -> bool {
         self.state.lock().role.leadership(None).is_ok_and(|rules| !rules.has_enough_replicas())
-            || self.rounds.fitness.admit(self.log.id(), Room::Short).is_err()
+            || self.rounds.fitness.admit(self.log.id(), Room::Short).and(self.check_unpaused()).is_err()
     }
 
     /// Appends a validated batch that is to be [`committed`](Self::committed).
@@ -130,6 +130,7 @@ impl Partition {
         }
         let epoch = leading.rules.epoch();
         self.rounds.fitness.admit(self.log.id(), Room::Short)?;
+        self.check_unpaused()?;
         check(epoch)?;
         let appended = self.log.append(batch, epoch, now)?;
         leading.rules.on_append(appended.end, || leading.reviews.now());

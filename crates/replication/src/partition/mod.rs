@@ -5,6 +5,7 @@
 
 mod following;
 mod leading;
+mod moving;
 mod transactions;
 mod waiters;
 
@@ -17,6 +18,8 @@ use parking_lot::Mutex;
 
 use self::leading::Leading;
 pub use self::leading::{Acks, Bounds, CommitPoint};
+pub(crate) use self::moving::Copying;
+use self::moving::{Latest, Moving};
 pub use self::transactions::{Ending, Permit};
 pub(crate) use self::waiters::Audience;
 use self::waiters::Waiters;
@@ -27,8 +30,9 @@ use crate::watcher::Watcher;
 
 /// A log, and all who wait on it.
 pub struct Partition {
-    log: Log,
-    rounds: Arc<Rounds>,
+    log: Latest<Log>,
+    rounds: Latest<Arc<Rounds>>,
+    moving: Moving,
     state: Mutex<State>,
     /// Held throughout a compaction or a repair, which share the names of their drafts.
     pub(crate) rewriting: tokio::sync::Mutex<()>,
@@ -63,7 +67,8 @@ impl Partition {
         log.set_high_watermark(high_watermark);
         let (cleaned_everywhere, waiters, throttle) = Default::default();
         let state = State { role: Role::Neither, high_watermark, cleaned_everywhere, waiters, throttle };
-        Self { log, rounds, state: Mutex::new(state), rewriting: Default::default() }
+        let (log, rounds) = (Latest::new(log), Latest::new(rounds));
+        Self { log, rounds, moving: Moving::default(), state: Mutex::new(state), rewriting: Default::default() }
     }
 
     /// The log, for reads that [`bounds`](Self::bounds) has allowed.
@@ -76,6 +81,7 @@ impl Partition {
     /// Coordinators, markers and followers may go on for a while after that, on the disk's reserve.
     pub async fn room(&self) -> Result<(), PartitionError> {
         self.rounds.room().await;
+        self.resumed().await;
         self.rounds.fitness.admit(self.log.id(), Room::Ample)
     }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use kampa_protocol::{Offset, PartitionId};
 
-use super::{LogDir, discard};
+use super::{Keeper, LogDir, discard};
 use crate::catalog::{Catalog, Entry, Phase};
 use crate::disk::{Access, Disk, if_found, write_file};
 use crate::error::{At, Error, Result};
@@ -35,8 +35,8 @@ pub struct LogSpec {
 /// large. A server drops it where nobody waits for that.
 #[derive(Debug)]
 pub struct Trash {
-    disk: Arc<dyn Disk>,
-    folders: Vec<PathBuf>,
+    pub(super) disk: Arc<dyn Disk>,
+    pub(super) folders: Vec<PathBuf>,
 }
 
 impl Drop for Trash {
@@ -68,12 +68,13 @@ impl LogDir {
 
     /// Deletes logs, durably. Their names and ids may be used again at once. Unknown ids are skipped. This blocks.
     pub fn delete_logs(&self, ids: impl IntoIterator<Item = PartitionId>) -> Result<Trash> {
-        Ok(Trash { folders: self.remove_logs(ids, Fate::Delete)?, disk: Arc::clone(&self.shared().disk) })
+        let folders = self.remove_logs(&mut *self.keeper()?, ids, Fate::Delete)?;
+        Ok(Trash { folders, disk: Arc::clone(&self.shared().disk) })
     }
 
     /// Like [`delete_logs`](Self::delete_logs), but keeps each folder for an operator, under a name ending in `-stray`.
     pub fn set_aside_logs(&self, ids: impl IntoIterator<Item = PartitionId>) -> Result<()> {
-        self.remove_logs(ids, Fate::Stray).map(drop)
+        self.remove_logs(&mut *self.keeper()?, ids, Fate::Stray).map(drop)
     }
 
     fn add_logs(&self, catalog: &mut Catalog, entries: Vec<Entry>) -> Result<()> {
@@ -92,11 +93,16 @@ impl LogDir {
     }
 
     /// Returns the new names of the folders.
-    fn remove_logs(&self, ids: impl IntoIterator<Item = PartitionId>, fate: Fate) -> Result<Vec<PathBuf>> {
-        let (shared, mut keeper) = (self.shared(), self.keeper()?);
+    pub(super) fn remove_logs(
+        &self,
+        keeper: &mut Keeper,
+        ids: impl IntoIterator<Item = PartitionId>,
+        fate: Fate,
+    ) -> Result<Vec<PathBuf>> {
+        let shared = self.shared();
         if fate == Fate::Stray {
             // A folder that stays must hold its records without the journal's help.
-            self.checkpoint(&mut keeper, Phase::Running)?;
+            self.checkpoint(keeper, Phase::Running)?;
         }
         let (mut renamed, mut serials) = (Vec::new(), Vec::new());
         for log in ids.into_iter().filter_map(|id| self.0.logs.lock().remove(&id)) {
@@ -120,7 +126,7 @@ impl LogDir {
 }
 
 /// Whether anything but an empty folder has this name.
-fn is_occupied(disk: &dyn Disk, path: &Path) -> Result<bool> {
+pub(super) fn is_occupied(disk: &dyn Disk, path: &Path) -> Result<bool> {
     match disk.list(path) {
         Err(error) if error.kind() == io::ErrorKind::NotADirectory => Ok(true),
         listed => Ok(if_found(listed).at(path)?.is_some_and(|files| !files.is_empty())),

@@ -18,6 +18,7 @@ use kampa_protocol::{Offset, PartitionId, Timestamp};
 use self::log::{Evidence, LogRecovery};
 use super::lifecycle::furnish;
 use super::swap::settle_drafts;
+use super::transfer::name_arrival;
 use super::truncation::cut_files;
 use super::unsynced::Unsynced;
 use crate::catalog::{Catalog, Entry, Phase};
@@ -217,7 +218,7 @@ fn take_stock(
     let mut missing = Vec::new();
     for (&serial, entry) in &catalog.entries {
         let name = layout::folder_name(&entry.topic, entry.id.index)?;
-        let exists = folders.remove(&name);
+        let exists = folders.remove(&name) || name_arrival(disk, root, entry)?;
         if !entry.settled {
             furnish(disk, &root.join(name), entry)?;
         } else if !exists && !shared.options.tolerates_damage {

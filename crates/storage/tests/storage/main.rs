@@ -14,3 +14,4 @@ mod rounds;
 mod support;
 mod threads;
 mod transactions;
+mod transfers;

@@ -1,8 +1,9 @@
-use kampa_harness::Cluster;
+use kampa_harness::{Cluster, Server};
+use kampa_interop::Release;
 use serde_json::json;
 
 use super::{Shell, file, one_node, roughened};
-use crate::fixture::{kampa, ours, start_kampa};
+use crate::fixture::{kampa, ours, start_kampa, theirs};
 
 const REASSIGN: &str = "reassign.ReassignPartitionsCommand";
 
@@ -24,6 +25,35 @@ fn records_are_deleted_and_folders_described_as_by_kafka() {
         .ours(&delete(&json!({"partitions": [entry(0, 3), entry(0, 4)]}).to_string()))
         .failed_with("a-0 appears twice");
     shell.ours(&delete(r#"{"partitions": [{"topic": "a"}]}"#)).failed_with("missing field");
+}
+
+#[test]
+fn replicas_are_moved_between_log_directories_and_back_as_by_kafka() {
+    let server = Server::kampa(kampa(), "log.dirs=one,two").started();
+    let shell = Shell::at(&server);
+    shell.fill("a", 1, 1);
+    let producer = format!("console-producer --bootstrap-server {} --topic a", shell.address);
+    start_kampa(&producer, &format!("{}\n", "x".repeat(100_000))).finish();
+    let plan = |name: &str, text: &str| format!("{REASSIGN} --reassignment-json-file {}", file(&server, name, text));
+    let to = |dir: &str| {
+        let dirs = [server.folder().canonicalize().unwrap().join(dir)];
+        let entry = json!({"topic": "a", "partition": 0, "replicas": [1], "log_dirs": dirs});
+        plan(&format!("{dir}.json"), &json!({"version": 1, "partitions": [entry]}).to_string())
+    };
+    let there = to("two");
+    shell.ours(&format!("{} --execute", to("three"))).failed_with("three");
+
+    let started = shell.compare(&format!("{there} --execute --replica-alter-log-dirs-throttle 1")).succeeded();
+    assert!(shell.compare(&format!("{there} --verify")).succeeded().contains("a-0-1 is still in progress"));
+    assert!(shell.ours(&format!("{there} --cancel")).succeeded().contains("/one for replica a-0"));
+    assert!(shell.ours(&format!("{there} --execute --wait")).succeeded().contains("a-0-1 completed successfully"));
+
+    let back = plan("rollback.json", started.lines().find(|line| line.starts_with('{')).unwrap());
+    shell.compare_failure(&format!("{back} --verify"));
+    theirs(Release::V4_4, &format!("{back} --execute --bootstrap-server {}", shell.address)).succeeded();
+    shell.ours(&format!("{back} --verify --wait")).succeeded();
+    assert!(shell.compare(&format!("{back} --verify")).succeeded().contains("a-0-1 completed successfully"));
+    assert!(server.folder().join("one/a-0").is_dir());
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! `kafka-reassign-partitions`.
 
+mod folders;
 mod plan;
 mod proposal;
 mod throttle;
@@ -16,13 +17,14 @@ use kampa_host::Host;
 use kampa_protocol::{BrokerId, Str};
 use serde_json::{Value, json};
 
+use self::folders::{Progress, Whereabouts};
 use self::plan::Plan;
 use super::{AdminOptions, bracketed, broker_id, exceptions, joined, json_file, numbers, on_standard_output, say_json};
 use crate::{Call, Era, Error, Result, Tool, failure, progress_bar, say};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 
-/// Move partitions between brokers.
+/// Move partitions between brokers, and between one broker's log directories.
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("action").required(true))]
 pub(crate) struct Reassign {
@@ -56,6 +58,9 @@ pub(crate) struct Reassign {
     /// Limit each broker's copying to this many bytes a second
     #[arg(long, value_name = "RATE", value_parser = clap::value_parser!(u64).range(1..))]
     throttle: Option<u64>,
+    /// Limit each broker's copying between its own log directories to this many bytes a second
+    #[arg(long, value_name = "RATE", value_parser = clap::value_parser!(u64).range(1..))]
+    replica_alter_log_dirs_throttle: Option<u64>,
     /// Execute although other moves are under way, or to change the throttle
     #[arg(long)]
     additional: bool,
@@ -68,14 +73,14 @@ pub(crate) struct Reassign {
     /// With --execute or --verify, wait until the moves are done, and verify them
     #[arg(long, conflicts_with_all = ["generate", "cancel", "list"])]
     wait: bool,
+    /// How long a replica may take to reach its broker, before it can be given its log directory
+    #[arg(long, value_name = "MS", default_value_t = 10_000)]
+    timeout: u64,
     /// List as JSON
     #[arg(long, conflicts_with_all = ["generate", "execute", "verify", "cancel"])]
     json: bool,
     #[command(flatten)]
     cluster: AdminOptions,
-    // It bounds the wait for a move between a broker's own folders, which Kampa does not make.
-    #[arg(long, hide = true)]
-    timeout: Option<u32>,
 }
 
 #[derive(serde::Deserialize)]
@@ -132,9 +137,7 @@ impl Reassign {
             true => Vec::from_iter(cluster.partitions().map(|(partition, _)| partition)),
             false => plan.targets().map(|(partition, _)| partition.clone()).collect(),
         };
-        let current = Plan::current(client, cluster, &partitions).await?;
-        plan.warn_of_folders(&current);
-        Ok(current.to_json(!self.is_old()))
+        Ok(Plan::current(client, cluster, &partitions).await?.to_json(!self.is_old()))
     }
 
     async fn execute(&self, client: &Client, plan: &Plan) -> Result {
@@ -156,7 +159,7 @@ impl Reassign {
         }
         say!("Current partition replica assignment\n\n{}\n", self.current(client, &cluster, plan).await?)?;
         say!("Save this to use as the --reassignment-json-file option during rollback")?;
-        if let Some(rate) = self.throttle {
+        if self.throttle.or(self.replica_alter_log_dirs_throttle).is_some() {
             let (verify, more) = match self.is_old() {
                 true => {
                     ("Verify", " You can also alter the throttle by rerunning the Execute command passing a new value.")
@@ -167,7 +170,13 @@ impl Reassign {
                 "Warning: You must run {verify} periodically, until the reassignment completes, \
                  to ensure the throttle is removed.{more}"
             )?;
+        }
+        if let Some(rate) = self.throttle {
             self.set_throttle(client, &cluster, &moves, plan, rate).await?;
+        }
+        if let Some(rate) = self.replica_alter_log_dirs_throttle {
+            throttle::set_between_folders(client, folders::brokers(&plan.folders), rate).await?;
+            say!("The replica-alter-dir throttle limit was set to {rate} B/s")?;
         }
         let targets =
             plan.targets().map(|(partition, replicas)| (partition.clone(), Some(replicas.to_vec()))).collect();
@@ -179,6 +188,7 @@ impl Reassign {
             true => say!("Successfully started reassignment of partitions.")?,
             false => say!("Successfully started partition {}", counted("reassignment", " for ", targets.keys()))?,
         }
+        folders::start(client, plan.folders.clone(), Duration::from_millis(self.timeout)).await?;
         if self.wait { self.verify(client, plan).await } else { Ok(()) }
     }
 
@@ -241,11 +251,15 @@ impl Reassign {
                 )?,
             }
         }
-        if !self.is_old() {
-            say!()?;
+        let (progress, lines) = Whereabouts::of(client, &cluster, &plan.folders).await?.judge(&plan.folders);
+        if !self.is_old() || !lines.is_empty() {
+            say!("{}", lines.join("\n"))?;
+        }
+        if progress.contains(&Progress::Stopped) {
+            outcome = Err(Error::Reported);
         }
         // Others' moves need the brokers' throttles too.
-        if moves.is_empty() {
+        if moves.is_empty() && !progress.contains(&Progress::Pending) {
             self.clear_throttles(client, &cluster).await?;
         }
         outcome
@@ -261,8 +275,13 @@ impl Reassign {
             all_succeeded("cancelling partition reassignment(s)", &client.reassign(&targets, true).await?)?;
             say!("Successfully cancelled partition {}", counted("reassignment", " for: ", targets.keys()))?;
         }
-        say!("None of the specified partition moves are active.")?;
-        self.clear_throttles(client, &client.describe_cluster(Some(&plan.topics())).await?).await
+        let cluster = client.describe_cluster(Some(&plan.topics())).await?;
+        let origins = Whereabouts::of(client, &cluster, &plan.folders).await?.origins(&plan.folders);
+        if origins.is_empty() {
+            say!("None of the specified partition moves are active.")?;
+        }
+        folders::start(client, origins, Duration::from_millis(self.timeout)).await?;
+        self.clear_throttles(client, &cluster).await
     }
 
     async fn clear_throttles(&self, client: &Client, cluster: &Cluster) -> Result {
@@ -304,8 +323,10 @@ impl Reassign {
 async fn await_end(client: &Client, plan: &Plan) -> Result<BTreeMap<TopicPartition, Reassignment>> {
     let progress = progress_bar("Moving partitions", plan.targets().len() as u64);
     loop {
-        let moves = client.reassignments().await?;
-        let done = plan.targets().filter(|(partition, _)| !moves.contains_key(partition)).count();
+        let (moves, cluster) = (client.reassignments().await?, client.describe_cluster(Some(&[])).await?);
+        let origins = Whereabouts::of(client, &cluster, &plan.folders).await?.origins(&plan.folders);
+        let moving = BTreeSet::from_iter(moves.keys().chain(origins.keys().map(|(_, partition)| partition)));
+        let done = plan.targets().filter(|(partition, _)| !moving.contains(partition)).count();
         if done == plan.targets().len() {
             return Ok(moves);
         }

@@ -8,8 +8,9 @@ use kampa_client::{Client, TopicPartition};
 use kampa_protocol::{BrokerId, Str};
 use serde_json::{Value, json};
 
+use super::folders::{Folders, Whereabouts};
 use crate::admin::{json_file, numbers};
-use crate::{Result, failure, warn};
+use crate::{Result, failure};
 
 /// Stands for whichever folder the broker chooses.
 const ANY: &str = "any";
@@ -19,7 +20,7 @@ const ANY: &str = "any";
 pub(super) struct Plan {
     replicas: BTreeMap<TopicPartition, Vec<BrokerId>>,
     /// Of the replicas whose folder is named.
-    folders: BTreeMap<(TopicPartition, BrokerId), Str>,
+    pub(super) folders: Folders,
 }
 
 #[derive(serde::Deserialize)]
@@ -43,9 +44,17 @@ impl Plan {
                     path.display()
                 ));
             }
+            if !log_dirs.is_empty() && log_dirs.len() != replicas.len() {
+                return Err(failure!(
+                    "{}: {partition} has {} log_dirs for {} replicas; give one for each, or \"{ANY}\"",
+                    path.display(),
+                    log_dirs.len(),
+                    replicas.len()
+                ));
+            }
             let replicas = Vec::from_iter(replicas.into_iter().map(BrokerId));
             let named = replicas.iter().zip(log_dirs).filter(|(_, folder)| folder != ANY);
-            plan.folders.extend(named.map(|(&broker, folder)| ((partition.clone(), broker), folder)));
+            plan.folders.extend(named.map(|(&broker, folder)| ((broker, partition.clone()), folder)));
             plan.replicas.insert(partition, replicas);
         }
         Ok(plan)
@@ -59,15 +68,7 @@ impl Plan {
                 cluster.partition(partition).ok_or_else(|| failure!("Unable to find partition: {partition}"))?;
             current.replicas.insert(partition.clone(), state.replicas.clone());
         }
-        for broker in BTreeSet::from_iter(current.brokers().filter(|id| cluster.brokers.contains_key(id))) {
-            for dir in client.log_dirs(broker).await? {
-                for topic in &dir.topics {
-                    let held =
-                        topic.partitions.iter().map(|it| TopicPartition::new(topic.name.clone(), it.partition_index));
-                    current.folders.extend(held.map(|partition| ((partition, broker), dir.log_dir.clone())));
-                }
-            }
-        }
+        current.folders = Whereabouts::on(client, cluster, current.brokers().collect()).await?.current;
         Ok(current)
     }
 
@@ -84,19 +85,12 @@ impl Plan {
         self.replicas.values().flatten().copied()
     }
 
-    /// A file saved for a rollback names folders, so that cannot be an error.
-    pub(super) fn warn_of_folders(&self, current: &Self) {
-        if self.folders.iter().any(|(replica, folder)| current.folders.get(replica) != Some(folder)) {
-            warn!("warning: log_dirs is passed over, and each broker chooses a new replica's folder itself");
-        }
-    }
-
     pub(super) fn to_json(&self, with_folders: bool) -> Value {
         let entry = |(partition, replicas): (&TopicPartition, &[BrokerId])| {
             let mut entry =
                 json!({"topic": partition.topic, "partition": partition.index, "replicas": numbers(replicas)});
             if with_folders {
-                let folder = |&broker| self.folders.get(&(partition.clone(), broker)).map_or(ANY, Str::as_str);
+                let folder = |&broker| self.folders.get(&(broker, partition.clone())).map_or(ANY, Str::as_str);
                 entry["log_dirs"] = replicas.iter().map(folder).collect();
             }
             entry

@@ -12,6 +12,7 @@ use crate::admin::joined;
 
 const REPLICA_KEYS: [&str; 2] = ["leader.replication.throttled.replicas", "follower.replication.throttled.replicas"];
 const RATE_KEYS: [&str; 2] = ["leader.replication.throttled.rate", "follower.replication.throttled.rate"];
+const FOLDER_RATE_KEY: &str = "replica.alter.log.dirs.io.max.bytes.per.second";
 
 /// Throttles the replicas that `plan`, and the `moves` under way, copy from and to.
 pub(super) async fn set(
@@ -37,7 +38,16 @@ pub(super) async fn set(
         let changes = REPLICA_KEYS.iter().zip(lists).map(|(&key, list)| (key.into(), Some(joined(list, ",").into())));
         client.alter_configs(&Resource::Topic(topic), &changes.collect()).await?;
     }
-    let rates = Changes::from(RATE_KEYS.map(|key| (key.into(), Some(rate.to_string().into()))));
+    set_rates(client, brokers, &RATE_KEYS, rate).await
+}
+
+/// Throttles the copying between each of these brokers' own directories.
+pub(super) async fn set_between_folders(client: &Client, brokers: BTreeSet<BrokerId>, rate: u64) -> Result {
+    set_rates(client, brokers, &[FOLDER_RATE_KEY], rate).await
+}
+
+async fn set_rates(client: &Client, brokers: BTreeSet<BrokerId>, keys: &[&str], rate: u64) -> Result {
+    let rates = Changes::from_iter(keys.iter().map(|&key| (key.into(), Some(rate.to_string().into()))));
     for broker in brokers {
         client.alter_configs(&Resource::Broker(broker), &rates).await?;
     }
@@ -51,8 +61,8 @@ pub(super) async fn clear(client: &Client, cluster: &Cluster) -> Result<bool> {
     let mut found_any = false;
     for (resource, settings) in client.describe_configs(&resources, false).await? {
         let is_set = |key: &&str| settings.get(*key).is_some_and(|setting| setting.source == resource.own_source());
-        let changes =
-            Changes::from_iter(REPLICA_KEYS.into_iter().chain(RATE_KEYS).filter(is_set).map(|key| (key.into(), None)));
+        let keys = REPLICA_KEYS.into_iter().chain(RATE_KEYS).chain([FOLDER_RATE_KEY]);
+        let changes = Changes::from_iter(keys.filter(is_set).map(|key| (key.into(), None)));
         if !changes.is_empty() {
             client.alter_configs(&resource, &changes).await?;
             found_any = true;
