@@ -42,7 +42,7 @@ impl Search {
         suspects.sort_by(|a, b| a.0.cmp(&b.0));
 
         let known = coordinated(client, suspects.iter().map(|(_, it)| ProducerId(it.producer_id)).collect()).await?;
-        suspects.retain(|(name, it)| known.get(&ProducerId(it.producer_id)).is_none_or(|known| !known.contains(name)));
+        suspects.retain(|(name, it)| !known.contains(&(ProducerId(it.producer_id), name.clone())));
         let rows = suspects.iter().map(|(partition, it)| {
             json!({
                 "topic": partition.topic, "partition": partition.index, "producer_id": it.producer_id,
@@ -91,15 +91,16 @@ impl Search {
     }
 }
 
-/// The partitions that the coordinators of `producers` will send a marker.
+/// Where the coordinators of `producers` will send a marker. A transaction that is open anywhere else hangs.
 pub(super) async fn coordinated(
     client: &Client,
     producers: BTreeSet<ProducerId>,
-) -> Result<BTreeMap<ProducerId, BTreeSet<TopicPartition>>> {
-    let mut known = BTreeMap::new();
+) -> Result<BTreeSet<(ProducerId, TopicPartition)>> {
+    let mut known = BTreeSet::new();
     if !producers.is_empty() {
         for id in client.list_transactions(&TransactionFilter { producers, ..Default::default() }).await?.keys() {
-            known.extend(client.describe_transaction(id).await?.map(|it| (it.listing.producer, it.partitions)));
+            let Some(transaction) = client.describe_transaction(id).await? else { continue };
+            known.extend(transaction.partitions.into_iter().map(|partition| (transaction.listing.producer, partition)));
         }
     }
     Ok(known)

@@ -207,11 +207,7 @@ async fn abort(client: &Client, place: Place, victim: Victim) -> Result {
                     failure!("no open transaction starts at offset {offset} of {partition}; see describe-producers")
                 })?;
             let producer = ProducerId(found.producer_id);
-            if coordinated(client, [producer].into())
-                .await?
-                .get(&producer)
-                .is_some_and(|known| known.contains(&partition))
-            {
+            if coordinated(client, [producer].into()).await?.contains(&(producer, partition.clone())) {
                 return Err(failure!(
                     "that transaction is not hanging, and its producer could commit the rest of it; use forceTerminateTransaction"
                 ));
