@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use kampa_client::Address;
-use kampa_config::{Config, Throttles};
+use kampa_config::Throttles;
 use kampa_metadata::{Broker, ClusterImage, PartitionState, Topic, TopicChange};
 use kampa_protocol::{BrokerId, PartitionId};
 use kampa_replication::{Assignment, LiveDir, Partition, PartitionError, Placement, Replica};
@@ -24,17 +24,24 @@ use crate::{BrokerError, coordinators};
 pub(crate) struct Applier {
     node: Arc<Node>,
     images: watch::Receiver<ClusterImage>,
+    /// The replicas that may be in a log directory which would not open, and so must not be created in another.
+    unaccounted: BTreeSet<PartitionId>,
 }
 
 impl Applier {
     /// Applies the first image, which holds every change that was ever committed.
     pub(crate) async fn start(node: Arc<Node>) -> Result<Self, BrokerError> {
-        let mut applier = Self { images: node.quorum.images(), node };
+        let mut applier = Self { images: node.quorum.images(), node, unaccounted: BTreeSet::new() };
         let (id, epoch) = (applier.node.id, applier.node.replicas.epoch());
         let is_current = |image: &ClusterImage| image.broker(id).map_or(0, |broker| broker.epoch) >= epoch;
         let Ok(image) = applier.images.wait_for(is_current).await.map(|image| image.clone()) else {
             return Ok(applier);
         };
+        if !applier.node.unopened_dirs.is_empty() {
+            let assigned =
+                image.topics().flat_map(|topic| partition_ids(topic)).filter(|(_, it)| it.replicas.contains(&id));
+            applier.unaccounted = assigned.map(|(id, _)| id).filter(|&id| applier.find(id).is_none()).collect();
+        }
         applier.clear_strays(&image).await;
         applier.apply(image).await?;
         Ok(applier)
@@ -92,9 +99,7 @@ impl Applier {
                 let Throttles { leaders, followers } = &settings.throttles;
                 let throttled = if state.leader == Some(node.id) { leaders } else { followers };
                 let is_throttled = throttled.contains(id.index, node.id.0);
-                let mut assignment = assignment(&image, &view.config, topic, state, is_throttled);
-                assignment.leader.take_if(|_| state.offline.contains(&node.id));
-                assignments.push((partition.clone(), assignment));
+                assignments.push((partition.clone(), assignment(node.id, &view, topic, state, is_throttled)));
                 Ok(partition)
             };
             let partitions = partition_ids(topic).map(take_up).collect();
@@ -128,19 +133,21 @@ impl Applier {
         let (mut explained, mut unexplained) = (Vec::new(), Vec::new());
         for (topic, settings) in topics {
             for (id, state) in partition_ids(topic) {
-                let Some(partition) = self.find(id) else { continue };
+                let before = || before.partition(id).map(|(_, state)| state);
+                let has_left = !state.replicas.contains(&self.node.id);
+                let must_go = has_left
+                    || (settings.log.compaction.is_some() && may_have_missed_tombstones(self.node.id, before(), state));
+                let Some(partition) = must_go.then(|| self.find(id)).flatten() else { continue };
                 // Removing a replica begins a leader epoch, which that replica never sees.
-                let is_from_before = || partition.log().latest_epoch().is_none_or(|it| it.epoch < state.leader_epoch);
-                let before = before.partition(id).map(|(_, state)| state);
-                if !state.replicas.contains(&self.node.id) {
+                let latest = partition.log().latest_epoch().map(|latest| latest.epoch);
+                let is_from_before = latest < Some(state.leader_epoch);
+                if has_left {
                     // An unclean election that it has had no part in may have left it with records that no other has.
-                    let was_passed_over = before.is_none_or(|before| before.unclean_epoch != state.unclean_epoch)
-                        && partition.log().latest_epoch().is_some_and(|it| Some(it.epoch) < state.unclean_epoch);
-                    if is_from_before() && !was_passed_over { &mut explained } else { &mut unexplained }.push(id);
-                } else if settings.log.compaction.is_some()
-                    && may_have_missed_tombstones(self.node.id, before, state)
-                    && (is_from_before() || state.restored.contains(&self.node.id))
-                {
+                    let was_passed_over = before().is_none_or(|before| before.unclean_epoch != state.unclean_epoch)
+                        && latest.is_some()
+                        && latest < state.unclean_epoch;
+                    if is_from_before && !was_passed_over { &mut explained } else { &mut unexplained }.push(id);
+                } else if is_from_before || state.restored.contains(&self.node.id) {
                     explained.push(id);
                 }
             }
@@ -185,6 +192,7 @@ impl Applier {
             for (id, state) in partition_ids(topic) {
                 if state.replicas.contains(&self.node.id)
                     && self.find(id).is_none()
+                    && !self.unaccounted.contains(&id)
                     // Its folder may be in a directory that has failed while creating it.
                     && !state.offline.contains(&self.node.id)
                     && let chosen = placement.take_preference(&topic.name, id.index)
@@ -237,13 +245,9 @@ fn may_have_missed_tombstones(replica: BrokerId, before: Option<&PartitionState>
     is_suspect && now.leader.is_some() && !has_watched
 }
 
-fn assignment(
-    image: &ClusterImage,
-    config: &Config,
-    topic: &Topic,
-    state: &PartitionState,
-    is_throttled: bool,
-) -> Assignment {
+/// What the replica on broker `own` is to do. While it is offline it follows nobody.
+fn assignment(own: BrokerId, view: &View, topic: &Topic, state: &PartitionState, is_throttled: bool) -> Assignment {
+    let View { image, config, .. } = view;
     let replica = |&id| match image.broker(id) {
         Some(broker) => Replica { id, broker_epoch: broker.epoch, is_active: state.is_online(id, image) },
         None => Replica { id, broker_epoch: 0, is_active: false },
@@ -252,7 +256,7 @@ fn assignment(
         replicas: state.replicas.iter().map(replica).collect(),
         isr: state.isr.clone(),
         min_isr: state.min_isr(&config.topic(&topic.configs, state.settled_replica_count())),
-        leader: state.leader,
+        leader: state.leader.filter(|_| !state.offline.contains(&own)),
         leader_epoch: state.leader_epoch,
         partition_epoch: state.partition_epoch,
         unclean_epoch: state.unclean_epoch,

@@ -1,4 +1,6 @@
 //! Checking and opening the folders of `log.dirs` and `metadata.log.dir`.
+//!
+//! A log directory that gives an I/O error is left offline, if there is another. Any other error stops the start.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -8,11 +10,11 @@ use futures_util::future::join_all;
 use kampa_config::{BrokerConfig, Properties};
 use kampa_host::Host;
 use kampa_metadata::Directory;
-use kampa_protocol::{BrokerId, Timestamp, Uuid};
+use kampa_protocol::{BrokerId, Str, Timestamp, Uuid};
 use kampa_quorum::{Quorum, random_id};
 use kampa_replication::LiveDir;
 use kampa_storage::disk::{Reserve, Reserved, read_file};
-use kampa_storage::{Disk, Identity, LogDir, Options, settle_transfers};
+use kampa_storage::{Disk, Error, Identity, LogDir, Options, settle_transfers};
 
 use crate::BrokerError;
 use crate::budget::Memory;
@@ -27,10 +29,12 @@ pub(crate) struct DataDirs {
     disk: Arc<dyn Disk>,
     memory: Memory,
     metadata_dir: PathBuf,
-    /// For each folder that the node writes to.
+    /// For each folder that the node writes to, which leaves out those that are offline.
     reserves: BTreeMap<PathBuf, Arc<Reserve>>,
     /// Of the folders that have been formatted.
     formatted: Vec<Identity>,
+    /// The log directories that cannot be read.
+    offline: Vec<Str>,
     pub(crate) proposed_cluster_id: Option<Uuid>,
 }
 
@@ -45,10 +49,11 @@ impl DataDirs {
         let (inspector, config) = (host.clone(), config.clone());
         host.blocking(move || {
             let metadata_dir = find_metadata_dir(&*disk, &config);
-            let formatted = check(&*disk, &config, &metadata_dir)?;
+            let (formatted, unreadable) = check(&*disk, &config, &metadata_dir)?;
             let proposed_cluster_id = proposed_cluster_id(&*disk, &metadata_dir);
-            let reserves = reserves(&disk, &config, &metadata_dir, reserve_bytes)?;
-            Ok(Self { host: inspector, disk, memory, metadata_dir, reserves, formatted, proposed_cluster_id })
+            let reserves = reserves(&disk, &config, &metadata_dir, &unreadable, reserve_bytes)?;
+            let offline = unreadable.iter().map(|dir| absolute(dir)).collect();
+            Ok(Self { host: inspector, disk, memory, metadata_dir, reserves, formatted, offline, proposed_cluster_id })
         })
         .await
     }
@@ -61,13 +66,14 @@ impl DataDirs {
             let is_gone = |before: &&Directory| self.formatted.iter().all(|now| now.directory_id != before.id);
             for Directory { id, path, .. } in last_run.iter().filter(is_gone) {
                 let dir = PathBuf::from(path.as_str());
-                if LogDir::inspect(&*self.disk, &dir).ok().flatten().is_some_and(|found| found.directory_id == *id) {
-                    return Err(BrokerError::DirectoryLeftOut { dir });
+                match LogDir::inspect(&*self.disk, &dir) {
+                    Ok(Some(found)) if found.directory_id == *id => return Err(BrokerError::DirectoryLeftOut { dir }),
+                    Err(_) if self.offline.contains(path) => {}
+                    _ => tracing::warn!(
+                        "log directory {dir:?} has been emptied or lost, so partitions with no other replica \
+                         start again empty"
+                    ),
                 }
-                tracing::warn!(
-                    "log directory {dir:?} has been emptied or lost, so partitions with no other replica \
-                     start again empty"
-                );
             }
             Ok(self)
         })
@@ -98,7 +104,7 @@ impl DataDirs {
         Ok(host.blocking(move || identity.write(&*disk, &metadata_dir)).await?)
     }
 
-    /// Recovers every log directory, side by side.
+    /// Recovers the log directories, side by side, and returns those that have opened.
     pub(crate) async fn open(
         self,
         cluster_id: Uuid,
@@ -121,20 +127,52 @@ impl DataDirs {
                 (Arc::new(Reserved(reserves[path].clone())), path.clone(), Timestamp(host.unix_millis()));
             host.blocking(move || LogDir::open(disk, path, options, now))
         };
-        let dirs = join_all(config.log_dirs.iter().map(open)).await.into_iter().collect::<Result<Vec<_>, _>>()?;
-        let dirs = host.blocking(move || settle_transfers(&dirs, true).map(|()| dirs)).await?;
+        let readable = Vec::from_iter(config.log_dirs.iter().filter(|path| reserves.contains_key(*path)));
+        let outcomes = join_all(readable.iter().copied().map(open)).await;
+        let (dirs, _) = sort_out(readable.into_iter().zip(outcomes).collect(), |_| true)?;
+        let all = dirs.len() == config.log_dirs.len();
+        let dirs = host.blocking(move || settle_transfers(&dirs, all).map(|()| dirs)).await?;
         dirs.iter().for_each(report_recovery);
         check_for_duplicates(&dirs)?;
-        let live = |(dir, path): (_, &PathBuf)| {
-            Arc::new(LiveDir::new(host.clone(), dir, reserves[path].clone(), housekeeping(config, &memory)))
+        let live = |dir: LogDir| {
+            let reserve = reserves[dir.path()].clone();
+            Arc::new(LiveDir::new(host.clone(), dir, reserve, housekeeping(config, &memory)))
         };
-        Ok(dirs.into_iter().zip(&config.log_dirs).map(live).collect())
+        Ok(dirs.into_iter().map(live).collect())
     }
 }
 
 pub(crate) fn directory(dir: &LogDir) -> Directory {
-    let path = std::path::absolute(dir.path()).unwrap_or_else(|_| dir.path().to_owned());
-    Directory { id: dir.identity().directory_id, path: path.to_string_lossy().into(), birthmark: dir.birthmark() }
+    Directory { id: dir.identity().directory_id, path: absolute(dir.path()), birthmark: dir.birthmark() }
+}
+
+/// The paths of the log directories that are not among those that have been `opened`.
+pub(crate) fn unopened(config: &BrokerConfig, opened: &[Arc<LiveDir>]) -> Vec<Str> {
+    let is_offline = |path: &&PathBuf| opened.iter().all(|dir| dir.dir().path() != *path);
+    config.log_dirs.iter().filter(is_offline).map(|path| absolute(path)).collect()
+}
+
+fn absolute(path: &Path) -> Str {
+    std::path::absolute(path).unwrap_or_else(|_| path.to_owned()).to_string_lossy().into()
+}
+
+/// Parts the directories that have given an I/O error from the others, provided that one of those is `enough` to go on.
+fn sort_out<T>(
+    outcomes: Vec<(&PathBuf, Result<T, Error>)>,
+    enough: impl Fn(&T) -> bool,
+) -> Result<(Vec<T>, Vec<PathBuf>), Error> {
+    let may_go_on = outcomes.iter().any(|(_, outcome)| outcome.as_ref().is_ok_and(&enough));
+    let (mut good, mut offline) = (Vec::new(), Vec::new());
+    for (path, outcome) in outcomes {
+        match outcome {
+            Err(error @ Error::Io { .. }) if may_go_on => {
+                tracing::error!("{path:?} is offline until the broker starts again: {error}");
+                offline.push(path.clone());
+            }
+            outcome => good.push(outcome?),
+        }
+    }
+    Ok((good, offline))
 }
 
 /// The folder under which a controller keeps its metadata. The order of `log.dirs` matters only to a new node.
@@ -147,12 +185,14 @@ fn reserves(
     disk: &Arc<dyn Disk>,
     config: &BrokerConfig,
     metadata_dir: &Path,
+    unreadable: &[PathBuf],
     size_max: u64,
-) -> Result<BTreeMap<PathBuf, Arc<Reserve>>, kampa_storage::Error> {
-    let log_dirs = config.log_dirs.iter().filter(|_| config.is_broker).map(PathBuf::as_path);
+) -> Result<BTreeMap<PathBuf, Arc<Reserve>>, Error> {
+    let log_dirs =
+        config.log_dirs.iter().filter(|dir| config.is_broker && !unreadable.contains(dir)).map(PathBuf::as_path);
     let reserve = |path: &Path| match Reserve::inspect(disk.clone(), path, size_max) {
         Ok(reserve) => Ok((path.to_owned(), Arc::new(reserve))),
-        Err(error) => Err(kampa_storage::Error::Io { path: path.to_owned(), error }),
+        Err(error) => Err(Error::Io { path: path.to_owned(), error }),
     };
     log_dirs.chain(config.is_controller.then_some(metadata_dir)).map(reserve).collect()
 }
@@ -162,14 +202,22 @@ fn proposed_cluster_id(disk: &dyn Disk, metadata_dir: &Path) -> Option<Uuid> {
     Properties::parse(str::from_utf8(&bytes).ok()?, CLUSTER_ID_FILE).ok()?.get("cluster.id")?.parse().ok()
 }
 
-/// Returns the identities of the log directories that have been formatted.
-fn check(disk: &dyn Disk, config: &BrokerConfig, metadata_dir: &Path) -> Result<Vec<Identity>, BrokerError> {
+/// Returns the identities of the log directories that have been formatted, and the paths of those that cannot be read.
+fn check(
+    disk: &dyn Disk,
+    config: &BrokerConfig,
+    metadata_dir: &Path,
+) -> Result<(Vec<Identity>, Vec<PathBuf>), BrokerError> {
     let given_id =
         Some(BrokerId(config.node_id)).filter(|_| config.zookeeper.as_ref().is_none_or(|it| !it.generates_id));
-    LogDir::inspect(disk, metadata_dir)?;
+    if config.is_controller || config.metadata_log_dir.is_some() {
+        LogDir::inspect(disk, metadata_dir)?;
+    }
+    let inspected = config.log_dirs.iter().map(|dir| (dir, LogDir::inspect(disk, dir).map(|it| Some(dir).zip(it))));
+    // Without a formatted one, a node that has data would be taken for a new one.
+    let (found, unreadable) = sort_out(inspected.collect(), Option::is_some)?;
     let mut formatted: Vec<Identity> = Vec::new();
-    for dir in &config.log_dirs {
-        let Some(identity) = LogDir::inspect(disk, dir)? else { continue };
+    for (dir, identity) in found.into_iter().flatten() {
         formatted.push(identity);
         identity.check(dir, &Identity { node_id: given_id.unwrap_or(formatted[0].node_id), ..formatted[0] })?;
         // A sole controller's new metadata log would know none of these partitions. Any other is filled by its peers.
@@ -181,7 +229,7 @@ fn check(disk: &dyn Disk, config: &BrokerConfig, metadata_dir: &Path) -> Result<
             return Err(BrokerError::MetadataMissing { data_dir: dir.clone(), metadata_dir: metadata_dir.into() });
         }
     }
-    Ok(formatted)
+    Ok((formatted, unreadable))
 }
 
 fn report_recovery(dir: &LogDir) {

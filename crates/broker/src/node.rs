@@ -16,6 +16,7 @@ use tokio::sync::watch;
 
 use crate::budget::Budget;
 use crate::coordinators;
+use crate::data_dirs::unopened;
 use crate::net::BufferPool;
 use crate::producer_ids::ProducerIds;
 use crate::registration::listed;
@@ -38,6 +39,8 @@ pub(crate) struct Node {
     pub(crate) links: Links,
     pub(crate) replicas: Replicas,
     pub(crate) dirs: Vec<Arc<LiveDir>>,
+    /// The paths of the log directories that would not open.
+    pub(crate) unopened_dirs: Vec<Str>,
     pub(crate) moves: Moves,
     pub(crate) sessions: SessionCache,
     pub(crate) buffers: Arc<BufferPool>,
@@ -71,6 +74,7 @@ impl Node {
                 quorum.images(),
             ),
             links: Links::new(host.clone()),
+            unopened_dirs: if config.is_broker { unopened(config, &dirs) } else { Vec::new() },
             moves: Moves::new(host.clone(), dirs.clone()),
             controllers_host: elsewhere.map(|(_, address)| address.host),
             id: BrokerId(view.config.broker.node_id),

@@ -11,7 +11,7 @@ use kampa_protocol::{BrokerId, PartitionId, Str};
 use kampa_quorum::{BrokerSession, IsrOutcome, Listed, Quorum, Survivor, random_id};
 use kampa_replication::{Controller, IsrProposal, IsrVerdict, LiveDir};
 
-use crate::data_dirs::{DataDirs, directory};
+use crate::data_dirs::{DataDirs, directory, unopened};
 use crate::node::Node;
 use crate::view::{TopicRef, View};
 use crate::{BrokerError, disks};
@@ -60,13 +60,17 @@ impl Membership {
         if before.is_some() && data_dirs.identity().is_none() {
             quorum.check_vacancy(cluster_id, id).await?;
         }
-        let dirs = data_dirs.account_for(before.unwrap_or_default()).await?.open(cluster_id, config, options).await?;
+        let before = before.unwrap_or_default();
+        let dirs = data_dirs.account_for(before.clone()).await?.open(cluster_id, config, options).await?;
+        // One that is offline stays registered, so that a later start cannot leave it out by mistake.
+        let offline = unopened(config, &dirs);
+        let offline = before.into_iter().filter(|dir| offline.contains(&dir.path));
         // The controller dials the first to learn whether this process is still there.
         endpoints.sort_by_key(|endpoint| endpoint.listener != config.inter_broker_listener);
         let registration = Registration {
             endpoints,
             rack: config.rack.as_deref().map(Str::from),
-            directories: dirs.iter().map(|dir| directory(dir.dir())).collect(),
+            directories: dirs.iter().map(|dir| directory(dir.dir())).chain(offline).collect(),
             was_clean: dirs.iter().all(|dir| dir.dir().recovery().was_clean),
             incarnation: random_id(host),
             progress: dirs.iter().map(|dir| dir.dir().progress()).sum(),

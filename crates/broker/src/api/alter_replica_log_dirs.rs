@@ -1,11 +1,11 @@
 use std::path::Path;
 
 use kampa_metadata::check_topic_name;
-use kampa_protocol::ErrorCode;
 use kampa_protocol::messages::alter_replica_log_dirs::{
     AlterReplicaLogDirPartitionResult, AlterReplicaLogDirTopicResult, AlterReplicaLogDirsRequest,
     AlterReplicaLogDirsResponse,
 };
+use kampa_protocol::{ErrorCode, Str};
 use kampa_replication::{PartitionError, Placement};
 
 use super::{Call, WireError, partitions};
@@ -35,10 +35,11 @@ pub(super) async fn handle(call: &Call<'_>, request: AlterReplicaLogDirsRequest)
 }
 
 fn destination(node: &Node, path: &Path) -> Result<usize, ErrorCode> {
-    match node.dirs.iter().position(|dir| Path::new(directory(dir.dir()).path.as_str()) == path) {
+    let is_meant = |known: &Str| Path::new(known.as_str()) == path;
+    match node.dirs.iter().position(|dir| is_meant(&directory(dir.dir()).path)) {
         Some(place) if node.dirs[place].is_usable() => Ok(place),
-        Some(_) => Err(ErrorCode::KAFKA_STORAGE_ERROR),
-        None => Err(ErrorCode::LOG_DIR_NOT_FOUND),
+        None if !node.unopened_dirs.iter().any(is_meant) => Err(ErrorCode::LOG_DIR_NOT_FOUND),
+        _ => Err(ErrorCode::KAFKA_STORAGE_ERROR),
     }
 }
 

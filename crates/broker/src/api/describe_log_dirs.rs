@@ -36,10 +36,15 @@ pub(super) async fn handle(call: &Call<'_>, request: DescribeLogDirsRequest) -> 
                 usable_bytes: usable as i64,
                 ..Default::default()
             },
-            None => DescribeLogDirsResult { log_dir, error_code: ErrorCode::KAFKA_STORAGE_ERROR, ..Default::default() },
+            None => offline(log_dir),
         });
     }
+    results.extend(call.node.unopened_dirs.iter().cloned().map(offline));
     DescribeLogDirsResponse { results, ..Default::default() }
+}
+
+fn offline(log_dir: Str) -> DescribeLogDirsResult {
+    DescribeLogDirsResult { log_dir, error_code: ErrorCode::KAFKA_STORAGE_ERROR, ..Default::default() }
 }
 
 fn describe(log: &Log) -> DescribeLogDirsPartition {

@@ -149,6 +149,54 @@ fn a_failed_directory_costs_only_its_own_replicas() {
 }
 
 #[test]
+fn a_directory_that_will_not_open_is_offline_and_its_replicas_are_not_made_anew() {
+    // The first cannot be read, and the second only cannot be written to.
+    for obstacle in ["two", "two/kampa-catalog.tmp"] {
+        let mut cluster = combined(1);
+        cluster[0].configure("log.dirs=one,two");
+        cluster.start();
+        let (node, mut router) = (&cluster[0], Router::new(&cluster));
+        ["spared", TOPIC].iter().for_each(|topic| create(node, topic, &[&[1]], &[]));
+        router.append("first");
+        let (obstacle, aside) = (node.folder().join(obstacle), node.folder().join("aside"));
+        cluster[0].kill();
+        let has_moved = fs::rename(&obstacle, &aside).is_ok();
+        std::os::unix::fs::symlink(&obstacle, &obstacle).unwrap();
+
+        cluster[0].start();
+        let node = &cluster[0];
+        await_log(node, "\"two\" is offline until the broker starts again");
+        soon("the replica to be offline", || {
+            (router.partitions(1, TOPIC)?[0].offline_replicas[..] == [1]).then_some(())
+        });
+        create(node, "later", &[&[1]], &[]);
+        let offers = ["spared", "later", TOPIC].map(|topic| offer(node, &produce(topic, 0, "kept")));
+        assert_eq!(offers, [Ok(0), Ok(0), Err(ErrorCode::KAFKA_STORAGE_ERROR)]);
+        let dirs = node.client().call(4, &DescribeLogDirsRequest { topics: None, ..default() }).results;
+        assert!(dirs[1].log_dir.ends_with("/two") && dirs[1].error_code == ErrorCode::KAFKA_STORAGE_ERROR);
+
+        assert!(cluster[0].stop().success());
+        fs::remove_file(&obstacle).unwrap();
+        has_moved.then(|| fs::rename(&aside, &obstacle).unwrap());
+        cluster[0].configure("log.dirs=one");
+        assert_refuses(&mut cluster[0], "is no longer in log.dirs");
+        cluster[0].configure("log.dirs=one,two");
+        cluster[0].start();
+        assert_eq!(router.read(0, 1), ["first"]);
+    }
+}
+
+#[test]
+fn a_directory_that_is_kafkas_stops_the_start_although_there_is_another() {
+    let mut cluster = combined(1).started();
+    assert!(cluster[0].stop().success());
+    let foreign = cluster[0].folder().join("foreign");
+    fs::create_dir(&foreign).and_then(|()| fs::write(foreign.join("meta.properties"), "version=1")).unwrap();
+    cluster[0].configure(&format!("log.dirs={},foreign", cluster[0].data_dir().display()));
+    assert_refuses(&mut cluster[0], "holds Apache Kafka's data");
+}
+
+#[test]
 fn a_partition_whose_folder_cannot_be_created_is_led_elsewhere() {
     let cluster = combined(2).started();
     fs::write(cluster[0].data_dir().join(format!("{TOPIC}-0")), "in the way").unwrap();
