@@ -1,6 +1,7 @@
 //! Committing and fetching.
 
-use kampa_protocol::{ErrorCode, Uuid};
+use kampa_protocol::batch::Outcome;
+use kampa_protocol::{ErrorCode, ProducerId, Uuid};
 
 use crate::rig::*;
 
@@ -84,5 +85,33 @@ fn a_topic_created_again_inherits_no_offsets() {
     rig.restart();
     assert_eq!([TOPIC_ID, Uuid(999)].map(|id| rig.fetch("t", id).committed_offset), [5, -1]);
     rig.call(|shard, _, effects| shard.retain_offsets(|_, id| id == Some(Uuid(999)), effects));
+    assert_eq!(rig.offset("t"), -1);
+}
+
+fn commit_in_transaction(rig: &mut Rig, client: &Client, offset: i64) -> ErrorCode {
+    let request = client.commit_request("t", offset);
+    let response = rig.call(|shard, now, effects| shard.commit_in_transaction(now, ProducerId(1), &request, effects));
+    response.topics[0].partitions[0].error_code
+}
+
+#[test]
+fn a_transaction_may_commit_while_a_rebalance_completes_but_not_for_a_zombie() {
+    let (mut rig, [a, mut b]) = Rig::stable(["a", "b"].map(Client::new));
+    let zombie = b.clone();
+    rig.send_join(&a);
+    rig.join(&mut b);
+    assert_eq!(rig.state(), "CompletingRebalance");
+    assert_eq!([&b, &zombie].map(|it| commit_in_transaction(&mut rig, it, 1)), [OK, ErrorCode::ILLEGAL_GENERATION]);
+}
+
+#[test]
+fn an_offset_does_not_expire_while_a_transaction_has_another_pending() {
+    let mut rig = Rig::new();
+    rig.commit(&standalone(), "t", 1);
+    assert_eq!(commit_in_transaction(&mut rig, &standalone(), 2), OK);
+    rig.expire_after(8 * DAY);
+    assert_eq!(rig.offset("t"), 1);
+    rig.shard.end_transaction(ProducerId(1), Outcome::Abort);
+    rig.expire_after(0);
     assert_eq!(rig.offset("t"), -1);
 }

@@ -130,6 +130,7 @@ impl Broker {
     /// The offset that a batch got, or why it got none.
     pub(crate) fn offer(&mut self, topic: &str, partition: i32, batch: &RecordBatch) -> Result<i64, ErrorCode> {
         let response = self.produce(12, &requests::produce(topic, partition, batch));
+        assert_eq!(response.error_code.is_error(), response.base_offset == -1, "a refusal names no offset");
         response.error_code.into_result().map(|()| response.base_offset)
     }
 

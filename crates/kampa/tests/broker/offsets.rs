@@ -83,6 +83,11 @@ fn each_start_leads_in_a_new_epoch_and_remembers_where_the_others_ended() {
         assert_eq!(end_of(&mut broker, epoch, epochs[2]), Ok((epoch, end)));
     }
     assert_eq!(end_of(&mut broker, 0, epochs[1]), Err(ErrorCode::FENCED_LEADER_EPOCH));
+    let mut fetch = requests::fetch(TOPIC, &[(0, 0)]);
+    fetch.topics[0].partitions[0].current_leader_epoch = epochs[1];
+    let latest = vec![ListOffsetsPartition { timestamp: LATEST, current_leader_epoch: epochs[1], ..default() }];
+    let codes = [broker.fetch(12, &fetch).error_code, broker.list_offsets(11, TOPIC, latest).error_code];
+    assert_eq!(codes, [ErrorCode::FENCED_LEADER_EPOCH; 2]);
     assert_eq!(broker.delete_records(TOPIC, 2), Ok(2));
     assert_eq!(end_of(&mut broker, 0, -1), Ok((0, 2)), "an epoch from before the log ends where the log starts");
 }

@@ -61,6 +61,25 @@ fn a_broker_carries_out_what_was_decided_while_it_was_down() {
 }
 
 #[test]
+fn a_topic_that_was_created_again_while_a_broker_was_down_inherits_nothing_there() {
+    let mut cluster = separate(1, 2).started();
+    create(&cluster[0], TOPIC, &[&[1, 2]], &[]);
+    Router::new(&cluster).append("old");
+    cluster[1].kill();
+    let delete = DeleteTopicsRequest { topic_names: vec![TOPIC.into()], timeout_ms: 30_000, ..default() };
+    assert_eq!(cluster[0].client().call(5, &delete).responses[0].error_code, ErrorCode::NONE);
+    create(&cluster[0], TOPIC, &[&[1, 2]], &[]);
+    // The same offset and leader epoch as the old record, so only the topic's id tells the two apart.
+    let mut router = Router::new(&cluster);
+    assert_eq!(router.append("new"), 0);
+
+    cluster.start();
+    router.await_isr(TOPIC, &[1, 2]);
+    cluster[0].kill();
+    assert_eq!(router.read(0, 1), ["new"]);
+}
+
+#[test]
 fn a_quorum_forms_from_bootstrap_servers() {
     let mut cluster = combined(3);
     let addresses = Vec::from_iter(cluster.iter().map(Server::controller_address)).join(",");

@@ -63,6 +63,9 @@ fn too_few_replicas_refuse_only_the_writes_that_ask_for_all() {
     assert_eq!(offer(&cluster[0], &produce(TOPIC, 0, "refused")), Err(ErrorCode::NOT_ENOUGH_REPLICAS));
     assert_eq!(offer(&cluster[0], &ProduceRequest { acks: 1, ..produce(TOPIC, 0, "at risk") }), Ok(1));
     assert_eq!(router.read(0, 1), ["safe"]);
+    // An earlier leader may have taken a consumer that far, and an error would make it give up its place.
+    let ahead = cluster[0].client().call(12, &requests::fetch(TOPIC, &[(0, 2)])).responses[0].partitions.remove(0);
+    assert_eq!((ahead.error_code, ahead.high_watermark, requests::records_of(&ahead)), (ErrorCode::NONE, 1, vec![]));
 
     cluster.start();
     router.await_isr(TOPIC, &[1, 2]);

@@ -1,5 +1,6 @@
 //! A real fetcher against a real leader.
 
+mod producers;
 mod rig;
 
 use std::future::poll_fn;

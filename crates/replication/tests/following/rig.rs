@@ -25,7 +25,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::sync::watch;
 
 pub(crate) const ID: PartitionId = PartitionId { topic: Uuid(7), index: 0 };
-const NOW: Timestamp = Timestamp(1_800_000_000_000);
+pub(crate) const NOW: Timestamp = Timestamp(1_800_000_000_000);
 const PATIENCE: Duration = Duration::from_secs(20);
 
 pub(crate) struct Broker {

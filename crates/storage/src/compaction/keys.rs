@@ -72,3 +72,17 @@ impl Keys {
         slot
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn digests_depend_on_the_secret_and_keys_that_share_a_slot_stay_apart() {
+        let [mut keys, other] = [1, 2].map(|secret| Keys::new(0, 0, secret));
+        assert_ne!(keys.digest(b"key").0, other.digest(b"key").0);
+        let digests = (0..u32::MAX).map(|key| keys.digest(&key.to_be_bytes()));
+        let rivals = Vec::from_iter(digests.filter(|&digest| keys.home(digest) == 0).take(2));
+        assert_eq!([(0, 5), (1, 6), (0, 7)].map(|(key, place)| keys.insert(rivals[key], place)), [None, None, Some(5)]);
+    }
+}
