@@ -152,7 +152,8 @@ pub(crate) fn unopened(config: &BrokerConfig, opened: &[Arc<LiveDir>]) -> Vec<St
     config.log_dirs.iter().filter(is_offline).map(|path| absolute(path)).collect()
 }
 
-fn absolute(path: &Path) -> Str {
+/// A directory as clients and the controller know it.
+pub(crate) fn absolute(path: &Path) -> Str {
     std::path::absolute(path).unwrap_or_else(|_| path.to_owned()).to_string_lossy().into()
 }
 

@@ -56,15 +56,17 @@ impl Membership {
     ) -> Result<Vec<Arc<LiveDir>>, BrokerError> {
         let config = &settings.config().broker;
         let (id, cluster_id) = (BrokerId(config.node_id), quorum.cluster_id().await?);
-        let before = quorum.images().borrow().broker(id).map(|broker| broker.registration.directories.clone());
+        let before = quorum.images().borrow().broker(id).map(|broker| broker.registration.clone());
         if before.is_some() && data_dirs.identity().is_none() {
             quorum.check_vacancy(cluster_id, id).await?;
         }
-        let before = before.unwrap_or_default();
+        let Registration { directories: before, progress: progress_before, .. } = before.unwrap_or_default();
         let dirs = data_dirs.account_for(before.clone()).await?.open(cluster_id, config, options).await?;
         // One that is offline stays registered, so that a later start cannot leave it out by mistake.
         let offline = unopened(config, &dirs);
-        let offline = before.into_iter().filter(|dir| offline.contains(&dir.path));
+        let offline = Vec::from_iter(before.into_iter().filter(|dir| offline.contains(&dir.path)));
+        // Without its share of the progress, the others would pass for having been restored from a backup.
+        let progress_min = if offline.is_empty() { 0 } else { progress_before };
         // The controller dials the first to learn whether this process is still there.
         endpoints.sort_by_key(|endpoint| endpoint.listener != config.inter_broker_listener);
         let registration = Registration {
@@ -73,7 +75,7 @@ impl Membership {
             directories: dirs.iter().map(|dir| directory(dir.dir())).chain(offline).collect(),
             was_clean: dirs.iter().all(|dir| dir.dir().recovery().was_clean),
             incarnation: random_id(host),
-            progress: dirs.iter().map(|dir| dir.dir().progress()).sum(),
+            progress: dirs.iter().map(|dir| dir.dir().progress()).sum::<u64>().max(progress_min),
             settings: settings.shared(),
             is_out_of_reach: false,
         };

@@ -113,7 +113,8 @@ impl<'a> Mender<'a> {
     }
 
     async fn repair(&mut self, partition: &Partition, segment: Offset) -> Result<(), Setback> {
-        let log = partition.log().clone();
+        // The partition may have moved to another directory by now.
+        let log = self.live.dir().log(partition.log().id()).ok_or(Setback::Overtaken)?;
         let repair = self.live.blocking(move |dir| dir.begin_repair(&log, segment)).await?;
         let RepairReport { restored_records, discarded } =
             self.finish(partition, repair.ok_or(Setback::Overtaken)?).await?;

@@ -9,7 +9,7 @@ use kampa_protocol::{ErrorCode, Str};
 use kampa_replication::{PartitionError, Placement};
 
 use super::{Call, WireError, partitions};
-use crate::data_dirs::directory;
+use crate::data_dirs::absolute;
 use crate::node::Node;
 use crate::view::View;
 
@@ -36,7 +36,7 @@ pub(super) async fn handle(call: &Call<'_>, request: AlterReplicaLogDirsRequest)
 
 fn destination(node: &Node, path: &Path) -> Result<usize, ErrorCode> {
     let is_meant = |known: &Str| Path::new(known.as_str()) == path;
-    match node.dirs.iter().position(|dir| is_meant(&directory(dir.dir()).path)) {
+    match node.dirs.iter().position(|dir| is_meant(&absolute(dir.dir().path()))) {
         Some(place) if node.dirs[place].is_usable() => Ok(place),
         None if !node.unopened_dirs.iter().any(is_meant) => Err(ErrorCode::LOG_DIR_NOT_FOUND),
         _ => Err(ErrorCode::KAFKA_STORAGE_ERROR),

@@ -169,6 +169,7 @@ fn a_directory_that_will_not_open_is_offline_and_its_replicas_are_not_made_anew(
         soon("the replica to be offline", || {
             (router.partitions(1, TOPIC)?[0].offline_replicas[..] == [1]).then_some(())
         });
+        assert!(!node.log().lines().any(|line| line.contains("spared-0") && line.contains("unclean")));
         create(node, "later", &[&[1]], &[]);
         let offers = ["spared", "later", TOPIC].map(|topic| offer(node, &produce(topic, 0, "kept")));
         assert_eq!(offers, [Ok(0), Ok(0), Err(ErrorCode::KAFKA_STORAGE_ERROR)]);

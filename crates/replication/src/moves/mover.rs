@@ -23,9 +23,12 @@ const STEP_BYTES_MIN: usize = 1 << 10;
 const LAST_PASS_MAX: Duration = Duration::from_millis(250);
 
 /// Appends go on, and the hand-over is tried again later, if it has not reached its turning point after this long.
-const PAUSE_MAX: Duration = Duration::from_secs(2);
+const PAUSE_MAX: Duration = Duration::from_secs(5);
 
-/// How soon a move that waits notices a new throttle, and tries again after a hand-over that came to nothing.
+/// After a hand-over that came to nothing, appends go on for this many times as long as it took.
+const RESPITE: u32 = 10;
+
+/// How soon a move that waits notices a change.
 const LOOK_INTERVAL: Duration = Duration::from_millis(250);
 
 pub(super) struct Mover<'a> {
@@ -108,6 +111,7 @@ impl<'a> Mover<'a> {
     async fn carry_out(&mut self, job: &Job<'_>) -> Result<(), Error> {
         let (host, throttle) = (&self.moves.host, &self.moves.throttle);
         let step_bytes = || throttle.portion().clamp(STEP_BYTES_MIN, STEP_BYTES_MAX) as u64;
+        let mut rests_until = None;
         while self.is_wanted(job) {
             let backlog = self.work(job, Transfer::begin_pass).await?;
             let began = host.now();
@@ -117,7 +121,7 @@ impl<'a> Mover<'a> {
                 if (has_changes && !self.take_stock().await.contains(&job.id)) || !self.is_wanted(job) {
                     return Ok(());
                 }
-                if let Some(at) = throttle.resumes_at(host.now()) {
+                if let Some(at) = throttle.resumes_at(host.now()).max(rests_until.filter(|&at| at > host.now())) {
                     host.sleep_until(at.min(host.now() + LOOK_INTERVAL)).await;
                     continue;
                 }
@@ -126,8 +130,9 @@ impl<'a> Mover<'a> {
                 throttle.charge(bytes as usize, host.now());
                 self.note_progress(job);
             }
-            if (backlog <= step_bytes() || host.now() - began <= LAST_PASS_MAX) && !self.hand_over(job).await? {
-                host.sleep(LOOK_INTERVAL).await;
+            let ended = host.now();
+            if (backlog <= step_bytes() || ended - began <= LAST_PASS_MAX) && !self.hand_over(job).await? {
+                rests_until = Some(host.now() + LOOK_INTERVAL.max((host.now() - ended) * RESPITE));
             }
         }
         Ok(())

@@ -19,12 +19,12 @@ use kampa_protocol::{Offset, PartitionId};
 use super::lifecycle::is_occupied;
 use super::replay::replay_producers;
 use super::{Keeper, LogDir, Trash, discard};
-use crate::Log;
 use crate::catalog::{Catalog, Entry, Phase};
 use crate::disk::{Access, Disk, if_found, read_file, write_file};
 use crate::error::{At, Error, Result};
 use crate::layout::{self, Fate, FileKind, Listing, Serial};
 use crate::log::state::LogState;
+use crate::{Damage, Log};
 
 /// A log on its way to another directory. Its methods block, but for those that give figures.
 ///
@@ -57,6 +57,7 @@ pub struct Departed {
     destination: LogDir,
     entry: Entry,
     state: LogState,
+    damage: Vec<Damage>,
     trash: Trash,
 }
 
@@ -154,10 +155,11 @@ impl Transfer {
         let producers = old.producers.clone();
         let LogState { config, high_watermark, restored_at, .. } = *old;
         let state = LogState { producers, config, high_watermark, restored_at, ..LogState::from_entry(entry) };
+        let damage = old.soundness.damage().to_vec();
         drop(old);
         let folders = self.source.remove_logs(&mut keeper, [entry.id], Fate::Delete)?;
         let trash = Trash { folders, disk: Arc::clone(&self.source.shared().disk) };
-        Ok(Some(Departed { destination: self.destination.clone(), entry: entry.clone(), state, trash }))
+        Ok(Some(Departed { destination: self.destination.clone(), entry: entry.clone(), state, damage, trash }))
     }
 
     /// Undoes [`finish`](Self::finish), as it must be before the log takes appends for long.
@@ -209,7 +211,9 @@ impl Transfer {
 impl Departed {
     /// Enters the destination, and returns the log there and the source's files. This blocks.
     pub fn arrive(self) -> Result<(Log, Trash)> {
-        Ok((self.destination.admit(self.entry, self.state)?, self.trash))
+        let log = self.destination.admit(self.entry, self.state)?;
+        self.damage.iter().for_each(|damage| log.suspect(damage.segment));
+        Ok((log, self.trash))
     }
 }
 
@@ -257,13 +261,18 @@ impl LogDir {
         Ok((log.serial(), entry.ok_or_else(|| Error::Deleted { path: log.path().to_owned() })?))
     }
 
-    fn admit(&self, entry: Entry, state: LogState) -> Result<Log> {
+    fn admit(&self, entry: Entry, mut state: LogState) -> Result<Log> {
         let (shared, folder) = (self.shared(), entry.folder(self.path())?);
         let Keeper { catalog, .. } = &mut *self.keeper()?;
         let serial = catalog.add(entry.clone());
         shared.latch(catalog.amend(&*shared.disk, &[], &[serial]))?;
         if !shared.latch(name_arrival(&*shared.disk, self.path(), &entry))? {
             return shared.latch(Err(vanished(&folder)));
+        }
+        state.soundness.doubted_from = entry.doubted_from;
+        if shared.options.tolerates_damage {
+            // The files were copied as they were found.
+            state.soundness.distrust(entry.segments[0].base..entry.end);
         }
         let log = Log::new(Arc::clone(&self.0.shared), serial, &entry, folder, state);
         // Charges its producers to this directory.
@@ -278,22 +287,28 @@ impl LogDir {
 ///
 /// Unless they are `all` of the node's, a log that none holds may be in another, and its copy is left for a later start.
 pub fn settle_transfers(dirs: &[LogDir], all: bool) -> Result<()> {
+    // A folder that has been removed by hand had gone on since any copy was made of it.
+    let is_accounted_for = |id| dirs.iter().any(|dir| dir.log(id).is_some() || dir.recovery().missing.contains(&id));
     let mut whole = Vec::new();
     for dir in dirs {
-        for folder in dir.futures()?.into_values() {
-            let entries = Catalog::read(&*dir.shared().disk, &folder)?.unwrap_or_default().entries;
-            whole.extend(entries.into_values().map(|entry| (dir, folder.clone(), entry)));
+        for (id, folder) in dir.futures()? {
+            if is_accounted_for(id) {
+                retract(&*dir.shared().disk, &folder)?;
+            } else if all {
+                let entries = Catalog::read(&*dir.shared().disk, &folder)?.unwrap_or_default().entries;
+                whole.extend(entries.into_values().map(|entry| (dir, folder.clone(), entry)));
+            }
         }
     }
     // A destination that failed may have kept a copy which another has overtaken since.
     whole.sort_by_key(|(_, _, entry)| std::cmp::Reverse((entry.epochs.latest(), entry.end)));
     for (dir, folder, entry) in whole {
         let disk = &*dir.shared().disk;
-        if dirs.iter().any(|dir| dir.log(entry.id).is_some() || dir.recovery().missing.contains(&entry.id)) {
+        if is_accounted_for(entry.id) {
             retract(disk, &folder)?;
-        } else if all {
+        } else {
             make_way(disk, &entry.folder(dir.path())?)?;
-            let (producers, _) = replay_producers(disk, &folder, &entry.segments, |_| true)?;
+            let (producers, _) = replay_producers(disk, &folder, &entry.segments, entry.end, |_| true)?;
             let state = LogState { producers, ..LogState::from_entry(&entry) };
             dir.admit(entry, state)?;
         }
