@@ -9,7 +9,7 @@ use kampa_coordinator::{Groups, Transactions};
 use kampa_host::Host;
 use kampa_metadata::{Draft, Endpoint};
 use kampa_protocol::{BrokerId, PartitionId, Str, Timestamp};
-use kampa_quorum::{Quorum, Unavailable};
+use kampa_quorum::{Listed, Quorum, Unavailable};
 use kampa_replication::fetch::SessionCache;
 use kampa_replication::{Fellows, LiveDir, Moves, Replicas};
 use tokio::sync::watch;
@@ -19,7 +19,6 @@ use crate::coordinators;
 use crate::data_dirs::unopened;
 use crate::net::BufferPool;
 use crate::producer_ids::ProducerIds;
-use crate::registration::listed;
 use crate::transactions::Links;
 use crate::validator::Validator;
 use crate::view::{TopicRef, View};
@@ -64,7 +63,8 @@ impl Node {
     ) -> Arc<Self> {
         let view = View::empty(&settings);
         let config = &view.config.broker;
-        let elsewhere = listed(config).0.into_iter().find(|(_, address)| !address.is_local() && !config.is_controller);
+        let elsewhere =
+            Listed::of(config).0.into_iter().find(|(_, address)| !address.is_local() && !config.is_controller);
         Arc::new_cyclic(|itself| Self {
             itself: itself.clone(),
             groups: Groups::new(host.clone(), coordinators::for_groups(config), quorum.images()),

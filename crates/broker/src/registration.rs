@@ -3,12 +3,11 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use kampa_client::Address;
-use kampa_config::{BrokerConfig, Settings};
+use kampa_config::Settings;
 use kampa_host::{BoxFuture, Host};
 use kampa_metadata::{Endpoint, IsrChange, PartitionState, Registration};
 use kampa_protocol::{BrokerId, PartitionId, Str};
-use kampa_quorum::{BrokerSession, IsrOutcome, Listed, Quorum, Survivor, random_id};
+use kampa_quorum::{BrokerSession, IsrOutcome, Quorum, Survivor, random_id};
 use kampa_replication::{Controller, IsrProposal, IsrVerdict, LiveDir};
 
 use crate::data_dirs::{DataDirs, directory, unopened};
@@ -21,14 +20,6 @@ const REPORT_INTERVAL: Duration = Duration::from_millis(500);
 /// This node's session, once it has registered. A node that is only a controller never does.
 #[derive(Default)]
 pub(crate) struct Membership(OnceLock<BrokerSession>);
-
-/// The controllers that the settings list.
-pub(crate) fn listed(config: &BrokerConfig) -> Listed {
-    let entry = |kampa_config::Controller { id, endpoint }: &_| {
-        (id.map(BrokerId), Address { host: endpoint.host_to_dial().into(), port: endpoint.port })
-    };
-    Listed(config.controllers.iter().map(entry).collect())
-}
 
 /// The settings of a broker with `zookeeper.connect`, once the controller has admitted it and it has an id.
 pub(crate) async fn enrol(quorum: &Quorum, settings: Settings, data_dirs: &DataDirs) -> Result<Settings, BrokerError> {

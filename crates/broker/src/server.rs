@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 use kampa_config::{BrokerConfig, Config, Settings};
 use kampa_host::{Host, TaskGroup};
 use kampa_protocol::BrokerId;
-use kampa_quorum::{Controller, Quorum, QuorumConfig, QuorumError};
+use kampa_quorum::{Controller, Listed, Quorum, QuorumConfig, QuorumError};
 use kampa_replication::{LiveDir, Replicas};
 use kampa_storage::{Disk, Identity, RecoveryReport};
 use tokio::sync::{mpsc, oneshot};
@@ -101,7 +101,7 @@ impl Broker {
             settings: settings.clone(),
             proposed_id,
         });
-        let (node, listed, fail_quorum) = (BrokerId(config.node_id), registration::listed(&config), fail.clone());
+        let (node, listed, fail_quorum) = (BrokerId(config.node_id), Listed::of(&config), fail.clone());
         let cluster = data_dirs.identity().map(|identity| identity.cluster_id);
         let on_failure = move |error: QuorumError| drop(fail_quorum.send(error.into()));
         let quorum =

@@ -22,6 +22,11 @@ pub enum QuorumError {
         "{dir:?} holds no metadata of a cluster; choose a controller that has kept its folder, or restore a backup"
     )]
     NothingToRecover { dir: PathBuf },
+    #[error(
+        "the controller at {0} is running, and may have later metadata, which would be lost; \
+         stop every controller, and compare what each has"
+    )]
+    StillRunning(Address),
     #[error("this controller's metadata is set aside, since {0}; start it again, and it joins as a new controller")]
     Superseded(&'static str),
     #[error(

@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use kampa_client::{Address, CallError, Connection};
+use kampa_config::BrokerConfig;
 use kampa_host::{BoxFuture, Host};
 use kampa_protocol::frame::{self, ResponseFrame};
 use kampa_protocol::{BrokerId, Encoder, ErrorCode, Request};
@@ -66,6 +67,14 @@ pub(crate) enum Whereabouts {
 pub struct Listed(pub Vec<(Option<BrokerId>, Address)>);
 
 impl Listed {
+    /// Those of a node's settings.
+    pub fn of(config: &BrokerConfig) -> Self {
+        let entry = |kampa_config::Controller { id, endpoint }: &_| {
+            (id.map(BrokerId), Address { host: endpoint.host_to_dial().into(), port: endpoint.port })
+        };
+        Self(config.controllers.iter().map(entry).collect())
+    }
+
     pub(crate) fn addresses(&self) -> impl ExactSizeIterator<Item = &Address> {
         self.0.iter().map(|(_, address)| address)
     }

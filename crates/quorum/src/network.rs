@@ -190,7 +190,7 @@ pub(crate) async fn on_append(
             entries: stored::decode_events(entries).ok()?.into_iter().map(entry).collect::<Option<_>>()?,
             leader_commit: committed.map(Into::into),
         };
-        voter.check_history(vote, request.entries.iter().map(|entry| entry.log_id).chain(request.prev_log_id)).ok()?;
+        voter.check_leader(vote, request.entries.iter().map(|entry| entry.log_id).chain(request.prev_log_id)).ok()?;
         match voter.raft.append_entries(request).await.ok()? {
             Ok(matched) => answer(true, None, matched),
             Err(AppendError::Conflict { log_id, .. }) => answer(false, None, Some(log_id)),
@@ -222,7 +222,7 @@ pub(crate) async fn on_install(voter: &Voter, Install { to, vote, snapshot, .. }
     let vote = vote.into();
     let install = async {
         let snapshot = stored::decode_snapshot(&snapshot).ok()?;
-        voter.check_history(vote, snapshot.meta.last_log_id).ok()?;
+        voter.check_leader(vote, snapshot.meta.last_log_id).ok()?;
         answer(true, Some(voter.raft.install_full_snapshot(vote, snapshot).await.ok()?.vote), None)
     };
     if_addressed(voter, to.into(), vote, install).await

@@ -17,8 +17,11 @@ use openraft::StoredMembership;
 
 use crate::files::Contents;
 use crate::folder::{Folder, SNAPSHOT};
+use crate::formation::PROBE_PATIENCE;
+use crate::link::{Line, Listed};
 use crate::log_store::{LogStore, State};
 use crate::raft_types::{Change, LogId, Membership, Snapshot, SnapshotMeta, Vote, VoterId};
+use crate::rpc::Probe;
 use crate::{Quorum, QuorumError, random_id, stored};
 
 /// More than can have been lost. Brokers' epochs, and the versions of the images that they hold, are places in the log.
@@ -53,8 +56,16 @@ impl Recovery {
     }
 
     /// Replaces the files, and keeps the old ones aside. If this is interrupted, do it all again. Blocks.
-    pub fn carry_out(self, settings: &Settings) -> Result<(), QuorumError> {
+    ///
+    /// It refuses while a listed controller runs with the cluster's metadata, since the quorum may be sound.
+    pub async fn carry_out(self, settings: &Settings) -> Result<(), QuorumError> {
         let Self { folder, node, term, index, image } = self;
+        for address in Listed::of(&settings.config().broker).addresses() {
+            let answer = Line::new(folder.host.clone()).call(address, &Probe::default(), PROBE_PATIENCE).await;
+            if answer.is_ok_and(|answer| image.cluster_id() == Some(answer.cluster)) {
+                return Err(QuorumError::StillRunning(address.clone()));
+            }
+        }
         let mut draft = Draft::new(&image, settings);
         draft.recover(Timestamp(folder.host.unix_millis()));
 

@@ -96,21 +96,20 @@ impl Voter {
         self.floor.borrow().is_some_and(|floor| longest >= floor.committed)
     }
 
-    /// Gives way if the leader with this vote has entries that cannot be in one log with those committed here.
-    pub(crate) fn check_history(
-        &self,
-        vote: Vote,
-        entries: impl IntoIterator<Item = LogId>,
-    ) -> Result<(), QuorumError> {
-        let state = self.log.state();
-        let is_current = state.vote.is_none_or(|own| vote.leader_id >= own.leader_id);
-        let Some(committed) = state.last_committed().filter(|_| is_current) else { return Ok(()) };
-        match entries.into_iter().all(|entry| entry.index.cmp(&committed.index) == entry.cmp(&committed)) {
-            true => Ok(()),
-            false => {
-                Err(self.give_way("the others have gone on from an older state, and have lost changes that it holds"))
-            }
+    /// Gives way if the leader with this vote sends entries that cannot be in one log with those committed here. One
+    /// that has been replaced may well have such entries.
+    pub(crate) fn check_leader(&self, vote: Vote, entries: impl IntoIterator<Item = LogId>) -> Result<(), QuorumError> {
+        let is_current = self.log.state().vote.is_none_or(|own| vote.leader_id >= own.leader_id);
+        if is_current { self.check_history(entries) } else { Ok(()) }
+    }
+
+    fn check_history(&self, entries: impl IntoIterator<Item = LogId>) -> Result<(), QuorumError> {
+        let Some(committed) = self.log.state().last_committed() else { return Ok(()) };
+        // Along one log, terms never fall.
+        if entries.into_iter().all(|entry| entry.index.cmp(&committed.index) == entry.cmp(&committed)) {
+            return Ok(());
         }
+        Err(self.give_way("the others have gone on from an older state, and have lost changes that it holds"))
     }
 
     /// A majority of old voters may come back, and elect one of themselves, before they can reach the recovered one.
@@ -129,8 +128,8 @@ impl Voter {
             if Timestamp(answer.recovered_at) > image.recovered_at() {
                 return Err(self.give_way("the quorum has been recovered from another controller"));
             }
-            if let Some(vote) = answer.vote.clone().filter(|_| answer.is_active && self.is_kin(answer)) {
-                self.check_history(vote.into(), answer.committed.clone().map(Into::into))?;
+            if answer.is_active && self.is_kin(answer) {
+                self.check_history(answer.committed.clone().map(Into::into))?;
             }
         }
         Ok(answers)

@@ -278,8 +278,11 @@ fn the_last_of_three_nodes_goes_on_with_one_new_node_and_without_the_other() {
     create(&cluster[0], TOPIC, &[&[2, 3, 1]], &[]);
     let mut router = Router::new(&cluster);
     router.append("before");
-    cluster[1..].iter_mut().for_each(wipe);
     cluster[0].kill();
+    let too_soon =
+        Command::new(BINARY).args(["recover-quorum", "--execute"]).arg(cluster[0].properties()).output().unwrap();
+    assert!(!too_soon.status.success() && String::from_utf8_lossy(&too_soon.stderr).contains("is running"));
+    cluster[1..].iter_mut().for_each(wipe);
 
     run_documented(&cluster[0], "--execute");
     cluster[..2].iter_mut().for_each(Server::start);

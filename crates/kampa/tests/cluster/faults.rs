@@ -1,12 +1,13 @@
 //! Nothing that was acknowledged is lost, repeated or reordered, whichever node fails and however.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::process::Command;
 
 use kampa_harness::{Client, Cluster, Server, Signal, output_of, soon};
 use kampa_protocol::messages::metadata::MetadataRequest;
 
-use crate::fixture::{TOPIC, await_log, combined, create, default, separate, zookeeper};
+use crate::fixture::{BINARY, SETTINGS, TOPIC, await_log, combined, create, default, separate, zookeeper};
 use crate::router::Router;
 use crate::workload::Workload;
 
@@ -32,9 +33,15 @@ fn each_node_is_paused_in_turn() {
     survives(combined(3).started(), |node| node.signal(Signal::STOP), |node| node.signal(Signal::CONT));
 }
 
+/// With `KAMPA_EARLIER_BUILD`, the nodes begin on that binary, which makes this a rolling upgrade.
 #[test]
 fn each_node_is_stopped_in_turn() {
-    survives(combined(3).started(), |node| assert!(node.stop().success()), Server::start);
+    let folder = tempfile::tempdir().unwrap();
+    let link = folder.path().join("kampa");
+    symlink(std::env::var_os("KAMPA_EARLIER_BUILD").unwrap_or(BINARY.into()), &link).unwrap();
+    let cluster = Cluster::kampa(&link, 3, SETTINGS).started();
+    fs::remove_file(&link).and_then(|()| symlink(BINARY, &link)).unwrap();
+    survives(cluster, |node| assert!(node.stop().success()), Server::start);
 }
 
 #[test]

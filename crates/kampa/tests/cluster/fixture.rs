@@ -13,7 +13,7 @@ use kampa_protocol::{ErrorCode, Timestamp};
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_kampa");
 
 /// Records carry small timestamps, which Kafka's week of retention would count as long expired.
-const SETTINGS: &str = "offsets.topic.num.partitions=2\nlog.retention.ms=-1";
+pub(crate) const SETTINGS: &str = "offsets.topic.num.partitions=2\nlog.retention.ms=-1";
 
 pub(crate) const TOPIC: &str = "events";
 

@@ -47,7 +47,7 @@ impl Tool for RecoverQuorum {
         if !self.execute {
             return say!("Nothing has been changed. To go on from this controller, add --execute.");
         }
-        recovery.carry_out(&settings)?;
+        recovery.carry_out(&settings).await?;
         say!(
             "Controller {node} is now the only voter. Start it, and then every other node, on empty folders if its own \
              are lost. Unregister any broker that will not return."
