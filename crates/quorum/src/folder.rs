@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use kampa_host::Host;
 use kampa_storage::Error;
-use kampa_storage::disk::{self, Disk, DiskLock};
+use kampa_storage::disk::{self, Access, Disk, DiskLock, Hint};
 use kampa_storage::framed::{Format, FramedFile};
 
 use crate::QuorumError;
@@ -60,6 +60,14 @@ impl Folder {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => Err(Error::Locked { dir: path }),
             Err(error) => Err(Error::Io { path, error }),
         }
+    }
+
+    /// A file as the device has it rather than the page cache, if it is there and sound. Blocks.
+    pub(crate) fn verify(&self, name: &str) -> Option<FramedFile> {
+        let path = self.path.join(name);
+        let file = self.disk.open(&path, Access::Read).ok()?;
+        file.hint(Hint::Evict, 0..file.size().ok()?);
+        Some(read(&*self.disk, &path).ok()??.0)
     }
 
     /// Replaces a file, durably, by one with a single frame. Blocks.

@@ -127,8 +127,7 @@ impl LogStore {
     /// Writes the file anew if it no longer holds what was written, and says whether it had to.
     pub(crate) async fn mend(&self) -> io::Result<bool> {
         self.with_file(|this, file| {
-            let found = folder::read(&*this.folder.disk, &this.folder.path.join(LOG)).ok().flatten();
-            if found.is_some_and(|(found, _)| found == *file) { Ok(false) } else { this.rewrite(file).map(|()| true) }
+            if this.folder.verify(LOG).as_ref() == Some(file) { Ok(false) } else { this.rewrite(file).map(|()| true) }
         })
         .await
     }

@@ -140,8 +140,9 @@ impl Snapshots {
     pub(crate) async fn mend(&self) -> io::Result<bool> {
         let (folder, newest) = (self.folder.clone(), self.newest.clone().lock_owned().await);
         let mend = move || {
-            let is_whole = || matches!(folder::read(&*folder.disk, &folder.path.join(SNAPSHOT)), Ok(Some(_)));
-            let Some(snapshot) = newest.as_ref().filter(|_| !is_whole()) else { return Ok(false) };
+            let Some(snapshot) = newest.as_ref().filter(|_| folder.verify(SNAPSHOT).is_none()) else {
+                return Ok(false);
+            };
             folder.replace(SNAPSHOT, &stored::encode_snapshot(snapshot)).map(|_| true)
         };
         self.folder.host.blocking(mend).await.map_err(io::Error::other)
