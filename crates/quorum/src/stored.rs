@@ -138,7 +138,8 @@ impl TryFrom<StoredEvent> for Event {
             (APPENDED, Some(log_id), _) => {
                 let payload = match (stored.records, stored.membership) {
                     (Some(records), _) => EntryPayload::Normal(Change {
-                        records,
+                        // An entry stays until the next snapshot, and a slice would pin the buffer that it arrived in.
+                        records: Bytes::copy_from_slice(&records),
                         term: Some(stored.term as u64).filter(|&term| term > 0),
                     }),
                     (None, Some(membership)) => EntryPayload::Membership(membership.try_into()?),
@@ -206,5 +207,19 @@ impl TryFrom<StoredMembers> for Membership {
         let addresses = addresses.into_iter().map(Address::from).chain(std::iter::repeat(Address::default()));
         let members: BTreeMap<VoterId, _> = members.into_iter().map(Into::into).zip(addresses).collect();
         Ok(Self::new(voter_sets, members)?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_does_not_pin_the_buffer_that_it_arrived_in() {
+        let log_id = Some(StoredLogId::default());
+        let stored = StoredEvent { kind: APPENDED, log_id, records: Some("records".into()), ..Default::default() };
+        let arrived = Bytes::copy_from_slice(&encode_events(&[Event::try_from(stored).unwrap()]));
+        let events = decode_events(arrived.clone()).unwrap();
+        assert!(matches!(events[..], [Event::Appended(_)]) && arrived.is_unique());
     }
 }
