@@ -18,7 +18,7 @@ use crate::Options;
 const MEMORY_MIN: usize = 32 << 20;
 
 /// What an idle connection takes.
-const CONNECTION_BYTES: usize = 4 << 10;
+const CONNECTION_BYTES: usize = 6 << 10;
 
 /// What a connection may keep of its buffers between requests, unless there is a [crowd](Budget::is_crowded).
 pub(crate) const RETAINED_BYTES_MAX: usize = 256 << 10;
@@ -162,9 +162,9 @@ impl Memory {
             fetch_sessions: part,
             replica_fetches: part,
             tails: 3 * part,
-            cleaner: 4 * part,
-            connections: 6 * part,
-            retained_buffers: 2 * part,
+            cleaner: 3 * part,
+            connections: 8 * part,
+            retained_buffers: part,
         }
     }
 }

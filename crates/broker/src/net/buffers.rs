@@ -14,6 +14,8 @@ use parking_lot::Mutex;
 /// The most memory that idle buffers may hold, on any machine.
 const IDLE_BYTES_MAX: usize = 24 << 20;
 
+const PAGE_BYTES: usize = 4 << 10;
+
 pub(crate) struct BufferPool {
     idle: Mutex<Idle>,
     idle_bytes_max: usize,
@@ -97,7 +99,7 @@ impl Loan {
 
     /// The memory that it takes so far.
     pub(super) fn resident(&self) -> usize {
-        self.buffer.as_ref().map_or(0, |buffer| buffer.touched.max(self.filled))
+        self.buffer.as_ref().map_or(0, |buffer| buffer.touched.max(self.filled).next_multiple_of(PAGE_BYTES))
     }
 
     pub(super) fn advance(&mut self, bytes: usize) {

@@ -4,9 +4,9 @@
 //! buffer of its own, which its batches keep until they are written. Either takes memory only as bytes arrive, and is
 //! charged to the budget in the same way, so that claiming a size costs others nothing.
 
-use std::io;
 use std::pin::pin;
 use std::task::{Context, Poll, ready};
+use std::time::{Duration, Instant};
 
 use bytes::{Bytes, BytesMut};
 use kampa_host::{BoxFuture, Charge, Connection, Level};
@@ -28,6 +28,11 @@ const USUAL_FRAME_MAX: usize = 1280 << 10;
 /// The least room that a read is given. A frame within this never waits for memory.
 const READ_MIN: usize = 2 << 10;
 
+/// How long a frame may wait for memory. Its sender may have stalled too, which only reading on would show, and a crowd
+/// of those would keep everyone else waiting.
+const NEWCOMERS_PATIENCE: Duration = Duration::from_secs(3);
+const REGULARS_PATIENCE: Duration = Duration::from_secs(10);
+
 pub(super) struct Inbox<'a> {
     node: &'a Node,
     size_max: usize,
@@ -41,7 +46,9 @@ pub(super) struct Inbox<'a> {
     /// Stands in for any further charge, until the frame has been handled.
     overdraft: Option<OwnedSemaphorePermit>,
     /// Set while reading waits for memory. It yields the overdraft, unless there is room first.
-    wait: Option<BoxFuture<'a, Option<OwnedSemaphorePermit>>>,
+    wait: Option<BoxFuture<'a, Result<Option<OwnedSemaphorePermit>, Closed>>>,
+    /// Set once the frame has had to wait.
+    gives_up_at: Option<Instant>,
 }
 
 /// Who is sending, which decides how full the budget may be for it to go on.
@@ -66,6 +73,7 @@ impl<'a> Inbox<'a> {
             charge: node.budget.requests.charge(),
             overdraft: None,
             wait: None,
+            gives_up_at: None,
         }
     }
 
@@ -91,7 +99,7 @@ impl<'a> Inbox<'a> {
         if self.standing == Standing::Newcomer && (self.charge.amount() > 0 || self.overdraft.is_some()) {
             self.standing = Standing::Regular;
         }
-        (self.overdraft, self.wait) = (None, None);
+        (self.overdraft, self.wait, self.gives_up_at) = (None, None, None);
         self.charge.set(0);
         if self.has_grown && self.small.len() < READ_MIN && self.node.budget.is_crowded() {
             (self.small, self.has_grown) = (self.small[..].into(), false);
@@ -99,8 +107,12 @@ impl<'a> Inbox<'a> {
     }
 
     /// Reads once, when [`next_frame`](Self::next_frame) has nothing. Zero means that the peer has stopped sending.
-    pub(super) fn poll_fill(&mut self, cx: &mut Context<'_>, stream: &mut dyn Connection) -> Poll<io::Result<usize>> {
-        ready!(self.poll_room(cx));
+    pub(super) fn poll_fill(
+        &mut self,
+        cx: &mut Context<'_>,
+        stream: &mut dyn Connection,
+    ) -> Poll<Result<usize, Closed>> {
+        ready!(self.poll_room(cx))?;
         let read = match &mut self.large {
             Some(large) => {
                 let room = large.unfilled();
@@ -137,9 +149,9 @@ impl<'a> Inbox<'a> {
         holds_any && !self.charge.share().is_below(Level::Half)
     }
 
-    fn poll_room(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+    fn poll_room(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Closed>> {
         if !self.would_charge() {
-            return Poll::Ready(());
+            return Poll::Ready(Ok(()));
         }
         self.recharge();
         let level = match self.standing {
@@ -151,19 +163,23 @@ impl<'a> Inbox<'a> {
         while self.overdraft.is_none() && !budget.requests.is_below(level) {
             let wait = self.wait.get_or_insert_with(|| {
                 budget.note(Shortage::Requests, host.now());
+                let patience = if self.standing == Standing::Newcomer { NEWCOMERS_PATIENCE } else { REGULARS_PATIENCE };
+                let gives_up_at = *self.gives_up_at.get_or_insert(host.now() + patience);
                 Box::pin(async move {
                     tokio::select! {
                         biased;
-                        overdraft = budget.overdraft.clone().acquire_owned() => overdraft.ok(),
-                        () = budget.requests.below(level) => None,
+                        overdraft = budget.overdraft.clone().acquire_owned() => Ok(overdraft.ok()),
+                        () = budget.requests.below(level) => Ok(None),
+                        () = host.sleep_until(gives_up_at) => Err(Closed::Shed),
                     }
                 })
             });
-            self.overdraft = ready!(wait.as_mut().poll(cx));
+            let outcome = ready!(wait.as_mut().poll(cx));
             self.wait = None;
+            self.overdraft = outcome?;
         }
         self.wait = None;
-        Poll::Ready(())
+        Poll::Ready(Ok(()))
     }
 
     fn recharge(&mut self) {

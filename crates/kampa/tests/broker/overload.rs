@@ -129,7 +129,7 @@ fn senders_that_stall_stay_within_the_budget_and_hold_nobody_up() {
     let before = broker.server.mebibytes("RssAnon:");
 
     // Each sends as much as the broker and the kernel will take, of three quarters of its request.
-    let mut senders = Vec::from_iter((0..60).map(|_| (claiming(&broker.server, 4 << 20), 3 << 20)));
+    let mut senders = Vec::from_iter((0..100).map(|_| (claiming(&broker.server, 4 << 20), 3 << 20)));
     senders.iter_mut().for_each(|(client, _)| client.stream().set_nonblocking(true).unwrap());
     let (filler, mut peak) = (vec![0; 3 << 20], before);
     soon("a sender to be closed", || {
@@ -142,6 +142,11 @@ fn senders_that_stall_stay_within_the_budget_and_hold_nobody_up() {
     });
     assert!(peak - before < 16.0, "it has grown from {before} to {peak} MiB");
     assert_eq!(broker.append(&records), 1);
+    // One at a time, they would take minutes to go.
+    soon("nearly all to be closed", || {
+        senders.retain_mut(|(client, _)| !is_closed(client));
+        (senders.len() < 5).then_some(())
+    });
     assert_eq!(broker.server.log().matches("raise memory.budget.bytes").count(), 1);
 }
 
