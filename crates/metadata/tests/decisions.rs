@@ -155,3 +155,12 @@ fn two_images_differ_by_exactly_the_topics_that_changed() {
         assert_eq!(changes, expected);
     }
 }
+
+#[test]
+fn the_topics_that_place_groups_and_transactions_keep_their_size() {
+    let mut draft = cluster_of(1);
+    for name in ["__consumer_offsets", "__transaction_state"] {
+        create(&mut draft, name, spread(2, 1)).unwrap();
+        assert_eq!(draft.grow_topic(name, 3, None), Err(TopicError::FixedCount));
+    }
+}

@@ -4,6 +4,7 @@ mod features;
 mod fetch;
 mod fixture;
 mod groups;
+mod guarantees;
 mod install;
 mod layering;
 mod offsets;

@@ -7,8 +7,8 @@ use kampa_protocol::batch::{BatchBuilder, Marker, Outcome, RecordBatch};
 use kampa_protocol::{LeaderEpoch, Offset, ProducerId};
 use kampa_storage::disk::Fault;
 use kampa_storage::{
-    CompactionConfig, CompactionOptions, Disk, Error, Log, LogConfig, LogDir, Options, SimDisk, Step, Transfer,
-    Truncation, settle_transfers,
+    CompactionConfig, CompactionOptions, Disk, Error, Log, LogConfig, LogDir, Options, ReadError, SimDisk, Step,
+    Transfer, Truncation, settle_transfers,
 };
 
 use crate::support::*;
@@ -189,4 +189,20 @@ fn a_copy_that_was_left_behind_does_not_stand_in_for_a_folder_that_has_been_remo
     let disk = fixture.close();
     disk.remove(&path("t-0")).unwrap();
     assert!(restart(&disk.restart(), true).is_empty());
+}
+
+#[test]
+fn damage_that_moves_along_is_not_served() {
+    for is_known in [false, true] {
+        let fixture = Fixture::new(LogConfig::default());
+        fixture.commit([sized(100)]);
+        let disk = fixture.close();
+        overwrite(&disk, &segment(0, "log"), 100, b"?");
+        let (fixture, other) = (Fixture::on(disk.clone()), open_other(&disk));
+        assert!(!is_known || read_all(&fixture.log).is_err());
+        other.expect_logs(std::slice::from_ref(&fixture.log)).unwrap();
+        let log = hand_over(&mut Transfer::new(&fixture.dir, ID, &other, 0).unwrap()).unwrap().unwrap();
+        assert_eq!(other.ailing_logs().len(), usize::from(is_known));
+        assert!(matches!(read_all(&log), Err(ReadError::Damaged(_))));
+    }
 }
