@@ -44,7 +44,7 @@ fn destination(node: &Node, path: &Path) -> Result<usize, ErrorCode> {
 }
 
 fn place(placement: &mut Placement<'_>, view: &View, topic: &str, index: i32, to: usize) -> Result<(), ErrorCode> {
-    check_topic_name(topic).map_err(|_| ErrorCode::INVALID_TOPIC_EXCEPTION)?;
+    check_topic_name(topic).map_err(|_| ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)?;
     let code = match view.partition(topic, index).and_then(|partition| placement.move_to(partition.log().id(), to)) {
         Ok(()) => return Ok(()),
         Err(PartitionError::NotLeader) => ErrorCode::REPLICA_NOT_AVAILABLE,

@@ -50,7 +50,8 @@ fn replicas_are_moved_between_log_directories_and_back_as_by_kafka() {
 
     let back = plan("rollback.json", started.lines().find(|line| line.starts_with('{')).unwrap());
     shell.compare_failure(&format!("{back} --verify"));
-    theirs(Release::V4_4, &format!("{back} --execute --bootstrap-server {}", shell.address)).succeeded();
+    theirs(Release::V4_4, &format!("org.apache.kafka.tools.{back} --execute --bootstrap-server {}", shell.address))
+        .succeeded();
     shell.ours(&format!("{back} --verify --wait")).succeeded();
     assert!(shell.compare(&format!("{back} --verify")).succeeded().contains("a-0-1 completed successfully"));
     assert!(server.folder().join("one/a-0").is_dir());
