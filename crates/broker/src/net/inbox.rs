@@ -120,9 +120,12 @@ impl<'a> Inbox<'a> {
                 ready!(pin!(stream.read(&mut room[..len])).poll(cx)).inspect(|&read| large.advance(read))?
             }
             None => {
-                // Room for as much again as is waiting lets the buffer grow to suit its client.
-                self.has_grown |= self.small.len() > READ_MIN;
-                self.small.reserve(self.small.len().max(READ_MIN));
+                // Room for as much again as is waiting lets the buffer grow to suit its client. In a crowd it starts
+                // afresh for each frame, so a regular's word is taken for the size, which saves several reads.
+                let claimed = frame::size(&self.small, self.size_max)?.filter(|_| self.standing != Standing::Newcomer);
+                let room = self.small.len().max(claimed.unwrap_or(0).min(SMALL_FRAME_MAX));
+                self.has_grown |= room > READ_MIN;
+                self.small.reserve(room.max(READ_MIN));
                 ready!(pin!(stream.read_buf(&mut self.small)).poll(cx))?
             }
         };
