@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use kampa_client::{Address, Connection};
 use kampa_host::Host;
+use kampa_protocol::batch::{Batch, BatchHeader, batches};
 use kampa_protocol::{ApiKey, ErrorCode, LeaderEpoch, Offset, PartitionId, Request, Uuid, messages};
-use kampa_storage::{Fetch, Log, ReadError};
+use kampa_storage::{AbortedTransaction, Fetch, Log, ReadError};
 
 use crate::{Partition, PartitionError};
 
@@ -99,7 +100,8 @@ fn read(log: &Log, request: &CopyRequest, committed: Offset) -> Result<CopyRespo
     let shared =
         epoch.and_then(|epoch| log.end_of_epoch(epoch).filter(|ours| ours.epoch == epoch)).map(|ours| ours.end);
     // A copy of a compacted log may not know of every epoch.
-    let committed = Some(committed).filter(|_| epoch.is_none() || log.config().compaction.is_some());
+    let is_compacted = log.config().compaction.is_some();
+    let committed = Some(committed).filter(|_| epoch.is_none() || is_compacted);
     let below = shared.max(committed).unwrap_or_default().min(request.below).min(log.offsets().end);
     if below <= from {
         return lacking(request.below);
@@ -107,12 +109,33 @@ fn read(log: &Log, request: &CopyRequest, committed: Offset) -> Result<CopyRespo
     log.verify_again(from, BYTES_MAX)?;
     let mut records = Vec::new();
     match log.read_to_vec(Fetch { from, below, max_bytes: BYTES_MAX, at_least_one: true }, &mut records) {
+        // Either this replica has given up those offsets and more, or its log is not the sender's after all.
+        Ok(_) if records.is_empty() && !is_compacted => lacking(below),
+        Ok(_) if BatchHeader::parse(&records).is_ok_and(|first| first.leader_epoch < request.leader_epoch) => {
+            lacking(request.below)
+        }
         Ok(fetched) => {
             let next = if records.is_empty() { below } else { fetched.next };
+            let records = if is_compacted { without_aborted(&records, &log.aborted(from..next)?) } else { records };
             Ok(CopyResponse { next, records: records.into(), ..Default::default() })
         }
         Err(ReadError::Damaged(damage)) => lacking(damage.offsets.end),
         Err(ReadError::OutOfRange { start, .. }) if from < start => lacking(start),
         Err(error) => Err(error),
     }
+}
+
+/// The sender may have copied its log after compaction had taken these, and so would not know that they were aborted.
+fn without_aborted(records: &[u8], aborted: &[AbortedTransaction]) -> Vec<u8> {
+    let mut kept = Vec::with_capacity(records.len());
+    for Batch { header, body } in batches(records).flatten() {
+        let is_in = |it: &AbortedTransaction| {
+            header.producer() == Some(it.producer) && (it.first_offset..it.last_offset).contains(&header.base_offset)
+        };
+        if !aborted.iter().any(is_in) {
+            kept.extend_from_slice(&header.to_bytes());
+            kept.extend_from_slice(body);
+        }
+    }
+    kept
 }

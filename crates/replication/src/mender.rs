@@ -1,7 +1,7 @@
 //! Repairs a directory's damaged segments from other replicas, one at a time.
 //!
 //! - Offsets are lost once every other replica has said that it has no good copy. They are still asked for again.
-//! - They are discarded only where the topic's settings allow that.
+//! - They are discarded only where the topic's settings allow that, and never while a running replica may have them.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -54,10 +54,11 @@ enum Setback {
     Storage(#[from] Error),
 }
 
-/// What to do about some offsets.
+/// What to do about some offsets, from the first of them on.
 enum Remedy {
     Copy(CopyResponse),
-    DiscardBelow(Offset),
+    Discard { below: Offset },
+    Leave { below: Offset, why: Setback },
 }
 
 impl<'a> Mender<'a> {
@@ -92,24 +93,55 @@ impl<'a> Mender<'a> {
 
     /// A segment that cannot be repaired holds up no other.
     async fn mend(&mut self, partition: &Partition) -> Result<(), Setback> {
+        self.examine(partition).await?;
+        let (_rewriting, mut outcome) = (partition.rewriting.lock().await, Ok(()));
+        for in_segment in partition.log().damage().chunk_by(|a, b| a.segment == b.segment) {
+            // Asking first spares the disk a copy of the segment that would be no better.
+            let mut can_gain = false;
+            for damage in in_segment {
+                let prospect = self.prospect(partition, damage.offsets.clone()).await;
+                can_gain |= prospect.is_ok();
+                outcome = outcome.and(prospect);
+            }
+            if can_gain {
+                outcome = outcome.and(self.repair(partition, in_segment[0].segment).await);
+            }
+        }
+        self.examine(partition).await.and(outcome)
+    }
+
+    async fn examine(&self, partition: &Partition) -> Result<(), Setback> {
         let mut is_suspect = true;
         while is_suspect && !self.live.is_stopping() {
             let log = partition.log().clone();
             is_suspect = self.host.blocking(move || log.examine(EXAMINED_AT_ONCE)).await?;
         }
-        let (_rewriting, mut outcome) = (partition.rewriting.lock().await, Ok(()));
-        for in_segment in partition.log().damage().chunk_by(|a, b| a.segment == b.segment) {
-            // Asking first spares the disk a copy of the segment that could not be finished.
-            let mut is_feasible = Ok(());
-            for needed in in_segment.iter().filter_map(|damage| partition.log().needed_of(damage.offsets.clone())) {
-                is_feasible = is_feasible.and(self.find_remedy(partition, needed).await.map(drop));
-            }
-            outcome = outcome.and(match is_feasible {
-                Ok(()) => self.repair(partition, in_segment[0].segment).await,
-                Err(setback) => Err(setback),
-            });
+        Ok(())
+    }
+
+    /// Succeeds if a repair would do this damage any good.
+    async fn prospect(&mut self, partition: &Partition, damaged: Range<Offset>) -> Result<(), Setback> {
+        let (mut from, mut setback) = (damaged.start, None);
+        while let Some(needed) = partition.log().needed_of(from..damaged.end) {
+            from = match self.find_remedy(partition, needed).await {
+                Remedy::Copy(copy) if copy.records.is_empty() => copy.next,
+                Remedy::Copy(_) | Remedy::Discard { .. } => return Ok(()),
+                Remedy::Leave { below, why } => {
+                    setback = setback.filter(|earlier| !matches!(earlier, Setback::Lost)).or(Some(why));
+                    below
+                }
+            };
         }
-        outcome
+        if matches!(setback, Some(Setback::Lost)) && partition.log().mark_lost(damaged.start) {
+            let (name, Range { start, end }) = (name(partition), damaged);
+            tracing::error!(
+                "offsets {start} to {} of {name} are lost, since no replica has a good copy. Consumers get an error there, \
+                 and can read on from offset {end}. Restore the segment from a backup, or give those records up by setting \
+                 unclean.repair.enable=true on the topic",
+                end + -1,
+            );
+        }
+        setback.map_or(Ok(()), Err)
     }
 
     async fn repair(&mut self, partition: &Partition, segment: Offset) -> Result<(), Setback> {
@@ -134,10 +166,7 @@ impl<'a> Mender<'a> {
         let setback = loop {
             let remedy = match repair.needs() {
                 _ if self.live.is_stopping() => break Setback::Overtaken,
-                Some(needed) => match self.find_remedy(partition, needed).await {
-                    Ok(remedy) => Some(remedy),
-                    Err(setback) => break setback,
-                },
+                Some(needed) => Some(self.find_remedy(partition, needed).await),
                 None => None,
             };
             let step;
@@ -157,44 +186,40 @@ impl<'a> Mender<'a> {
         &mut self,
         partition: &Partition,
         (offsets, epoch): (Range<Offset>, Option<LeaderEpoch>),
-    ) -> Result<Remedy, Setback> {
-        let Fellows { replicas, may_discard } = (self.find_fellows)(partition.log().id()).ok_or(Setback::Unanswered)?;
-        let (request, mut lacked_below, mut have_all_answered) =
-            (CopyRequest::new(partition, offsets.clone(), epoch), offsets.end, true);
+    ) -> Remedy {
+        let mut below = offsets.end;
+        let Some(Fellows { replicas, may_discard }) = (self.find_fellows)(partition.log().id()) else {
+            return Remedy::Leave { below, why: Setback::Unanswered };
+        };
+        let (request, mut is_any_down, mut is_any_silent) = (CopyRequest::new(partition, offsets, epoch), false, false);
         for (broker, address) in replicas {
-            let response = match address.filter(|_| !self.live.is_stopping()) {
-                Some(address) => request.send(self.host, &address, self.connections.entry(broker).or_default()).await,
-                None => None,
+            let Some(address) = address else {
+                is_any_down = true;
+                continue;
             };
-            match response.filter(|response| response.next > offsets.start) {
-                Some(copy) if copy.error_code == ErrorCode::NONE => return Ok(Remedy::Copy(copy)),
-                Some(lack) if lack.error_code == ErrorCode::CORRUPT_MESSAGE => {
-                    lacked_below = lacked_below.min(lack.next)
-                }
-                _ => have_all_answered = false,
+            let response = match self.live.is_stopping() {
+                false => request.send(self.host, &address, self.connections.entry(broker).or_default()).await,
+                true => None,
+            };
+            match response.filter(|response| response.next > request.from) {
+                Some(copy) if copy.error_code == ErrorCode::NONE => return Remedy::Copy(copy),
+                Some(lack) if lack.error_code == ErrorCode::CORRUPT_MESSAGE => below = below.min(lack.next),
+                _ => is_any_silent = true,
             }
         }
-        if may_discard && !self.live.is_stopping() {
-            return Ok(Remedy::DiscardBelow(lacked_below));
+        match (is_any_silent, is_any_down) {
+            (false, _) if may_discard => Remedy::Discard { below },
+            (false, false) => Remedy::Leave { below, why: Setback::Lost },
+            _ => Remedy::Leave { below, why: Setback::Unanswered },
         }
-        if have_all_answered && partition.log().mark_lost(offsets.start) {
-            tracing::error!(
-                "offsets {} to {} of {} are lost, since no replica has a good copy. Consumers get an error there, and can \
-                 read on from offset {lacked_below}. Restore the segment from a backup, or give those records up by \
-                 setting unclean.repair.enable=true on the topic",
-                offsets.start,
-                lacked_below + -1,
-                name(partition),
-            );
-        }
-        Err(if have_all_answered { Setback::Lost } else { Setback::Unanswered })
     }
 }
 
 fn advance(repair: &mut Repair, remedy: Option<Remedy>) -> Result<Step, Setback> {
     match remedy {
         Some(Remedy::Copy(copy)) => repair.supply(&copy.records, copy.next).map_err(|_| Setback::Unanswered)?,
-        Some(Remedy::DiscardBelow(offset)) => repair.discard(offset)?,
+        Some(Remedy::Discard { below }) => repair.discard(below)?,
+        Some(Remedy::Leave { below, .. }) => repair.leave(below)?,
         None => {}
     }
     Ok(repair.step()?)

@@ -51,8 +51,6 @@ pub(crate) struct Soundness {
     damage: Vec<Damage>,
     /// Recovery found records missing from here on, so the log's end and its producers' state may be wrong.
     pub(crate) doubted_from: Option<Offset>,
-    /// A truncation is waiting for a repair, and will take everything from here on.
-    pub(crate) needed_below: Option<Offset>,
 }
 
 impl Soundness {
@@ -97,7 +95,11 @@ impl Soundness {
             let ends = self.unverified.first().zip(self.unverified.last());
             self.distrust(ends.map(|(first, last)| first.start..last.end).unwrap_or_default());
         }
-        let known = self.forget(offsets);
+        let known = self.forget(offsets.clone());
+        for damage in &known {
+            self.suspect(damage.offsets.start..offsets.start);
+            self.suspect(offsets.end..damage.offsets.end);
+        }
         for damage in &mut found {
             match known.iter().find(|known| known.offsets == damage.offsets) {
                 Some(known) => damage.is_lost = known.is_lost,
@@ -108,10 +110,10 @@ impl Soundness {
         self.damage.sort_by_key(|damage| (damage.offsets.start, damage.offsets.end));
     }
 
-    /// Notes that other bytes hold these offsets now.
-    pub(crate) fn replace(&mut self, offsets: Range<Offset>) {
-        for damage in Vec::from_iter(self.damage.extract_if(.., |damage| offsets.contains(&damage.segment))) {
-            self.distrust(damage.offsets);
+    /// Notes that other bytes hold these offsets now, which may still not be sound if a repair has written them.
+    pub(crate) fn replace(&mut self, offsets: Range<Offset>, is_repair: bool) {
+        if !self.forget_damage(&offsets).is_empty() || is_repair {
+            self.suspect(offsets);
         }
     }
 
@@ -131,7 +133,6 @@ impl Soundness {
         for damage in self.forget(end..Offset(i64::MAX)) {
             self.suspect(damage.offsets.start..end);
         }
-        self.needed_below = None;
         self.doubted_from.take_if(|from| end <= *from);
     }
 
@@ -141,6 +142,10 @@ impl Soundness {
             self.unverified.remove(offsets.clone());
             self.suspect.remove(offsets.clone());
         }
+        self.forget_damage(&offsets)
+    }
+
+    fn forget_damage(&mut self, offsets: &Range<Offset>) -> Vec<Damage> {
         let touches = |Damage { offsets: it, .. }: &mut Damage| {
             offsets.contains(&it.start) || it.contains(&offsets.start) || (it.is_empty() && it.end == offsets.end)
         };

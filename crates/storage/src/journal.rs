@@ -101,6 +101,11 @@ impl Cursor {
         Self { capacity: self.capacity.min(capacity), ..self }
     }
 
+    /// Leaves this many numbers unused.
+    pub(crate) fn skip(&mut self, frames: u64) {
+        self.sequence = self.sequence.saturating_add(frames);
+    }
+
     pub(crate) fn capacity(&self) -> u64 {
         self.capacity
     }

@@ -1,11 +1,12 @@
 //! The names of files and folders, and Kafka's small text files.
 
 use std::fmt::Display;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use kampa_protocol::{Offset, PartitionId, Uuid};
 
-use crate::disk::{Disk, read_file};
+use crate::disk::{Access, Disk, if_found, read_file};
 use crate::error::{At, Error, Result};
 
 pub(crate) const LOCK: &str = ".lock";
@@ -101,9 +102,14 @@ impl Listing {
     }
 }
 
-/// Where a damaged file is kept for an operator.
-pub(crate) fn aside(path: &Path) -> PathBuf {
-    path.with_added_extension(ASIDE)
+/// A free name under which to keep a damaged file for an operator.
+pub(crate) fn aside(disk: &dyn Disk, path: &Path) -> io::Result<PathBuf> {
+    let (mut name, mut number) = (path.with_added_extension(ASIDE), 1);
+    while if_found(disk.open(&name, Access::Read))?.is_some() {
+        number += 1;
+        name = path.with_added_extension(format!("{number}.{ASIDE}"));
+    }
+    Ok(name)
 }
 
 /// The name of a partition's folder, which is always one plain component of a path.

@@ -1,13 +1,15 @@
 //! Making a damaged segment whole, with batches that the caller gets from another replica.
 //!
 //! The segment's sound batches and the supplied ones are written to a draft, which is swapped in as a compacted one is.
-//! Nothing else of the log changes, so replicas that are damaged in different places can repair each other.
+//! Nothing else of the log changes, so replicas that are damaged in different places can repair each other. What cannot be
+//! supplied stays damage, in the form of an empty batch with a wrong checksum.
 //!
 //! The other replica may have compacted more or less than this one. What it has dropped was superseded. What it still
 //! has becomes dirty again here, so that no tombstone goes before it has been applied to that.
 
-use std::fmt;
+use std::collections::BTreeMap;
 use std::ops::Range;
+use std::{fmt, mem};
 
 use kampa_protocol::batch::{Batch, BatchBuilder, BatchError, Marker, Outcome, RecordBatch, batches};
 use kampa_protocol::{LeaderEpoch, Offset, Timestamp};
@@ -19,7 +21,7 @@ use crate::error::{Error, Result};
 use crate::layout::{FileKind, Serial};
 use crate::producers::Producers;
 use crate::survey::{Stretch, Survey};
-use crate::{Log, LogDir, Step};
+use crate::{Log, LogDir, ProducerBatch, Step};
 
 /// The repair of one segment, whose log may have no other under way, and no compaction.
 pub struct Repair {
@@ -92,13 +94,13 @@ impl Log {
         let state = (!offsets.is_empty()).then(|| self.lock())?;
         let start = offsets.start.max(state.start);
         let next_epoch = state.epochs.entries().iter().map(|epoch| epoch.start).find(|&later| later > start);
-        let end = [next_epoch, state.soundness.needed_below].into_iter().flatten().fold(offsets.end, Offset::min);
+        let end = next_epoch.map_or(offsets.end, |next| next.min(offsets.end));
         (start < end).then(|| (start..end, state.epochs.at(start)))
     }
 }
 
 impl Repair {
-    /// The offsets that must be supplied or discarded before it can go on, and their leader epoch.
+    /// The offsets that must be supplied, left or discarded before it can go on, and their leader epoch.
     pub fn needs(&self) -> Option<(Range<Offset>, Option<LeaderEpoch>)> {
         self.log.needed_of(self.hole.clone())
     }
@@ -113,8 +115,11 @@ impl Repair {
             let first = if output.draft.segment.size == 0 { header.last_offset() } else { header.base_offset };
             let fits =
                 header.last_offset_delta >= 0 && first >= self.hole.start && header.last_offset() < self.hole.end;
+            if !fits {
+                return Err(BatchError::MalformedRecord { index: 0 });
+            }
             // A batch of another epoch is one that had been compacted away before this log was copied.
-            if fits && self.epochs.agree_with(&header) {
+            if self.epochs.agree_with(&header) {
                 output.push(batch)?;
                 self.hole.start = header.next_offset();
                 self.report.restored_records += header.record_count.max(0) as u64;
@@ -124,32 +129,38 @@ impl Repair {
         Ok(())
     }
 
+    /// Leaves the offsets that it [needs](Self::needs) below `below` damaged. This blocks.
+    pub fn leave(&mut self, below: Offset) -> Result<()> {
+        let (Some((lost, epoch)), Some(output)) = (self.needs_below(below), &mut self.output) else { return Ok(()) };
+        for marker in output.markers_in(&self.log, &lost, epoch)? {
+            output.note(marker.as_batch());
+        }
+        let mut stand_in = placed(BatchBuilder::new().finish(), lost.clone(), epoch);
+        stand_in.header.crc ^= 1;
+        self.hole.start = lost.end;
+        output.push(stand_in.as_batch()).map_err(|error| Error::damaged(self.log.path(), error))
+    }
+
     /// Gives up the offsets that it [needs](Self::needs) below `below`. This blocks.
     ///
-    /// Empty batches take their place, which carry consumers and followers past them. An abort marker is written again,
-    /// or what it ended would pass for committed.
+    /// Empty batches take their place, which carry consumers and followers past them, and markers are written again.
     pub fn discard(&mut self, below: Offset) -> Result<()> {
-        let (Some((needed, epoch)), Some(output)) = (self.needs(), &mut self.output) else { return Ok(()) };
-        let lost = needed.start..below.clamp(needed.start + 1, needed.end);
-        let (mut next, mut fillers) = (lost.start, Vec::new());
-        let aborted = self.log.aborted(lost.clone()).unwrap_or_default();
-        for aborted in aborted.iter().filter(|aborted| lost.contains(&aborted.last_offset)) {
-            let epoch = output.producers.get(aborted.producer).map_or(0, |producer| producer.latest.epoch);
-            let marker = Marker { outcome: Outcome::Abort, coordinator_epoch: 0 };
-            fillers.push((next..aborted.last_offset, BatchBuilder::new().finish()));
-            next = aborted.last_offset + 1;
-            fillers.push((aborted.last_offset..next, marker.to_batch(aborted.producer, epoch, output.appended_at)));
+        let (Some((lost, epoch)), Some(output)) = (self.needs_below(below), &mut self.output) else { return Ok(()) };
+        let markers = output.markers_in(&self.log, &lost, epoch).unwrap_or_else(|error| {
+            tracing::error!("aborted records may show, since the outcomes of transactions are lost too: {error}");
+            Vec::new()
+        });
+        let (mut next, mut batches) = (lost.start, Vec::new());
+        let filler = |it: Range<Offset>| (!it.is_empty()).then(|| placed(BatchBuilder::new().finish(), it, epoch));
+        for marker in markers {
+            batches.extend(filler(mem::replace(&mut next, marker.header.next_offset())..marker.header.base_offset));
+            batches.push(marker);
         }
-        fillers.push((next..lost.end, BatchBuilder::new().finish()));
-        for (offsets, RecordBatch { mut header, body }) in fillers.into_iter().filter(|(it, _)| !it.is_empty()) {
-            header.last_offset_delta = (offsets.end - offsets.start - 1).min(i32::MAX.into()) as i32;
-            (header.base_offset, header.leader_epoch) = (offsets.start, LeaderEpoch::to_wire(epoch));
-            header.seal(&body);
-            output.push(Batch { header, body: &body }).map_err(|error| Error::damaged(self.log.path(), error))?;
-        }
+        batches.extend(filler(next..lost.end));
         self.hole.start = lost.end;
         self.report.discarded.push(lost);
-        Ok(())
+        let pushed = batches.iter().try_for_each(|batch| output.push(batch.as_batch()));
+        pushed.map_err(|error| Error::damaged(self.log.path(), error))
     }
 
     /// Does a little of the work, up to what it [needs](Self::needs). This blocks. After anything but
@@ -171,6 +182,10 @@ impl Repair {
     /// What it has done so far.
     pub fn report(&self) -> &RepairReport {
         &self.report
+    }
+
+    fn needs_below(&self, below: Offset) -> Option<(Range<Offset>, Option<LeaderEpoch>)> {
+        self.needs().map(|(needed, epoch)| (needed.start..below.clamp(needed.start + 1, needed.end), epoch))
     }
 
     fn advance(&mut self) -> Result<Step> {
@@ -207,11 +222,48 @@ impl Repair {
 
 impl Output {
     fn push(&mut self, batch: Batch<'_>) -> Result<(), BatchError> {
-        self.draft.push(&batch.header, batch.body)?;
+        self.draft.push(&batch.header, batch.body).map(|()| self.note(batch))
+    }
+
+    fn note(&mut self, batch: Batch<'_>) {
         self.draft.segment.aborts.pending.extend(self.producers.record(batch, self.appended_at));
         self.producers.decide_below(batch.header.next_offset());
-        Ok(())
     }
+
+    /// The markers that lost offsets have held, in order, so that the records before them keep their outcomes.
+    ///
+    /// Nothing says where a commit was. Every open transaction that has committed since gets one while there are offsets
+    /// to spare, which does no harm if its own is still to come.
+    fn markers_in(&self, log: &Log, lost: &Range<Offset>, epoch: Option<LeaderEpoch>) -> Result<Vec<RecordBatch>> {
+        let aborted = log.aborted(lost.clone())?;
+        let aborts = aborted.iter().filter(|it| lost.contains(&it.last_offset));
+        let mut markers = BTreeMap::from_iter(aborts.map(|it| (it.last_offset, (it.producer, Outcome::Abort))));
+        for ProducerBatch { producer, transaction_start, .. } in self.producers.iter().map(|state| state.latest) {
+            let has_committed = transaction_start.is_some()
+                && log.producer(producer).is_none_or(|now| now.latest.transaction_start != transaction_start)
+                && !aborted.iter().any(|it| it.producer == producer && it.first_offset < lost.start);
+            let spare = (lost.start.0..lost.end.0).map(Offset).find(|offset| !markers.contains_key(offset));
+            markers.extend(spare.filter(|_| has_committed).map(|offset| (offset, (producer, Outcome::Commit))));
+        }
+        let marker = |(offset, (producer, outcome))| {
+            let producer_epoch = self.producers.get(producer).map_or(0, |state| state.latest.epoch);
+            let batch = Marker { outcome, coordinator_epoch: 0 }.to_batch(producer, producer_epoch, self.appended_at);
+            placed(batch, offset..offset + 1, epoch)
+        };
+        Ok(markers.into_iter().map(marker).collect())
+    }
+}
+
+/// Makes a batch take up these offsets.
+fn placed(
+    RecordBatch { mut header, body }: RecordBatch,
+    offsets: Range<Offset>,
+    epoch: Option<LeaderEpoch>,
+) -> RecordBatch {
+    header.last_offset_delta = (offsets.end - offsets.start - 1).min(i32::MAX.into()) as i32;
+    (header.base_offset, header.leader_epoch) = (offsets.start, LeaderEpoch::to_wire(epoch));
+    header.seal(&body);
+    RecordBatch { header, body }
 }
 
 impl fmt::Debug for Repair {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use kampa_protocol::Offset;
-use kampa_protocol::batch::{Batch, BatchHeader};
+use kampa_protocol::batch::BatchHeader;
 
 use crate::Chunk;
 use crate::disk::{Access, Disk, DiskFile, if_found};
@@ -19,7 +19,13 @@ use crate::layout::FileKind;
 
 /// Reads start at about one index interval, which suits a lookup, and double, which suits a scan.
 const READ_MIN: usize = 8 << 10;
-const READ_MAX: usize = 1 << 20;
+const READ_AHEAD_MAX: usize = 1 << 20;
+
+/// A batch up to this size is read at once.
+const READ_MAX: usize = 4 << 20;
+
+/// Where the bytes that a batch's checksum covers begin.
+const CHECKSUMMED_FROM: usize = 21;
 
 #[derive(Debug)]
 pub(crate) struct Scanner {
@@ -180,8 +186,19 @@ impl Scanner {
 
     /// The body of the batch that was just peeked at, if its checksum holds.
     pub(crate) fn body(&mut self, header: BatchHeader) -> Result<&[u8]> {
-        let body = &self.load(header.size())?[BatchHeader::LEN..];
-        Batch { header, body }.verify_checksum().map_err(|error| self.damage(error))?;
+        // In pieces, so that a length that is wrong costs no memory.
+        let (start, end, mut computed) = (self.position, self.position + header.size() as u64, 0);
+        for position in (start..end).step_by(READ_MAX) {
+            self.position = position;
+            let unchecked = if position == start { CHECKSUMMED_FROM } else { 0 };
+            let piece = self.load(READ_MAX.min((end - position) as usize));
+            let sum = piece.map(|piece| crc32c::crc32c_append(computed, &piece[unchecked..]));
+            self.position = start;
+            computed = sum?;
+        }
+        if computed != header.crc {
+            return Err(self.damage("the batch's checksum is wrong"));
+        }
         Ok(&self.load(header.size())?[BatchHeader::LEN..])
     }
 
@@ -203,7 +220,7 @@ impl Scanner {
         if self.position < self.window_at || self.position + len as u64 > window_end {
             self.window.resize((self.end - self.position).min(len.max(self.read_size) as u64) as usize, 0);
             self.window_at = self.position;
-            self.read_size = READ_MAX.min(self.read_size * 2);
+            self.read_size = READ_AHEAD_MAX.min(self.read_size * 2);
             self.file.read_at(&mut self.window, self.position).at(&self.path).inspect_err(|_| self.window.clear())?;
         }
         Ok(&self.window[(self.position - self.window_at) as usize..][..len])

@@ -185,3 +185,20 @@ fn a_leader_whose_file_rots_after_it_was_verified_is_told_by_its_follower() {
     await_log(&cluster[0], "repaired the segment");
     assert_first_serves(&cluster, &values);
 }
+
+#[test]
+fn replicas_that_a_crash_has_left_damaged_in_different_places_lose_nothing() {
+    let mut cluster = combined(3).started();
+    create(&cluster[0], TOPIC, &[&[1, 2]], &[]);
+    // Large enough to bypass the journal, which would make the bytes good again.
+    let (mut router, values) = (Router::new(&cluster), Vec::from_iter((0..8).map(|offset| value(offset).repeat(3))));
+    router.await_isr(TOPIC, &[1, 2]);
+    values.iter().for_each(|value| _ = router.append(value));
+    cluster.nodes().for_each(|node| node.signal(Signal::STOP));
+    cluster.nodes().for_each(Server::kill);
+    damage(&cluster[0], 8);
+    damage(&cluster[1], 4);
+    cluster.start();
+    router.await_isr(TOPIC, &[1, 2]);
+    assert!(router.read(0, values.len()) == values);
+}

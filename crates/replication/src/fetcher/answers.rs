@@ -45,7 +45,7 @@ impl Fetcher {
                 };
                 if let Err(setback) = outcome {
                     if matches!(setback, Setback::Unsound | Setback::Local(PartitionError::Refused(_))) {
-                        self.have_leader_verify(id).await;
+                        self.have_leader_verify(id);
                     }
                     self.back_off(id, &setback);
                 }
@@ -61,11 +61,11 @@ impl Fetcher {
     }
 
     /// The leader's file may have changed since it last verified it. Asking for a copy makes it look again.
-    async fn have_leader_verify(&mut self, id: PartitionId) {
-        let address = self.local.addresses.lock().get(&self.leader).cloned();
+    fn have_leader_verify(&self, id: PartitionId) {
+        let (host, address) = (self.local.host.clone(), self.local.addresses.lock().get(&self.leader).cloned());
         if let Some((Followed { partition, epoch, .. }, address)) = self.session.awaiting(id).zip(address) {
-            let offsets = partition.log().offsets().end..Offset(i64::MAX);
-            CopyRequest::new(partition, offsets, Some(*epoch)).send(&*self.local.host, &address, &mut None).await;
+            let request = CopyRequest::new(partition, partition.fetch_position().0..Offset(i64::MAX), Some(*epoch));
+            self.local.host.spawn(Box::pin(async move { drop(request.send(&*host, &address, &mut None).await) }));
         }
     }
 
@@ -90,8 +90,9 @@ impl Followed {
     fn truncation_for(&self, answer: &PartitionData) -> Result<Option<Truncation>, Setback> {
         let (log, diverging) = (self.partition.log(), &answer.diverging_epoch);
         let diverging = LeaderEpoch::from_wire(diverging.epoch).zip(Offset::from_wire(diverging.end_offset));
-        // Its records from there on have never been acknowledged to this leader.
-        if let Some(from) = log.doubted_from().filter(|_| answer.error_code == ErrorCode::NONE) {
+        if let Some(from) = log.doubted_from().filter(|_| diverging.is_none())
+            && self.partition.is_replaceable(self.epoch, from, answer)?
+        {
             return Ok(Some(Truncation::To(from)));
         }
         let cut = match (answer.error_code, diverging, Offset::from_wire(answer.log_start_offset)) {
@@ -113,6 +114,9 @@ impl Followed {
 
     /// Returns whether a throttle has been charged for the records.
     async fn append(&self, local: &Local, answer: PartitionData) -> Result<bool, Setback> {
+        if self.partition.log().doubted_from().is_some() {
+            return Ok(false);
+        }
         self.partition.set_cleaned_everywhere(self.epoch, ack::cleaned_everywhere(&answer));
         let records = answer.records.into_bytes().unwrap_or_default();
         if let Ok(first) = BatchHeader::parse(&records) {

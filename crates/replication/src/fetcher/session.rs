@@ -110,7 +110,7 @@ impl Session {
     pub(super) fn on_replicated(&mut self, id: PartitionId) {
         let Some(entry) = self.slots.get(&id).map(|&slot| &mut self.entries[slot]) else { return };
         entry.backoff = Duration::ZERO;
-        if entry.position != Some(entry.followed.partition.log().offsets().end) {
+        if entry.position != Some(entry.followed.partition.fetch_position().0) {
             self.moved.insert(id);
         }
     }
@@ -227,15 +227,15 @@ impl Session {
 impl Entry {
     fn seek(&mut self) -> FetchPartition {
         let log = self.followed.partition.log();
-        let offsets = log.offsets();
-        self.position = Some(offsets.end);
+        let (offset, last_epoch) = self.followed.partition.fetch_position();
+        self.position = Some(offset);
         let portion = self.followed.partition.throttle().map_or(usize::MAX, |throttle| throttle.portion());
         FetchPartition {
             partition: log.id().index,
             current_leader_epoch: self.followed.epoch.0,
-            fetch_offset: offsets.end.0,
-            last_fetched_epoch: LeaderEpoch::to_wire(log.latest_epoch().map(|latest| latest.epoch)),
-            log_start_offset: offsets.start.0,
+            fetch_offset: offset.0,
+            last_fetched_epoch: LeaderEpoch::to_wire(last_epoch),
+            log_start_offset: log.offsets().start.0,
             partition_max_bytes: portion.clamp(PARTITION_BYTES_MIN, PARTITION_BYTES_MAX) as i32,
             ..Default::default()
         }

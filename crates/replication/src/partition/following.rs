@@ -1,8 +1,10 @@
 //! A partition as a follower. Each call names the epoch of the fetch behind it, and does nothing in any other.
 
 use bytes::Bytes;
-use kampa_protocol::{LeaderEpoch, Offset, Timestamp};
-use kampa_storage::Offsets;
+use kampa_protocol::batch::batches;
+use kampa_protocol::messages::fetch::PartitionData;
+use kampa_protocol::{ErrorCode, LeaderEpoch, Offset, Timestamp};
+use kampa_storage::{AppendError, Offsets};
 
 use super::{Bounds, Partition, Role, check_epoch};
 use crate::PartitionError;
@@ -26,6 +28,45 @@ impl Partition {
     /// The records below this are known to be committed.
     pub(crate) fn high_watermark(&self) -> Offset {
         self.state.lock().high_watermark
+    }
+
+    /// The offset to fetch next, and the epoch in which the leader is to find the log's end.
+    pub(crate) fn fetch_position(&self) -> (Offset, Option<LeaderEpoch>) {
+        match self.state.lock().replaceable_below {
+            Some(offset) => (offset, None),
+            None => (self.log.offsets().end, self.log.latest_epoch().map(|latest| latest.epoch)),
+        }
+    }
+
+    /// Takes an answer that did not diverge, and says whether the records that are doubted `from` an offset on can go.
+    ///
+    /// They are first read from the leader, and dropped, since it may have damage of its own to repair from them.
+    pub(crate) fn is_replaceable(
+        &self,
+        epoch: LeaderEpoch,
+        from: Offset,
+        answer: &PartitionData,
+    ) -> Result<bool, PartitionError> {
+        let state = &mut *self.state.lock();
+        if !state.role.follows(epoch) {
+            return Err(PartitionError::NotLeader);
+        }
+        let reached = match (answer.error_code, state.replaceable_below) {
+            (ErrorCode::NONE, None) => from,
+            (ErrorCode::NONE, Some(mut reached)) => {
+                for batch in batches(&answer.records.clone().into_bytes().unwrap_or_default()) {
+                    let batch = batch.and_then(|batch| batch.verify_checksum().map(|()| batch));
+                    reached = batch.map_err(AppendError::Corrupt)?.header.next_offset();
+                }
+                reached
+            }
+            // The leader has asked this replica too.
+            (ErrorCode::CORRUPT_MESSAGE, Some(_)) => return Ok(true),
+            _ => return Ok(false),
+        };
+        let reached = reached.max(Offset(answer.log_start_offset));
+        state.replaceable_below = Some(reached);
+        Ok(reached >= self.log.offsets().end)
     }
 
     /// Takes in the answer to a fetch that did not diverge.
@@ -73,6 +114,7 @@ impl Partition {
     pub(crate) fn on_truncated(&self) {
         let (state, offsets) = (&mut *self.state.lock(), self.log.offsets());
         self.rounds.withdraw_start(self.log.id());
+        state.replaceable_below = None;
         let high_watermark = state.high_watermark.min(offsets.end).max(offsets.start);
         self.set_high_watermark(state, high_watermark);
         state.waiters.consumers.signal();

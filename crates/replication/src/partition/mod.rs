@@ -43,6 +43,8 @@ struct State {
     high_watermark: Offset,
     /// What a follower's leader has told it in this epoch.
     cleaned_everywhere: Offset,
+    /// How far a follower whose log is doubted has read its leader's in this epoch.
+    replaceable_below: Option<Offset>,
     waiters: Waiters,
     throttle: Option<Arc<Throttle>>,
 }
@@ -65,8 +67,9 @@ impl Partition {
         let offsets = log.offsets();
         let high_watermark = log.high_watermark().unwrap_or_default().min(offsets.durable_end).max(offsets.start);
         log.set_high_watermark(high_watermark);
-        let (cleaned_everywhere, waiters, throttle) = Default::default();
-        let state = State { role: Role::Neither, high_watermark, cleaned_everywhere, waiters, throttle };
+        let (cleaned_everywhere, replaceable_below, waiters, throttle) = Default::default();
+        let state =
+            State { role: Role::Neither, high_watermark, cleaned_everywhere, replaceable_below, waiters, throttle };
         let (log, rounds) = (Latest::new(log), Latest::new(rounds));
         Self { log, rounds, moving: Moving::default(), state: Mutex::new(state), rewriting: Default::default() }
     }
@@ -157,7 +160,7 @@ impl Partition {
 
 impl State {
     fn change_role(&mut self, role: Role) {
-        (self.role, self.cleaned_everywhere) = (role, Offset(0));
+        (self.role, self.cleaned_everywhere, self.replaceable_below) = (role, Offset(0), None);
         self.waiters.wake_all();
     }
 }

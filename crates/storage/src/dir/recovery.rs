@@ -97,6 +97,7 @@ pub(super) fn recover(shared: &Arc<Shared>, identity: Identity, now: Timestamp) 
     // Some of these files are about to be cut or removed.
     shared.files.close_all();
 
+    let mut cursor = replayed.cursor.within(shared.options.journal_bytes);
     if let Some(loss) = replayed.loss {
         tolerate(shared, loss, "the partitions here may lack their last records")?;
         layout::JOURNALS.iter().for_each(|name| keep_copy(disk, &root.join(name)));
@@ -113,6 +114,10 @@ pub(super) fn recover(shared: &Arc<Shared>, identity: Identity, now: Timestamp) 
             disk.rename(&path, &root.join(Fate::Stray.folder_name(topic, index, serial))).at(&path)?;
             catalog.next_serial.0 += 1;
         }
+    }
+    if catalog.journal.sequence == 0 && !report.adopted.is_empty() {
+        // The directory's progress must not fall, as if it had been restored. No disk syncs a million times a second.
+        cursor.skip(u64::try_from(now.0).unwrap_or(0).saturating_mul(1000));
     }
     let log_starts = if report.adopted.is_empty() { BTreeMap::new() } else { read_log_starts(shared)? };
 
@@ -138,7 +143,6 @@ pub(super) fn recover(shared: &Arc<Shared>, identity: Identity, now: Timestamp) 
     if found_in == Phase::Recovering {
         sync_cuts(disk, root, &logs)?;
     }
-    let cursor = replayed.cursor.within(shared.options.journal_bytes);
     Ok(Recovered { catalog, cursor, logs, report, leftovers, suspects })
 }
 
@@ -165,10 +169,11 @@ fn read_catalog(shared: &Shared) -> Result<(Catalog, bool)> {
         tolerate(shared, damage, &format!("making it again from the partitions' folders{risk}"))?;
         keep_copy(disk, &path);
     }
-    // Only the catalog could say whose these records are, and the next one numbers its logs and frames afresh.
+    // Only the catalog could say whose these records are, and the next one numbers its logs afresh. The byte that is
+    // left tells a recovery after an interruption that there were some.
     for (file, path) in journals {
         keep_copy(disk, &path);
-        file.set_len(0).and_then(|()| file.sync()).at(&path)?;
+        file.set_len(1).and_then(|()| file.sync()).at(&path)?;
     }
     Ok((Catalog::default(), is_blind))
 }
@@ -191,7 +196,7 @@ fn keep_copy(disk: &dyn Disk, path: &Path) {
         if disk.space(path)?.usable / 2 < file.size()? {
             return Err(std::io::ErrorKind::StorageFull.into());
         }
-        copy_file(&*file, &*disk.open(&layout::aside(path), Access::Truncate)?)
+        copy_file(&*file, &*disk.open(&layout::aside(disk, path)?, Access::Truncate)?)
     };
     if let Err(error) = copy() {
         tracing::warn!("cannot keep a copy of {path:?}: {error}");

@@ -55,9 +55,15 @@ pub(crate) fn replay_producers(
         }
         let mut scanner = Scanner::open_sized(disk, folder, segment.base, segment.size)?;
         while scanner.floor() < below
-            && let Some(header) = scanner.peek()?.filter(&mut keep)
+            && let Some(header) = scanner.peek()?
         {
-            let body = if header.is_control() { scanner.body(header)? } else { &[] };
+            if !keep(&header) {
+                // Damage must not be what ends it.
+                scanner.peek_sound(|_| true)?;
+                break;
+            }
+            // An empty batch may stand for damage that a repair has left.
+            let body = if header.is_control() || header.record_count == 0 { scanner.body(header)? } else { &[] };
             aborts.extend(producers.record(Batch { header, body }, segment.appended_at));
             producers.decide_below(header.next_offset());
             scanner.skip(&header);

@@ -95,13 +95,15 @@ impl LogDir {
         log.take_draft(draft.offsets.clone(), swap, |state| {
             replace(&mut state.segments, &draft.offsets, draft.segment.clone());
             state.history.swaps = swap;
-            state.soundness.replace(draft.offsets.clone());
+            state.soundness.replace(draft.offsets.clone(), draft.is_repair);
+            log.note_ailment(state);
             let end = state.segments[state.locate(base)].end_address();
             state.tail.release_starts(end);
         });
         if draft.is_repair {
             let path = FileKind::Log.path(folder, base);
-            shared.latch(if_found(disk.rename(&path, &layout::aside(&path))).at(&path))?;
+            let renamed = layout::aside(disk, &path).and_then(|aside| disk.rename(&path, &aside));
+            shared.latch(if_found(renamed).at(&path))?;
         }
         for kind in Draft::KINDS {
             let path = kind.draft_path(folder, base, swap);

@@ -53,6 +53,8 @@ struct Cut {
 impl LogDir {
     /// Truncates logs, durably. Unknown ids are skipped. This blocks, but makes no system call if nothing changes.
     ///
+    /// A log that is damaged below its cut stays as it is, and that is an error once the others have been cut.
+    ///
     /// Nobody may append to these logs, or begin an epoch in them, until it returns. A log that loses records is
     /// durable up to its new end by then, and no round reports that.
     pub fn truncate(&self, requests: impl IntoIterator<Item = (PartitionId, Truncation)>) -> Result<()> {
@@ -60,8 +62,10 @@ impl LogDir {
         let mut keeper = self.keeper()?;
         let logs = requests.into_iter().filter_map(|(id, truncation)| Some((self.log(id)?, truncation)));
         let (cut, whole): (Vec<_>, Vec<_>) = logs.partition(|(log, truncation)| truncation.cuts(&log.lock()));
+        let mut outcome = Ok(());
         if !cut.is_empty() {
-            let cuts = self.plan_cuts(&mut keeper, cut)?;
+            let plans = self.plan_cuts(&mut keeper, cut)?.into_iter();
+            let cuts = plans.filter_map(|plan| plan.map_err(|error| outcome = Err(error)).ok()).collect();
             self.shared().latch(self.make_cuts(&mut keeper.catalog, cuts))?;
         }
         for (log, truncation) in &whole {
@@ -69,10 +73,10 @@ impl LogDir {
                 log.accept();
             }
         }
-        self.shared().latch(self.rewind_epochs(&mut keeper.catalog, whole.into_iter().map(|(log, _)| log)))
+        self.shared().latch(self.rewind_epochs(&mut keeper.catalog, whole.into_iter().map(|(log, _)| log))).and(outcome)
     }
 
-    fn plan_cuts(&self, keeper: &mut Keeper, requests: Vec<(Log, Truncation)>) -> Result<Vec<Cut>> {
+    fn plan_cuts(&self, keeper: &mut Keeper, requests: Vec<(Log, Truncation)>) -> Result<Vec<Result<Cut>>> {
         requests.iter().for_each(|(log, _)| log.lock().wanted_start = Offset(0));
         self.checkpoint(keeper, Phase::Running)?;
         let plan = |(log, truncation): (Log, Truncation)| {
@@ -82,7 +86,7 @@ impl LogDir {
                 Truncation::To(offset) | Truncation::RestartAt(offset) => Ok(Cut::restart(log, old, offset)),
             }
         };
-        requests.into_iter().map(plan).collect()
+        Ok(requests.into_iter().map(plan).collect())
     }
 
     fn make_cuts(&self, catalog: &mut Catalog, cuts: Vec<Cut>) -> Result<()> {
@@ -164,10 +168,7 @@ impl Cut {
             }
             is_kept
         })
-        .inspect_err(|error| {
-            log.lock().soundness.needed_below = Some(offset);
-            log.follow_up(error);
-        })?;
+        .inspect_err(|error| log.follow_up(error))?;
         if end < old.start {
             return Ok(Self::restart(log, old, end));
         }

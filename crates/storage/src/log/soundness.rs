@@ -50,7 +50,8 @@ impl Log {
 
     /// Has the next read of about `max_bytes` from `from` on find any damage there, however recent. This blocks.
     pub fn verify_again(&self, from: Offset, max_bytes: usize) -> Result<()> {
-        self.verify(from, max_bytes, None).map(drop)
+        let is_known = self.lock().soundness.damage().iter().any(|damage| damage.offsets.contains(&from));
+        if is_known { Ok(()) } else { self.verify(from, max_bytes, None).map(drop) }
     }
 
     /// Surveys about `max_bytes` of one segment, or returns `None` if nothing below the recovery point lies past `from`.

@@ -1,7 +1,7 @@
 //! Judging a batch by its neighbours, and finding the first sound one after damage.
 
-use kampa_protocol::Offset;
 use kampa_protocol::batch::BatchHeader;
+use kampa_protocol::{LeaderEpoch, Offset};
 
 use super::{READ_MIN, Scanner};
 use crate::error::{Error, Result};
@@ -50,6 +50,7 @@ impl Scanner {
             self.position += found.unwrap_or(len) as u64;
             if found.is_some() {
                 if let Some(header) = self.header_at(self.position)?
+                    && (self.floor..self.ceiling.min(self.floor + i64::from(i32::MAX))).contains(&header.base_offset)
                     && self.is_followed_up(&header)?
                     && let Some(header) = self.try_sound(&expected)?
                 {
@@ -60,6 +61,17 @@ impl Scanner {
         }
         self.position = self.end;
         Ok(None)
+    }
+
+    /// The latest epoch that this batch can have, going by the next one's, unless that is below the `previous`.
+    pub(crate) fn latest_epoch_of(
+        &mut self,
+        header: &BatchHeader,
+        previous: Option<LeaderEpoch>,
+    ) -> Result<LeaderEpoch> {
+        let next = self.header_at(self.position + header.size() as u64)?;
+        let next = next.and_then(|next| LeaderEpoch::from_wire(next.leader_epoch));
+        Ok(next.filter(|_| next >= previous).unwrap_or(LeaderEpoch(i32::MAX)))
     }
 
     fn try_sound(&mut self, expected: impl Fn(&BatchHeader) -> bool) -> Result<Option<BatchHeader>> {

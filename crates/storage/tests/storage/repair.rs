@@ -1,12 +1,15 @@
 //! Damage in a directory that tolerates it: finding it, reading around it, and repairing it from a twin.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;
 
 use kampa_protocol::batch::{BatchBuilder, Marker, Outcome, RecordBatch};
 use kampa_protocol::{LeaderEpoch, Offset, ProducerId};
 use kampa_storage::disk::{Access, Fault};
-use kampa_storage::{Disk, Fetch, Finding, Log, LogConfig, ReadError, SimDisk, Step, Truncation, check_directory};
+use kampa_storage::{
+    Disk, Error, Fetch, Finding, Log, LogConfig, ReadError, Repair, SimDisk, Step, Truncation, check_directory,
+};
 
 use crate::support::*;
 
@@ -43,6 +46,7 @@ fn filled() -> Fixture {
 
 fn flip(disk: &SimDisk, path: &Path, bit: usize) {
     overwrite(disk, path, bit as u64 / 8, &[contents(disk, path)[bit / 8] ^ 1 << (bit % 8)]);
+    disk.open(path, Access::Write).unwrap().sync().unwrap();
 }
 
 /// Every batch that can be read, and the offsets that are refused.
@@ -81,22 +85,27 @@ fn scrub(fixture: &Fixture) {
     fixture.dir.maintain(NOW).unwrap();
 }
 
-/// Repairs all that is known to be damaged, with the batches of `twin`, or else by discarding.
+/// Repairs each segment that is known to be damaged, with what `twin` has, or else by discarding.
 pub(crate) fn repair(fixture: &Fixture, twin: Option<&Log>) {
-    while let Some(damage) = fixture.log.damage().first() {
-        let mut repair = fixture.dir.begin_repair(&fixture.log, damage.segment).unwrap().unwrap();
+    for base in BTreeSet::from_iter(fixture.log.damage().iter().map(|damage| damage.segment)) {
+        let mut repair = fixture.dir.begin_repair(&fixture.log, base).unwrap().unwrap();
         while repair.step().unwrap() == Step::Unfinished {
-            match (repair.needs(), twin) {
-                (Some((offsets, _)), Some(twin)) => {
-                    let (mut bytes, wanted) = (Vec::new(), Fetch { below: offsets.end, ..fetch(offsets.start.0) });
-                    let next = twin.read_to_vec(wanted, &mut bytes).unwrap().next;
-                    repair.supply(&bytes, next).unwrap();
-                }
-                (Some((offsets, _)), None) => repair.discard(offsets.end).unwrap(),
-                (None, _) => {}
-            }
+            repair.needs().into_iter().for_each(|(offsets, _)| fill(&mut repair, offsets, twin).unwrap());
         }
     }
+    while fixture.log.examine(100).unwrap() {}
+}
+
+fn fill(repair: &mut Repair, offsets: Range<Offset>, twin: Option<&Log>) -> Result<(), Error> {
+    let Some(twin) = twin else { return repair.discard(offsets.end) };
+    let (mut bytes, wanted) = (Vec::new(), Fetch { below: offsets.end, ..fetch(offsets.start.0) });
+    match twin.read_to_vec(wanted, &mut bytes) {
+        Ok(_) if offsets.start == twin.offsets().end => repair.leave(offsets.end)?,
+        Ok(fetched) => repair.supply(&bytes, if bytes.is_empty() { offsets.end } else { fetched.next }).unwrap(),
+        Err(ReadError::Damaged(damage)) => repair.leave(damage.offsets.end)?,
+        Err(error) => panic!("{error}"),
+    }
+    Ok(())
 }
 
 fn check(disk: &SimDisk) -> Vec<Finding> {
@@ -186,7 +195,7 @@ fn a_power_cut_during_a_repair_leaves_the_damage_or_its_cure() {
         if let Ok(Some(mut repair)) = fixture.dir.begin_repair(&fixture.log, damage.segment) {
             while repair.step().is_ok_and(|step| step == Step::Unfinished) {
                 if let Some((offsets, _)) = repair.needs() {
-                    repair.supply(&wire(&original), offsets.end).unwrap();
+                    fill(&mut repair, offsets, Some(&twin.log)).unwrap();
                 }
             }
         }
@@ -300,7 +309,7 @@ fn a_catalog_that_is_damaged_after_a_clean_stop_costs_nothing() {
 }
 
 #[test]
-fn a_truncation_that_damage_is_in_the_way_of_needs_only_what_it_keeps_repaired() {
+fn a_truncation_that_damage_is_in_the_way_of_needs_only_what_it_keeps_to_be_repaired() {
     let twin = filled();
     let (disk, cut) = (filled().close(), twin.log.offsets().end + -4);
     disk.remove(segments(&disk).last().unwrap()).unwrap();
@@ -312,4 +321,68 @@ fn a_truncation_that_damage_is_in_the_way_of_needs_only_what_it_keeps_repaired()
     repair(&fixture, Some(&twin.log));
     fixture.dir.truncate([(ID, Truncation::To(cut))]).unwrap();
     assert_eq!(read_all(&fixture.log).unwrap(), read_all(&twin.log).unwrap());
+}
+
+#[test]
+fn what_neither_replica_has_stays_damaged_and_the_rest_of_its_segment_is_repaired() {
+    let fixture = filled();
+    let (original, aborted) = (read_all(&fixture.log).unwrap(), fixture.log.aborted(everything()).unwrap());
+    let (disk, file) = (fixture.close(), segment(0, "log"));
+    let end_of = |batch: usize| original[..=batch].iter().map(|batch| batch.header.size() * 8).sum::<usize>() - 1;
+    // The first abort marker and a later batch, and on one replica all that lies between them.
+    [3, 5].into_iter().for_each(|batch| flip(&disk, &file, end_of(batch)));
+    let twin = Fixture::on(disk.copy());
+    flip(&disk, &file, end_of(4));
+    let fixture = Fixture::on(disk);
+    assert_eq!(read_around(&fixture.log).1, [Offset(5)..Offset(8)]);
+
+    repair(&fixture, Some(&twin.log));
+    let fixture = fixture.power_cut();
+    assert_eq!(assert_accounts_for(&fixture.log, &original, ""), [Offset(5)..Offset(6), Offset(7)..Offset(8)]);
+    assert_eq!(fixture.log.aborted(everything()).unwrap(), aborted);
+}
+
+#[test]
+fn a_transaction_whose_commit_marker_is_discarded_stays_committed() {
+    let fixture = Fixture::new(LogConfig::default());
+    fixture.commit([transactional(0), marker(Outcome::Commit), transactional(1), marker(Outcome::Abort)]);
+    let (aborted, disk) = (fixture.log.aborted(everything()).unwrap(), fixture.close());
+    flip(&disk, &segment(0, "log"), (transactional(0).header.size() + 70) * 8);
+    let fixture = Fixture::on(disk);
+    scrub(&fixture);
+    repair(&fixture, None);
+    assert_eq!(read_all(&fixture.log).unwrap()[1].as_batch().marker().unwrap().outcome, Outcome::Commit);
+    assert_eq!(fixture.log.aborted(everything()).unwrap(), aborted);
+}
+
+#[test]
+fn a_catalog_that_is_made_again_believes_no_wrong_epoch_and_never_looks_like_a_restore() {
+    let fixture = filled();
+    let (original, latest, progress) =
+        (read_all(&fixture.log).unwrap(), fixture.log.latest_epoch(), fixture.dir.progress());
+    let disk = fixture.close();
+    flip(&disk, &path("kampa-catalog"), 500);
+    flip(&disk, &segment(0, "log"), 14 * 8);
+    let fixture = Fixture::on(disk);
+    assert_eq!((fixture.log.latest_epoch(), fixture.log.doubted_from()), (latest, Some(Offset(0))));
+    assert_eq!(read(&fixture.log, fetch(1)).unwrap()[0], original[1]);
+    assert!(fixture.dir.progress() > progress);
+}
+
+#[test]
+fn a_crash_while_the_catalog_is_made_again_forgets_no_doubt() {
+    let fixture = Fixture::new(LogConfig::default());
+    fixture.dir.sync().unwrap();
+    fixture.commit([sized(10)]);
+    let damaged = fixture.disk.reboot();
+    flip(&damaged, &path("kampa-catalog"), 500);
+    for calls in 0.. {
+        let disk = damaged.copy();
+        disk.fail_after(calls, Fault::Halt);
+        let has_opened = open(&disk).is_ok();
+        assert!(Fixture::on(disk.reboot()).log.doubted_from().is_some(), "after {calls} calls");
+        if has_opened {
+            break;
+        }
+    }
 }

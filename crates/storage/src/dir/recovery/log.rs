@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use kampa_protocol::batch::{Batch, BatchHeader};
+use kampa_protocol::batch::Batch;
 use kampa_protocol::{LeaderEpoch, Offset, Timestamp};
 
 use super::{keep_copy, tolerate};
@@ -49,13 +49,6 @@ impl Evidence {
     /// Whether everything below `offset` was durable.
     fn reaches(&self, offset: Offset) -> bool {
         self.adopted || offset <= self.durable_end
-    }
-
-    /// Whether a durable batch can have its epoch, after one of `previous`.
-    fn allows_epoch(&self, header: &BatchHeader, previous: Option<LeaderEpoch>) -> bool {
-        let epoch = LeaderEpoch(header.leader_epoch);
-        let latest = self.durable_epoch.filter(|_| header.base_offset < self.durable_end);
-        latest.is_none_or(|latest| (previous.unwrap_or(LeaderEpoch(-1))..=latest).contains(&epoch))
     }
 }
 
@@ -185,7 +178,13 @@ impl<'a> LogRecovery<'a> {
             if !follows || !self.state.active().fits(&header, u32::MAX) {
                 return Err(scanner.damage("the batch's offsets do not follow those before it"));
             }
-            if !evidence.allows_epoch(&header, self.state.epochs.before(end)) {
+            let previous = self.state.epochs.before(end);
+            let latest = match evidence.adopted && self.shared.options.tolerates_damage {
+                true => Some(scanner.latest_epoch_of(&header, previous)?),
+                false => evidence.durable_epoch.filter(|_| header.base_offset < evidence.durable_end),
+            };
+            let epoch = LeaderEpoch::from_wire(header.leader_epoch);
+            if header.leader_epoch != -1 && latest.is_some_and(|latest| !(previous..=Some(latest)).contains(&epoch)) {
                 return Err(scanner.damage("the batch has the wrong leader epoch"));
             }
             self.state.extend(Batch { header, body: scanner.body(header)? }, now);
