@@ -15,11 +15,15 @@ pub struct Suggestion<'a> {
 /// The closest of `names` to `typed`, unless even that one shares too little with it to be what was meant.
 pub fn nearest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<Suggestion<'a>> {
     let typed = typed.to_lowercase();
+    let typed_len = typed.chars().count();
+    // A client chooses what is typed, and rating it takes the product of the two lengths.
+    let is_long_enough = |name: &&str| name.chars().count() as f64 >= typed_len as f64 * SIMILARITY_MIN;
     let rate = |name: &'a str| {
         let slips = strsim::damerau_levenshtein(&typed, &name.to_lowercase());
-        let letters = typed.chars().count().max(name.chars().count());
+        let letters = typed_len.max(name.chars().count());
         (1.0 - slips as f64 / letters as f64, Suggestion { name, slips })
     };
-    let similar = names.into_iter().map(rate).filter(|&(similarity, _)| similarity >= SIMILARITY_MIN);
+    let similar =
+        names.into_iter().filter(is_long_enough).map(rate).filter(|&(similarity, _)| similarity >= SIMILARITY_MIN);
     similar.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, suggestion)| suggestion)
 }
