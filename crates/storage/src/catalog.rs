@@ -22,6 +22,8 @@ use crate::layout::{self, Serial};
 use crate::segment::{Address, FIRST_ADDRESS, Segment};
 
 const FORMAT: Format = Format { name: "kampa-catalog", version: 3 };
+/// No counter gets this far, and one that starts below it cannot overflow.
+const COUNT_MAX: u64 = 1 << 62;
 
 #[derive(Debug, Default)]
 pub(crate) struct Catalog {
@@ -91,6 +93,15 @@ impl Entry {
         Ok(dir.join(layout::folder_name(&self.topic, self.id.index)?))
     }
 
+    /// Whether it keeps the invariants that the code relies on. A checksum proves only that it was written this way.
+    fn is_sound(&self) -> bool {
+        let counts = |it: &Segment| [it.offsets.len(), it.times.len(), it.aborts.len(), it.unindexed_bytes];
+        adjacent(&self.segments)
+            && self.segments.iter().flat_map(counts).all(|count| count <= i32::MAX as u32)
+            && [Offset(0), self.segments[0].base, self.active().base, self.end].is_sorted()
+            && (Offset(0)..=self.end).contains(&self.start)
+    }
+
     pub(crate) fn active(&self) -> &Segment {
         self.segments.last().expect("a log always has a segment")
     }
@@ -116,6 +127,7 @@ impl Catalog {
     }
 
     pub(crate) fn write(&mut self, disk: &dyn Disk, dir: &Path) -> Result<()> {
+        self.check_counters()?;
         let whole = self.frame(&[], self.entries.keys());
         self.file = Some(FramedFile::replace(disk, dir.join(layout::CATALOG), FORMAT, &whole)?);
         Ok(())
@@ -123,6 +135,7 @@ impl Catalog {
 
     /// Records that these entries have been removed and added, at a cost that does not depend on the others.
     pub(crate) fn amend(&mut self, disk: &dyn Disk, removed: &[Serial], added: &[Serial]) -> Result<()> {
+        self.check_counters()?;
         let amendment = self.frame(removed, added);
         self.file.as_mut().expect("opening a directory writes its catalog").append(disk, &amendment)
     }
@@ -132,6 +145,12 @@ impl Catalog {
         self.next_serial.0 += 1;
         self.entries.insert(serial, entry);
         serial
+    }
+
+    /// What could not be read back is not written.
+    fn check_counters(&self) -> Result<()> {
+        let fit = self.journal.sequence.max(self.next_serial.0) <= COUNT_MAX;
+        if fit { Ok(()) } else { Err(Error::damaged(Path::new(layout::CATALOG), "its counters have run out")) }
     }
 
     fn frame<'a>(&self, removed: &[Serial], added: impl IntoIterator<Item = &'a Serial>) -> Vec<u8> {
@@ -148,14 +167,14 @@ impl Catalog {
 
     fn replay(&mut self, input: &mut Input<'_>) -> Option<()> {
         self.phase = *[Phase::Closed, Phase::Running, Phase::Recovering].get(usize::from(u8::decode(input)?))?;
-        self.journal = Origin::decode(input).filter(|origin| origin.file <= 1)?;
-        self.next_serial = Serial::decode(input)?;
+        self.journal = Origin::decode(input).filter(|origin| origin.file <= 1 && origin.sequence <= COUNT_MAX)?;
+        self.next_serial = Serial::decode(input).filter(|next| (self.next_serial.0..=COUNT_MAX).contains(&next.0))?;
         for removed in Vec::<Serial>::decode(input)? {
             self.entries.remove(&removed);
         }
         while !input.bytes.is_empty() {
-            let serial = Serial::decode(input)?;
-            let mut entry = Entry::decode(input).filter(|entry| adjacent(&entry.segments))?;
+            let serial = Serial::decode(input).filter(|&serial| serial < self.next_serial)?;
+            let mut entry = Entry::decode(input).filter(Entry::is_sound)?;
             let first = entry.segments[0].address;
             entry.segments.iter_mut().for_each(|segment| segment.address = segment.address - first + FIRST_ADDRESS);
             self.entries.insert(serial, entry);

@@ -35,6 +35,12 @@ pub struct ProducerBatch {
     pub transaction_start: Option<Offset>,
 }
 
+impl ProducerBatch {
+    fn lies_below(&self, end: Offset) -> bool {
+        self.offset_delta >= 0 && self.last_offset < end && self.transaction_start < Some(end)
+    }
+}
+
 pub(crate) fn encode(entries: impl Iterator<Item = ProducerBatch>) -> Vec<u8> {
     let mut bytes = vec![0; HEADER_LEN];
     for entry in entries {
@@ -59,7 +65,12 @@ pub(crate) fn encode(entries: impl Iterator<Item = ProducerBatch>) -> Vec<u8> {
 pub(crate) fn read_snapshot(disk: &dyn Disk, folder: &Path, offset: Offset) -> Result<Vec<ProducerBatch>> {
     let path = FileKind::Snapshot.path(folder, offset);
     let bytes = read_file(disk, &path).at(&path)?.ok_or_else(|| Error::damaged(&path, "it is missing"))?;
-    parse_snapshot(&bytes).ok_or_else(|| Error::damaged(&path, "its version, length or checksum is wrong"))
+    match parse_snapshot(&bytes) {
+        None => Err(Error::damaged(&path, "its version, length or checksum is wrong")),
+        // No checksum covers a file's name.
+        Some(entries) if entries.iter().all(|entry| entry.lies_below(offset)) => Ok(entries),
+        Some(_) => Err(Error::damaged(&path, "it tells of records that are not below its offset")),
+    }
 }
 
 /// The entries of a `.snapshot` file, unless its version, length or checksum is wrong.

@@ -138,7 +138,9 @@ pub(super) fn recover(shared: &Arc<Shared>, identity: Identity, now: Timestamp) 
         let log = Log::new(Arc::clone(shared), serial, entry, folder, state);
         misindexed.into_iter().for_each(|base| log.report_bad_index(base));
         suspects.extend(bases.into_iter().map(|base| (log.clone(), base)));
-        logs.insert(entry.id, log);
+        if logs.insert(entry.id, log).is_some() {
+            return Err(Error::damaged(&root.join(layout::CATALOG), "it lists a partition twice"));
+        }
     }
     if found_in == Phase::Recovering {
         sync_cuts(disk, root, &logs)?;
