@@ -82,7 +82,8 @@ impl Drop for Image {
     }
 }
 
-fn as_root(program: &str) -> Command {
+/// A command that runs as root, through `sudo` if it must.
+pub fn as_root(program: &str) -> Command {
     if geteuid().is_root() {
         return Command::new(program);
     }

@@ -17,7 +17,7 @@ mod server;
 pub use client::Client;
 pub use cluster::Cluster;
 #[cfg(target_os = "linux")]
-pub use image::Image;
+pub use image::{Image, as_root};
 pub use kafka::Kafka;
 pub use port::Port;
 pub use process::{Profile, build_kampa, output_of, soon, target_dir, workspace_dir};

@@ -122,9 +122,12 @@ impl Server {
 
     /// Waits for the process to end.
     pub fn wait(&mut self) -> ExitStatus {
-        let status = soon("the server to end", || self.process.as_mut()?.try_wait().unwrap());
-        self.process = None;
-        status
+        soon("the server to end", || self.try_wait())
+    }
+
+    /// How the process has ended, if it has since it was last waited for.
+    pub fn try_wait(&mut self) -> Option<ExitStatus> {
+        self.process.as_mut()?.try_wait().unwrap().inspect(|_| self.process = None)
     }
 
     /// Ends the process with SIGKILL.

@@ -14,7 +14,7 @@
 //!   `offset GROUP OFFSET`, `commit` and `abort`, and prints `PRODUCER fenced` if it has been. `GROUP read LAST` prints
 //!   the group and the committed values from its offset up to that one. A transaction may be left open.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use kampa_protocol::batch::Compression;
@@ -101,7 +101,8 @@ fn java(release: Release) -> Command {
     command
 }
 
-fn python(script: &str) -> Command {
+/// Runs a script in a Python that has the clients. A relative path starts at the drivers' folder.
+pub fn python(script: impl AsRef<Path>) -> Command {
     let home = installed("python", "python3 -m venv venv && venv/bin/pip install --requirement requirements.txt");
     interpreted(home.join("venv/bin/python"), home.join(script))
 }

@@ -18,7 +18,7 @@ mod program;
 mod tool;
 
 pub use broker::{Broker, three_nodes};
-pub use driver::{Driver, NULL};
+pub use driver::{Driver, NULL, python};
 pub use member::{Change, Member};
 pub use program::{Output, Program};
 pub use tool::{Release, Tool, kafka_connect_standalone};

@@ -11,37 +11,37 @@ use kampa_protocol::{PartitionId, ProducerId};
 use crate::Breach;
 
 /// A promise that was broken, and how.
-pub(crate) type Violation = (Breach, String);
+pub type Violation = (Breach, String);
 
 #[derive(Default)]
-pub(crate) struct History {
-    pub(crate) logs: BTreeMap<PartitionId, KeyedLog>,
+pub struct History {
+    pub logs: BTreeMap<PartitionId, KeyedLog>,
     transactions: Vec<Fate>,
     /// The instance of a producer that was given each epoch.
     epochs: BTreeMap<(ProducerId, i16), u64>,
 }
 
 /// One partition, whose offsets have gaps where markers are or records were.
-pub(crate) struct KeyedLog {
-    pub(crate) topic: &'static str,
-    pub(crate) is_compacted: bool,
+pub struct KeyedLog {
+    pub topic: &'static str,
+    pub is_compacted: bool,
     /// Every record that was acknowledged or fetched, by offset, whatever became of its transaction.
-    pub(crate) entries: BTreeMap<i64, Entry>,
+    pub entries: BTreeMap<i64, Entry>,
 }
 
 /// One record. A batch that is written outside transactions counts as one that is committed from the start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Entry {
-    pub(crate) transaction: TransactionId,
+pub struct Entry {
+    pub transaction: TransactionId,
     /// Grows with each record of the transaction.
-    pub(crate) serial: u32,
-    pub(crate) key: i64,
-    pub(crate) is_tombstone: bool,
+    pub serial: u32,
+    pub key: i64,
+    pub is_tombstone: bool,
 }
 
 /// Counts all the transactions of a seed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct TransactionId(pub(crate) u32);
+pub struct TransactionId(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Fate {
@@ -53,19 +53,19 @@ enum Fate {
 }
 
 impl History {
-    pub(crate) fn begin(&mut self) -> TransactionId {
+    pub fn begin(&mut self) -> TransactionId {
         self.transactions.push(Fate::Open);
         TransactionId(self.transactions.len() as u32 - 1)
     }
 
-    pub(crate) fn begin_committed(&mut self) -> TransactionId {
+    pub fn begin_committed(&mut self) -> TransactionId {
         let id = self.begin();
         self.transactions[id.0 as usize] = Fate::Told(Outcome::Commit);
         id
     }
 
     /// Notes that `instance` has been given an epoch, which no other may have.
-    pub(crate) fn hand_out(&mut self, producer: ProducerId, epoch: i16, instance: u64) -> Result<(), Violation> {
+    pub fn hand_out(&mut self, producer: ProducerId, epoch: i16, instance: u64) -> Result<(), Violation> {
         match *self.epochs.entry((producer, epoch)).or_insert(instance) == instance {
             true => Ok(()),
             false => {
@@ -75,7 +75,7 @@ impl History {
     }
 
     /// Notes that a commit is about to be asked for. That of a zombie, whose epoch has a successor, must fail.
-    pub(crate) fn ask_to_commit(&mut self, id: TransactionId, producer: ProducerId, epoch: i16) {
+    pub fn ask_to_commit(&mut self, id: TransactionId, producer: ProducerId, epoch: i16) {
         let is_zombie = self.epochs.range((producer, epoch)..=(producer, i16::MAX)).nth(1).is_some();
         let fate = &mut self.transactions[id.0 as usize];
         if *fate == Fate::Open && !is_zombie {
@@ -84,12 +84,12 @@ impl History {
     }
 
     /// Notes what a transaction's producer has been told.
-    pub(crate) fn tell(&mut self, id: TransactionId, outcome: Outcome) -> Result<(), Violation> {
+    pub fn tell(&mut self, id: TransactionId, outcome: Outcome) -> Result<(), Violation> {
         self.settle(id, outcome, Fate::Told(outcome))
     }
 
     /// Notes that a reader was shown something of a transaction's, or was told to skip it.
-    pub(crate) fn see(&mut self, id: TransactionId, outcome: Outcome) -> Result<(), Violation> {
+    pub fn see(&mut self, id: TransactionId, outcome: Outcome) -> Result<(), Violation> {
         self.settle(id, outcome, Fate::Seen(outcome))
     }
 
@@ -113,7 +113,7 @@ impl History {
     }
 
     /// Notes that the broker has put a record at an offset, which is then that record's for good.
-    pub(crate) fn place(&mut self, id: PartitionId, offset: i64, entry: Entry) -> Result<(), Violation> {
+    pub fn place(&mut self, id: PartitionId, offset: i64, entry: Entry) -> Result<(), Violation> {
         let log = self.logs.get_mut(&id).expect("these topics are never deleted");
         match log.entries.insert(offset, entry).filter(|&before| before != entry) {
             None => Ok(()),
@@ -124,31 +124,24 @@ impl History {
     }
 
     /// Notes a record that was fetched with `read_committed`, and whether it was to be shown or skipped.
-    pub(crate) fn read(
-        &mut self,
-        id: PartitionId,
-        offset: i64,
-        entry: Entry,
-        outcome: Outcome,
-    ) -> Result<(), Violation> {
+    pub fn read(&mut self, id: PartitionId, offset: i64, entry: Entry, outcome: Outcome) -> Result<(), Violation> {
         self.place(id, offset, entry)?;
         let (seen, topic) = (self.see(entry.transaction, outcome), self.logs[&id].topic);
         seen.map_err(|(breach, detail)| (breach, format!("{detail} at offset {offset} of {topic}-{}", id.index)))
     }
 
     /// A log's records whose transactions are known to have committed.
-    pub(crate) fn committed(&self, id: PartitionId) -> impl Iterator<Item = (i64, Entry)> {
-        let has_committed = |entry: &Entry| {
-            matches!(
-                self.transactions[entry.transaction.0 as usize],
-                Fate::Told(Outcome::Commit) | Fate::Seen(Outcome::Commit)
-            )
-        };
-        self.logs[&id].entries.iter().map(|(&offset, &entry)| (offset, entry)).filter(move |(_, it)| has_committed(it))
+    pub fn committed(&self, id: PartitionId) -> impl Iterator<Item = (i64, Entry)> {
+        let entries = self.logs[&id].entries.iter().map(|(&offset, &entry)| (offset, entry));
+        entries.filter(|(_, entry)| self.has_committed(entry.transaction))
+    }
+
+    pub fn has_committed(&self, id: TransactionId) -> bool {
+        matches!(self.transactions[id.0 as usize], Fate::Told(Outcome::Commit) | Fate::Seen(Outcome::Commit))
     }
 
     /// The first offset at which a committed record repeats, or comes after a later one of its transaction.
-    pub(crate) fn first_disorder(&self, id: PartitionId) -> Option<i64> {
+    pub fn first_disorder(&self, id: PartitionId) -> Option<i64> {
         let mut latest = BTreeMap::new();
         self.committed(id).find(|(_, it)| latest.insert(it.transaction, it.serial) >= Some(it.serial)).map(|it| it.0)
     }
@@ -156,13 +149,13 @@ impl History {
 
 impl KeyedLog {
     /// The offset after the last record that is known of.
-    pub(crate) fn end(&self) -> i64 {
+    pub fn end(&self) -> i64 {
         self.entries.last_key_value().map_or(0, |(offset, _)| offset + 1)
     }
 }
 
 /// The offset of the value of each key that has one after `records`.
-pub(crate) fn table_of(records: impl IntoIterator<Item = (i64, Entry)>) -> BTreeMap<i64, i64> {
+pub fn table_of(records: impl IntoIterator<Item = (i64, Entry)>) -> BTreeMap<i64, i64> {
     let latest = BTreeMap::from_iter(records.into_iter().map(|(offset, it)| (it.key, (offset, it.is_tombstone))));
     latest.into_iter().filter(|(_, (_, is_tombstone))| !is_tombstone).map(|(key, (offset, _))| (key, offset)).collect()
 }

@@ -15,12 +15,14 @@ mod clients;
 mod conditions;
 mod failure;
 mod faults;
-mod history;
+#[doc(hidden)]
+pub mod history;
 mod host;
 mod ledger;
 mod machine;
 mod observer;
-mod owners;
+#[doc(hidden)]
+pub mod owners;
 mod referee;
 mod scenario;
 mod tally;

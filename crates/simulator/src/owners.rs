@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 #[derive(Default)]
-pub(crate) struct Owners {
+pub struct Owners {
     /// By member and partition.
     claims: BTreeMap<(u64, i32), Claim>,
     claims_made: u64,
@@ -22,15 +22,15 @@ struct Claim {
 }
 
 /// How a member's claims stood when it sent a commit.
-pub(crate) struct Contest {
+pub struct Contest {
     rivals: BTreeSet<u64>,
     /// A partition that has since been another's, so the commit must be refused.
-    pub(crate) lost: Option<i32>,
+    pub lost: Option<i32>,
 }
 
 impl Owners {
     /// Replaces a member's claims. Those that it had go on as they were.
-    pub(crate) fn claim(&mut self, member: u64, partitions: &BTreeSet<i32>) {
+    pub fn claim(&mut self, member: u64, partitions: &BTreeSet<i32>) {
         self.claims.retain(|(owner, partition), _| *owner != member || partitions.contains(partition));
         for &partition in partitions {
             self.claims_made += 1;
@@ -40,20 +40,20 @@ impl Owners {
     }
 
     /// Makes a member's claims safe for longer, and returns a partition on which another's is safe too.
-    pub(crate) fn renew(&mut self, member: u64, until: Duration, now: Duration) -> Option<i32> {
+    pub fn renew(&mut self, member: u64, until: Duration, now: Duration) -> Option<i32> {
         self.claims.iter_mut().filter(|((owner, _), _)| *owner == member).for_each(|(_, it)| it.safe_until = until);
         self.rivals_of(member).find(|(_, rival)| now < until.min(rival.safe_until)).map(|(partition, _)| partition)
     }
 
     /// What a commit of this member's would prove, if anything.
-    pub(crate) fn contest(&self, member: u64) -> Option<Contest> {
+    pub fn contest(&self, member: u64) -> Option<Contest> {
         let rivals = BTreeSet::from_iter(self.rivals_of(member).map(|(_, rival)| rival.serial));
         let lost = self.claims.iter().find(|((owner, _), it)| *owner == member && it.is_beaten).map(|(key, _)| key.1);
         (lost.is_some() || !rivals.is_empty()).then_some(Contest { rivals, lost })
     }
 
     /// Notes that the commit has been taken.
-    pub(crate) fn win(&mut self, contest: &Contest) {
+    pub fn win(&mut self, contest: &Contest) {
         self.claims.values_mut().for_each(|claim| claim.is_beaten |= contest.rivals.contains(&claim.serial));
     }
 
