@@ -7,8 +7,8 @@ PATH=$PATH:/usr/sbin:/sbin
 # The packages whose program is absent, one to a line. A program from elsewhere does as well as Debian's.
 missing_packages() {
   local -A package_of=(
-    [cc]=build-essential [git]=git [go]=golang-go [javac]=default-jdk-headless [kcat]=kcat [mkfs.ext4]=e2fsprogs
-    [mvn]=maven [node]=nodejs [npm]=npm [shellcheck]=shellcheck [strace]=strace
+    [cc]=build-essential [git]=git [go]=golang-go [ip]=iproute2 [javac]=default-jdk-headless [kcat]=kcat
+    [mkfs.ext4]=e2fsprogs [mvn]=maven [node]=nodejs [npm]=npm [shellcheck]=shellcheck [strace]=strace
   )
   local program
   for program in "${!package_of[@]}"; do
