@@ -189,13 +189,13 @@ fn reserves(
     unreadable: &[PathBuf],
     size_max: u64,
 ) -> Result<BTreeMap<PathBuf, Arc<Reserve>>, Error> {
-    let log_dirs =
-        config.log_dirs.iter().filter(|dir| config.is_broker && !unreadable.contains(dir)).map(PathBuf::as_path);
     let reserve = |path: &Path| match Reserve::inspect(disk.clone(), path, size_max) {
         Ok(reserve) => Ok((path.to_owned(), Arc::new(reserve))),
         Err(error) => Err(Error::Io { path: path.to_owned(), error }),
     };
-    log_dirs.chain(config.is_controller.then_some(metadata_dir)).map(reserve).collect()
+    let log_dirs = config.log_dirs.iter().filter(|dir| config.is_broker && !unreadable.contains(dir));
+    let (found, _) = sort_out(log_dirs.map(|dir| (dir, reserve(dir))).collect(), |_| true)?;
+    found.into_iter().map(Ok).chain(config.is_controller.then(|| reserve(metadata_dir))).collect()
 }
 
 fn proposed_cluster_id(disk: &dyn Disk, metadata_dir: &Path) -> Option<Uuid> {

@@ -36,15 +36,15 @@ pub struct Date {
 struct State {
     read_at: Instant,
     wall_millis: i64,
-    doubted_millis: i64,
-    doubted_until: Instant,
+    /// The jumps that are not believed yet, each until its own time, so that one never prolongs another.
+    doubted: Vec<(i64, Instant)>,
 }
 
 impl Calendar {
     /// A calendar that believes the wall clock as it stands.
     pub fn new(host: Arc<dyn Host>) -> Self {
         let (read_at, wall_millis) = read_clocks(&*host);
-        Self { host, state: Mutex::new(State { read_at, wall_millis, doubted_millis: 0, doubted_until: read_at }) }
+        Self { host, state: Mutex::new(State { read_at, wall_millis, doubted: Vec::new() }) }
     }
 
     /// Looks at the clocks.
@@ -70,17 +70,20 @@ impl State {
         let expected = self.wall_millis.saturating_add((now - self.read_at).as_millis() as i64);
         let jump = Some(wall_millis.saturating_sub(expected)).filter(|jump| jump.saturating_abs() >= JUMP_MIN_MILLIS);
         (self.read_at, self.wall_millis) = (now, wall_millis);
-        if now >= self.doubted_until {
-            self.doubted_millis = 0;
+        self.doubted.retain(|&(millis, until)| millis > 0 && now < until);
+        let mut left = jump.unwrap_or(0);
+        if left > 0 {
+            self.doubted.push((left, now + Duration::from_millis(left.unsigned_abs()).min(DOUBT_MAX)));
         }
-        if let Some(jump) = jump {
-            self.doubted_millis = self.doubted_millis.saturating_add(jump).max(0);
-            self.doubted_until = now + Duration::from_millis(self.doubted_millis.unsigned_abs()).min(DOUBT_MAX);
+        for (millis, _) in self.doubted.iter_mut().rev() {
+            let undone = left.clamp(-*millis, 0);
+            (*millis, left) = (*millis + undone, left - undone);
         }
+        let doubted = self.doubted.iter().filter(|&&(millis, _)| millis > 0);
         Date {
-            unix_millis: wall_millis.saturating_sub(self.doubted_millis),
+            unix_millis: doubted.clone().fold(wall_millis, |date, &(millis, _)| date.saturating_sub(millis)),
             jump_millis: jump.unwrap_or(0),
-            doubted_for: self.doubted_until.saturating_duration_since(now),
+            doubted_for: doubted.map(|&(_, until)| until - now).max().unwrap_or_default(),
         }
     }
 }
@@ -94,18 +97,19 @@ mod tests {
     fn a_jump_forward_is_doubted_for_as_long_as_it_was_or_a_day() {
         const HOUR: i64 = 3_600_000;
         // Each step is in hours: the time that has passed, what the wall clock shows, and what is believed.
-        let cases: [(&str, &[[i64; 3]]); 7] = [
+        let cases: [(&str, &[[i64; 3]]); 8] = [
             ("a pause", &[[900, 900, 900]]),
             ("three hours ahead", &[[1, 4, 1], [3, 6, 3], [4, 7, 7]]),
             ("a year ahead", &[[1, 9001, 1], [24, 9024, 24], [25, 9025, 9025]]),
             ("ahead and put right", &[[1, 9001, 1], [2, 2, 2], [30, 30, 30]]),
-            ("ahead twice", &[[1, 3, 1], [2, 6, 2], [5, 9, 5], [6, 10, 10]]),
+            ("ahead twice", &[[1, 3, 1], [2, 6, 2], [3, 7, 5], [4, 8, 8]]),
+            ("asleep for 16 hours a day", &[[8, 24, 8], [16, 48, 16], [24, 72, 40], [32, 96, 64]]),
             ("back", &[[1, -9000, -9000], [2, -8999, -8999]]),
             ("back and put right", &[[1, -9000, -9000], [2, 2, -8999], [26, 26, 26]]),
         ];
         for (case, steps) in cases {
             let start = Instant::now();
-            let mut state = State { read_at: start, wall_millis: 0, doubted_millis: 0, doubted_until: start };
+            let mut state = State { read_at: start, wall_millis: 0, doubted: Vec::new() };
             for &[passed, shown, believed] in steps {
                 let date = state.advance(start + Duration::from_hours(passed as u64), shown * HOUR);
                 assert_eq!(date.unix_millis, believed * HOUR, "{case}, after {passed} hours");

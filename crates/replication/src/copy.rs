@@ -108,11 +108,15 @@ fn read(log: &Log, request: &CopyRequest, committed: Offset) -> Result<CopyRespo
     }
     log.verify_again(from, BYTES_MAX)?;
     let mut records = Vec::new();
-    match log.read_to_vec(Fetch { from, below, max_bytes: BYTES_MAX, at_least_one: true }, &mut records) {
-        // Either this replica has given up those offsets and more, or its log is not the sender's after all.
-        Ok(_) if records.is_empty() && !is_compacted => lacking(below),
-        Ok(_) if BatchHeader::parse(&records).is_ok_and(|first| first.leader_epoch < request.leader_epoch) => {
-            lacking(request.below)
+    let fetched = log.read_to_vec(Fetch { from, below, max_bytes: BYTES_MAX, at_least_one: true }, &mut records);
+    let first = BatchHeader::parse(&records).ok();
+    match fetched {
+        // This replica's log is not the sender's after all.
+        Ok(_) if first.is_some_and(|first| first.leader_epoch < request.leader_epoch) => lacking(request.below),
+        // It has discarded those offsets, and more on one side or the other.
+        Ok(_) if first.is_none() && !is_compacted => lacking(below),
+        Ok(_) if let Some(first) = first.filter(|first| first.record_count == 0 && first.base_offset < from) => {
+            lacking(first.next_offset())
         }
         Ok(fetched) => {
             let next = if records.is_empty() { below } else { fetched.next };

@@ -146,6 +146,12 @@ impl Fate {
         })
     }
 
+    /// The path that a folder which has had another fate gets with this one.
+    pub(crate) fn renamed(self, folder: &Path) -> Option<PathBuf> {
+        let (stem, _) = folder.file_name()?.to_str()?.rsplit_once('-')?;
+        Some(folder.with_file_name(format!("{stem}{}", self.suffix())))
+    }
+
     fn suffix(self) -> &'static str {
         match self {
             Self::Delete => "-delete",

@@ -70,7 +70,7 @@ impl Survey {
 
 /// What can be read of a file. Zeros, which no batch starts with, stand for the rest.
 #[derive(Debug)]
-struct Remains(Option<Arc<dyn DiskFile>>);
+pub(crate) struct Remains(pub(crate) Option<Arc<dyn DiskFile>>);
 
 impl DiskFile for Remains {
     fn size(&self) -> io::Result<u64> {

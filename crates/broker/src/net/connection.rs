@@ -88,7 +88,8 @@ pub(super) async fn serve(node: Arc<Node>, stream: Box<dyn Connection>, peer: Pe
     };
     drop(view);
     let outcome = client.serve().await;
-    if !outcome.as_ref().is_err_and(Closed::is_lost) {
+    let is_still_reading = matches!(outcome, Err(Closed::Shed)) && client.outbox.is_empty();
+    if is_still_reading || !outcome.as_ref().is_err_and(Closed::is_lost) {
         // What was accepted before the end, or before a bad request, is still owed its answer.
         let _ = client.settle().await;
     }

@@ -59,7 +59,7 @@ impl Hold {
     /// Whether others need what it holds, be that only the room that a deleted segment takes on a full disk.
     pub(super) fn is_short(&self, node: &Node) -> bool {
         let is_cramped = || !self.files.share().is_below(Level::Half) || node.dirs.iter().any(|it| it.lacks_room());
-        !self.memory.share().is_below(Level::Half) || (self.files.amount() > 1 && is_cramped())
+        !self.is_for_node && (!self.memory.share().is_below(Level::Half) || (self.files.amount() > 1 && is_cramped()))
     }
 
     pub(super) fn release(&mut self) {

@@ -6,7 +6,7 @@
 
 use std::pin::pin;
 use std::task::{Context, Poll, ready};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use kampa_host::{BoxFuture, Charge, Connection, Level};
@@ -32,6 +32,7 @@ const READ_MIN: usize = 2 << 10;
 /// of those would keep everyone else waiting.
 const NEWCOMERS_PATIENCE: Duration = Duration::from_secs(3);
 const REGULARS_PATIENCE: Duration = Duration::from_secs(10);
+const PATIENCE_STEP: Duration = Duration::from_millis(250);
 
 pub(super) struct Inbox<'a> {
     node: &'a Node,
@@ -47,8 +48,6 @@ pub(super) struct Inbox<'a> {
     overdraft: Option<OwnedSemaphorePermit>,
     /// Set while reading waits for memory. It yields the overdraft, unless there is room first.
     wait: Option<BoxFuture<'a, Result<Option<OwnedSemaphorePermit>, Closed>>>,
-    /// Set once the frame has had to wait.
-    gives_up_at: Option<Instant>,
 }
 
 /// Who is sending, which decides how full the budget may be for it to go on.
@@ -73,7 +72,6 @@ impl<'a> Inbox<'a> {
             charge: node.budget.requests.charge(),
             overdraft: None,
             wait: None,
-            gives_up_at: None,
         }
     }
 
@@ -99,7 +97,7 @@ impl<'a> Inbox<'a> {
         if self.standing == Standing::Newcomer && (self.charge.amount() > 0 || self.overdraft.is_some()) {
             self.standing = Standing::Regular;
         }
-        (self.overdraft, self.wait, self.gives_up_at) = (None, None, None);
+        (self.overdraft, self.wait) = (None, None);
         self.charge.set(0);
         if self.has_grown && self.small.len() < READ_MIN && self.node.budget.is_crowded() {
             (self.small, self.has_grown) = (self.small[..].into(), false);
@@ -162,18 +160,17 @@ impl<'a> Inbox<'a> {
             Standing::Newcomer => Level::ThreeQuarters,
             Standing::Regular | Standing::Node => Level::Full,
         };
-        let Node { budget, host, .. } = self.node;
+        let node @ Node { budget, host, .. } = self.node;
         while self.overdraft.is_none() && !budget.requests.is_below(level) {
             let wait = self.wait.get_or_insert_with(|| {
                 budget.note(Shortage::Requests, host.now());
                 let patience = if self.standing == Standing::Newcomer { NEWCOMERS_PATIENCE } else { REGULARS_PATIENCE };
-                let gives_up_at = *self.gives_up_at.get_or_insert(host.now() + patience);
                 Box::pin(async move {
                     tokio::select! {
                         biased;
                         overdraft = budget.overdraft.clone().acquire_owned() => Ok(overdraft.ok()),
                         () = budget.requests.below(level) => Ok(None),
-                        () = host.sleep_until(gives_up_at) => Err(Closed::Shed),
+                        () = run_out(node, patience) => Err(Closed::Shed),
                     }
                 })
             });
@@ -188,6 +185,17 @@ impl<'a> Inbox<'a> {
     fn recharge(&mut self) {
         if self.overdraft.is_none() {
             self.charge.set(self.large.as_ref().map_or(self.small.len(), Loan::resident));
+        }
+    }
+}
+
+/// Waits until `patience` has passed without a disk holding producers up. While one does, nobody is to blame.
+async fn run_out(node: &Node, patience: Duration) {
+    let mut gives_up_at = node.host.now() + patience;
+    while node.host.now() < gives_up_at {
+        node.host.sleep(PATIENCE_STEP).await;
+        if node.dirs.iter().any(|dir| dir.is_usable() && dir.dir().is_congested()) {
+            gives_up_at = node.host.now() + patience;
         }
     }
 }

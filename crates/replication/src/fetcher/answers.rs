@@ -142,6 +142,7 @@ impl Followed {
 async fn truncate(local: &Local, mut cuts: Vec<(Followed, Truncation)>) -> Result<(), Setback> {
     let _roles = local.roles.read().await;
     cuts.retain(|(followed, _)| followed.partition.follows(followed.epoch));
+    let mut outcome = Ok(());
     while let Some(dir) = cuts.first().map(|(followed, _)| followed.partition.dir().clone()) {
         let in_dir = Vec::from_iter(cuts.extract_if(.., |(followed, _)| followed.partition.dir().path() == dir.path()));
         let mut requests = Vec::with_capacity(in_dir.len());
@@ -156,9 +157,8 @@ async fn truncate(local: &Local, mut cuts: Vec<(Followed, Truncation)>) -> Resul
             }
             requests.push((partition.log().id(), *truncation));
         }
-        let outcome = local.host.blocking(move || dir.truncate(requests)).await;
+        outcome = outcome.and(local.host.blocking(move || dir.truncate(requests)).await);
         in_dir.iter().for_each(|(followed, _)| followed.partition.on_truncated());
-        outcome.map_err(|error| PartitionError::Storage(error.into()))?;
     }
-    Ok(())
+    Ok(outcome.map_err(|error| PartitionError::Storage(error.into()))?)
 }

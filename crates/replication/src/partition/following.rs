@@ -47,26 +47,27 @@ impl Partition {
         from: Offset,
         answer: &PartitionData,
     ) -> Result<bool, PartitionError> {
+        let mut read = from.max(Offset(answer.log_start_offset));
+        for batch in batches(&answer.records.clone().into_bytes().unwrap_or_default()) {
+            let batch = batch.and_then(|batch| batch.verify_checksum().map(|()| batch));
+            read = read.max(batch.map_err(AppendError::Corrupt)?.header.next_offset());
+        }
         let state = &mut *self.state.lock();
         if !state.role.follows(epoch) {
             return Err(PartitionError::NotLeader);
         }
         let reached = match (answer.error_code, state.replaceable_below) {
-            (ErrorCode::NONE, None) => from,
-            (ErrorCode::NONE, Some(mut reached)) => {
-                for batch in batches(&answer.records.clone().into_bytes().unwrap_or_default()) {
-                    let batch = batch.and_then(|batch| batch.verify_checksum().map(|()| batch));
-                    reached = batch.map_err(AppendError::Corrupt)?.header.next_offset();
-                }
-                reached
-            }
-            // The leader has asked this replica too.
-            (ErrorCode::CORRUPT_MESSAGE, Some(_)) => return Ok(true),
+            // These records are from the log's end on.
+            (ErrorCode::NONE, None) => from.max(Offset(answer.log_start_offset)),
+            (ErrorCode::NONE | ErrorCode::OFFSET_OUT_OF_RANGE, Some(reached)) => reached.max(read),
             _ => return Ok(false),
         };
-        let reached = reached.max(Offset(answer.log_start_offset));
         state.replaceable_below = Some(reached);
-        Ok(reached >= self.log.offsets().end)
+        match answer.error_code {
+            _ if reached >= self.log.offsets().end => Ok(true),
+            ErrorCode::NONE => Ok(false),
+            _ => Err(PartitionError::OutOfRange { start: reached }),
+        }
     }
 
     /// Takes in the answer to a fetch that did not diverge.

@@ -39,6 +39,19 @@ pub struct Trash {
     pub(super) folders: Vec<PathBuf>,
 }
 
+impl Trash {
+    /// Keeps the folders for an operator after all.
+    pub(super) fn set_aside(&mut self) {
+        for folder in self.folders.drain(..) {
+            let Some(stray) = Fate::Stray.renamed(&folder) else { continue };
+            match self.disk.rename(&folder, &stray) {
+                Ok(()) => tracing::warn!("keeping {stray:?}"),
+                Err(error) => tracing::warn!("cannot keep {folder:?} past the next start: {error}"),
+            }
+        }
+    }
+}
+
 impl Drop for Trash {
     fn drop(&mut self) {
         self.folders.iter().for_each(|folder| discard(&*self.disk, folder));

@@ -20,10 +20,11 @@ use super::lifecycle::is_occupied;
 use super::replay::replay_producers;
 use super::{Keeper, LogDir, Trash, discard};
 use crate::catalog::{Catalog, Entry, Phase};
-use crate::disk::{Access, Disk, if_found, read_file, write_file};
+use crate::disk::{Access, Disk, DiskFile, if_found, read_file, write_file};
 use crate::error::{At, Error, Result};
 use crate::layout::{self, Fate, FileKind, Listing, Serial};
 use crate::log::state::LogState;
+use crate::survey::Remains;
 use crate::{Damage, Log};
 
 /// A log on its way to another directory. Its methods block, but for those that give figures.
@@ -175,7 +176,11 @@ impl Transfer {
             return read_file(source, &from).at(&from)?.map_or(Ok(()), |contents| self.store(&to, &contents));
         }
         let mut bytes = vec![0; (range.end - range.start) as usize];
-        source.open(&from, Access::Read).and_then(|file| file.read_at(&mut bytes, range.start)).at(&from)?;
+        let read = match self.log.damage().iter().any(|damage| damage.segment == base) {
+            true => Remains(if_found(source.open(&from, Access::Read)).at(&from)?).read_at(&mut bytes, range.start),
+            false => source.open(&from, Access::Read).and_then(|file| file.read_at(&mut bytes, range.start)),
+        };
+        read.at(&from).inspect_err(|error| self.log.follow_up(error))?;
         let file = self.disk().open(&to, if range.start == 0 { Access::Create } else { Access::Write }).at(&to)?;
         file.write_at(&[IoSlice::new(&bytes)], range.start).and_then(|()| file.sync()).at(&to)
     }
@@ -210,8 +215,10 @@ impl Transfer {
 
 impl Departed {
     /// Enters the destination, and returns the log there and the source's files. This blocks.
-    pub fn arrive(self) -> Result<(Log, Trash)> {
-        let log = self.destination.admit(self.entry, self.state)?;
+    ///
+    /// After an error the source's files, which may be the only readable ones, are set aside.
+    pub fn arrive(mut self) -> Result<(Log, Trash)> {
+        let log = self.destination.admit(self.entry, self.state).inspect_err(|_| self.trash.set_aside())?;
         self.damage.iter().for_each(|damage| log.suspect(damage.segment));
         Ok((log, self.trash))
     }

@@ -206,3 +206,25 @@ fn damage_that_moves_along_is_not_served() {
         assert!(matches!(read_all(&log), Err(ReadError::Damaged(_))));
     }
 }
+
+#[test]
+fn a_log_that_has_lost_a_segment_moves_once_that_is_known_to_be_damage() {
+    let (fixture, other) = rich(0);
+    let first = names(&fixture.disk, &path("t-0")).into_iter().find(|name| name.ends_with(".log")).unwrap();
+    fixture.disk.remove(&path("t-0").join(first)).unwrap();
+    let attempt = || hand_over(&mut Transfer::new(&fixture.dir, ID, &other, 0).unwrap());
+    assert!(attempt().is_err());
+    while fixture.log.examine(100).unwrap() {}
+    assert!(matches!(read_all(&attempt().unwrap().unwrap()), Err(ReadError::Damaged(_))));
+}
+
+#[test]
+fn a_destination_that_fails_at_the_last_step_leaves_the_source_its_files() {
+    let (fixture, other) = rich(0);
+    let mut transfer = Transfer::new(&fixture.dir, ID, &other, 0).unwrap();
+    transfer.finish().unwrap();
+    let departed = transfer.depart().unwrap().unwrap();
+    fixture.disk.fail_after(0, Fault::Io);
+    assert!(departed.arrive().is_err());
+    assert!(names(&fixture.disk, Path::new(ROOT)).iter().any(|name| name.ends_with("-stray")));
+}
