@@ -136,7 +136,7 @@ fn a_flipped_bit_anywhere_in_a_segment_is_never_served_and_costs_one_batch() {
             let [Finding::Records(found)] = &check(&disk)[..] else { panic!("{case}: {:?}", check(&disk)) };
             let found = found.offsets.clone();
             let fixture = Fixture::on(disk);
-            assert_eq!(assert_accounts_for(&fixture.log, &original, &case), [found.clone()], "{case}");
+            assert_eq!(assert_accounts_for(&fixture.log, &original, &case), std::slice::from_ref(&found), "{case}");
             assert!(found.end - found.start <= 3, "{case}: {found:?}");
         }
     }
