@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 
 use kampa_metadata::ClusterImage;
 use kampa_protocol::PartitionId;
-use kampa_replication::Partition;
+use kampa_replication::{LiveDir, Partition};
 
 use crate::node::Node;
 use crate::view::TopicRef;
@@ -16,6 +16,11 @@ impl Inspector {
     /// The latest committed metadata that the node has heard, which it may not have carried out yet.
     pub fn image(&self) -> Option<ClusterImage> {
         Some(self.0.upgrade()?.quorum.images().borrow().clone())
+    }
+
+    /// The node's log directories.
+    pub fn dirs(&self) -> Vec<Arc<LiveDir>> {
+        self.0.upgrade().map(|node| node.dirs.to_vec()).unwrap_or_default()
     }
 
     /// The node's replica of a partition.

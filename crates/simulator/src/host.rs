@@ -17,16 +17,21 @@ use tracing::Instrument;
 use turmoil::net::{TcpListener, TcpStream};
 
 use crate::conditions::{Ailment, Conditions};
+use crate::drives::Drives;
+
+/// What the sockets' buffers take for a peer that has stopped reading.
+const WINDOW: usize = 2_000;
 
 /// One process on the turmoil host that is running.
 pub(crate) struct SimHost {
     rng: Mutex<Rng>,
     conditions: Conditions,
+    drives: Drives,
 }
 
 impl SimHost {
-    pub(crate) fn new(rng: Rng, conditions: Conditions) -> Self {
-        Self { rng: Mutex::new(rng), conditions }
+    pub(crate) fn new(rng: Rng, conditions: Conditions, drives: Drives) -> Self {
+        Self { rng: Mutex::new(rng), conditions, drives }
     }
 
     fn draw<T>(&self, draw: impl FnOnce(&mut Rng) -> T) -> T {
@@ -40,7 +45,7 @@ impl Host for SimHost {
     }
 
     fn unix_millis(&self) -> i64 {
-        turmoil::since_epoch().expect("a simulation is running").as_millis() as i64
+        turmoil::since_epoch().expect("a simulation is running").as_millis() as i64 + self.conditions.clock_error()
     }
 
     fn random(&self) -> u128 {
@@ -65,9 +70,10 @@ impl Host for SimHost {
         // Now and then a job is slow enough for many others, and whole requests, to overtake it.
         let millis = self.draw(|rng| if rng.u8(..10) == 0 { rng.u64(..40) } else { rng.u64(..4) });
         let slowness = if self.conditions.has(Ailment::SlowDisk) { 50 } else { 1 };
+        let (owner, conditions, drives) = (tokio::task::try_id(), self.conditions.clone(), self.drives.clone());
         self.spawn(Box::pin(async move {
             tokio::time::sleep(Duration::from_millis(millis * slowness)).await;
-            job();
+            conditions.run_job(owner.unwrap_or_else(tokio::task::id), job, |drive| drives[drive].calls()).await;
         }));
     }
 
@@ -82,7 +88,7 @@ impl Host for SimHost {
         Box::pin(async move {
             // Neither an acceptance nor a refusal would be heard.
             std::future::poll_fn(|cx| self.conditions.poll_free_of(cx, Ailment::DeafTo(turmoil::lookup(host)))).await;
-            Ok(Box::new(SimConnection(TcpStream::connect((host, port)).await?, self.conditions.clone())) as _)
+            Ok(SimConnection::boxed(TcpStream::connect((host, port)).await?, &self.conditions))
         })
     }
 }
@@ -103,39 +109,59 @@ impl Listener for SimListener {
     }
 
     fn accept(&mut self) -> BoxFuture<'_, io::Result<Box<dyn Connection>>> {
-        Box::pin(async { Ok(Box::new(SimConnection(self.0.accept().await?.0, self.1.clone())) as _) })
+        Box::pin(async { Ok(SimConnection::boxed(self.0.accept().await?.0, &self.1)) })
     }
 }
 
-struct SimConnection(TcpStream, Conditions);
+struct SimConnection {
+    stream: TcpStream,
+    conditions: Conditions,
+    /// What is left of the [`WINDOW`].
+    window: usize,
+}
+
+impl SimConnection {
+    fn boxed(stream: TcpStream, conditions: &Conditions) -> Box<dyn Connection> {
+        Box::new(Self { stream, conditions: conditions.clone(), window: WINDOW })
+    }
+}
 
 impl Connection for SimConnection {
     fn local_addr(&self) -> SocketAddr {
-        self.0.local_addr().expect("turmoil knows every address")
+        self.stream.local_addr().expect("turmoil knows every address")
     }
 
     fn peer_addr(&self) -> SocketAddr {
-        self.0.peer_addr().expect("turmoil knows every address")
+        self.stream.peer_addr().expect("turmoil knows every address")
     }
 }
 
 impl AsyncRead for SimConnection {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        ready!(self.1.poll_free_of(cx, Ailment::DeafTo(self.peer_addr().ip())));
-        Pin::new(&mut self.0).poll_read(cx, buffer)
+        ready!(self.conditions.poll_free_of(cx, Ailment::DeafTo(self.peer_addr().ip())));
+        Pin::new(&mut self.stream).poll_read(cx, buffer)
     }
 }
 
 impl AsyncWrite for SimConnection {
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write(cx, bytes)
+        let unread = Ailment::UnreadBy(self.peer_addr().ip());
+        if self.window > 0 && self.conditions.has(unread) {
+            let fitting = &bytes[..bytes.len().min(self.window)];
+            return Pin::new(&mut self.stream).poll_write(cx, fitting).map_ok(|sent| {
+                self.window -= sent;
+                sent
+            });
+        }
+        ready!(self.conditions.poll_free_of(cx, unread));
+        Pin::new(&mut self.stream).poll_write(cx, bytes)
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_flush(cx)
+        Pin::new(&mut self.stream).poll_flush(cx)
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(cx)
+        Pin::new(&mut self.stream).poll_shutdown(cx)
     }
 }

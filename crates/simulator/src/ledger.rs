@@ -42,8 +42,9 @@ pub(crate) struct Ledger {
 /// What may destroy a replica in a seed. A record is promised only two, so no seed has both.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Hazard {
+    /// Drives are wiped, rolled back or damaged.
     #[default]
-    Wipes,
+    Losses,
     /// Cancelling a reassignment drops the new replicas, even if they are among the few in sync.
     Cancellations,
 }

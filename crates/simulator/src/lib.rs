@@ -13,6 +13,8 @@
 
 mod clients;
 mod conditions;
+mod driver;
+mod drives;
 mod failure;
 mod faults;
 #[doc(hidden)]

@@ -1,14 +1,11 @@
 //! A node's machine: its disk, its settings, and the process that runs on them.
 
-use std::cell::{OnceCell, RefCell};
-use std::path::Path;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use fastrand::Rng;
 use kampa_broker::{Broker, BrokerError, Inspector, Options};
-use kampa_storage::Disk;
-use kampa_storage::disk::{Access, SimDisk};
 use tokio::sync::Notify;
 use tracing::Instrument;
 use turmoil::Sim;
@@ -16,6 +13,7 @@ use turmoil::Sim;
 use crate::Event;
 use crate::clients::SESSION_TIMEOUT_MS;
 use crate::conditions::Conditions;
+use crate::drives::{Drives, RESERVE_BYTES, is_full};
 use crate::host::SimHost;
 use crate::ledger::Ledger;
 use crate::topology::name_of;
@@ -23,14 +21,19 @@ use crate::topology::name_of;
 pub(crate) struct Machine {
     pub(crate) name: String,
     pub(crate) conditions: Conditions,
-    log_dirs: &'static [&'static str],
+    /// An earlier copy of its drives.
+    pub(crate) backup: Option<Drives>,
+    /// The drives on which another program has taken a part of the reserve too.
+    pub(crate) overfilled: Vec<usize>,
     process: Rc<RefCell<Rc<Process>>>,
     has_served: bool,
 }
 
 /// One run of the broker.
 pub(crate) struct Process {
-    pub(crate) disk: SimDisk,
+    pub(crate) drives: Drives,
+    /// For each drive, whether it has given the broker a reason to give it up.
+    pub(crate) is_faulty: [Cell<bool>; 2],
     pub(crate) stop: Notify,
     /// Is there once the broker has started.
     pub(crate) inspector: OnceCell<Inspector>,
@@ -39,17 +42,17 @@ pub(crate) struct Process {
 
 impl Machine {
     /// Adds a machine with settings of its own to the simulation, and starts its broker.
-    pub(crate) fn install(sim: &mut Sim<'_>, node: i32, disk: SimDisk, ledger: Rc<Ledger>, mut rng: Rng) -> Self {
-        let log_dirs = &["/data/a", "/data/b"][..rng.usize(1..=2)];
+    pub(crate) fn install(sim: &mut Sim<'_>, node: i32, drives: Drives, ledger: Rc<Ledger>, mut rng: Rng) -> Self {
+        let log_dirs = drives.log_dirs();
         let (settings, options) = (ledger.topology.settings_of(node, log_dirs, &tuning(&mut rng)), options(&mut rng));
-        let process = Rc::new(RefCell::new(Process::new(disk)));
+        let process = Rc::new(RefCell::new(Process::new(drives)));
         let (current, rng) = (process.clone(), RefCell::new(rng));
         let (name, conditions) = (name_of(node), Conditions::default());
         let shared = conditions.clone();
         sim.host(&*name, move || {
             let (process, ledger) = (current.borrow().clone(), ledger.clone());
-            let host = Arc::new(SimHost::new(rng.borrow_mut().fork(), shared.clone()));
-            let started = Broker::start(host, Arc::new(process.disk.clone()), settings.clone(), options.clone());
+            let host = Arc::new(SimHost::new(rng.borrow_mut().fork(), shared.clone(), process.drives.clone()));
+            let started = Broker::start(host, Arc::new(process.drives.clone()), settings.clone(), options.clone());
             let run = async move {
                 let exit = async { process.serve(started.await?, &ledger).await }.await;
                 process.exit.replace(Some(exit));
@@ -58,7 +61,7 @@ impl Machine {
             };
             shared.clone().run(run).instrument(tracing::info_span!("node", id = node))
         });
-        Self { name, conditions, log_dirs, process, has_served: false }
+        Self { name, conditions, backup: None, overfilled: Vec::new(), process, has_served: false }
     }
 
     pub(crate) fn process(&self) -> Rc<Process> {
@@ -70,32 +73,31 @@ impl Machine {
         self.has_served
     }
 
-    /// Ends the process, and readies another, for the next bounce, on the disk that `end` leaves.
-    pub(crate) fn crash(&mut self, sim: &mut Sim<'_>, end: impl FnOnce(&SimDisk) -> SimDisk) {
+    /// Ends the process, and readies another, for the next bounce, on the drives that `end` leaves.
+    pub(crate) fn crash(&mut self, sim: &mut Sim<'_>, end: impl FnOnce(&Drives) -> Drives) {
         let old = self.process();
         self.has_served |= old.is_serving();
-        // The disk goes first, so that nothing can be written as the tasks are dropped.
-        self.process.replace(Process::new(end(&old.disk)));
+        // The drives go first, so that nothing can be written as the tasks are dropped.
+        self.process.replace(Process::new(end(&old.drives)));
+        self.overfilled.iter().for_each(|&drive| self.process().is_faulty[drive].set(true));
         sim.crash(&*self.name);
-    }
-
-    pub(crate) fn has_metadata_snapshot(&self) -> bool {
-        self.process().disk.open(&Path::new(self.log_dirs[0]).join("kampa-metadata/snapshot"), Access::Read).is_ok()
-    }
-
-    /// How many logs have more than one segment.
-    pub(crate) fn rolled_logs(&self) -> u64 {
-        let disk = &self.process().disk;
-        let list = |path: &Path| disk.list(path).unwrap_or_default();
-        let has_rolled = |log: &Path| list(log).iter().filter(|file| file.name.ends_with(".log")).count() > 1;
-        let in_dir = |dir: &Path| list(dir).iter().filter(|log| has_rolled(&dir.join(&log.name))).count() as u64;
-        self.log_dirs.iter().map(Path::new).map(in_dir).sum()
     }
 }
 
 impl Process {
-    fn new(disk: SimDisk) -> Rc<Self> {
-        Rc::new(Self { disk, stop: Notify::new(), inspector: OnceCell::new(), exit: RefCell::new(None) })
+    fn new(drives: Drives) -> Rc<Self> {
+        let (is_faulty, stop, inspector, exit) = Default::default();
+        Rc::new(Self { drives, is_faulty, stop, inspector, exit })
+    }
+
+    pub(crate) fn has_faulty_drive(&self) -> bool {
+        self.is_faulty.iter().any(Cell::get)
+    }
+
+    /// The drives whose log directories it has given up, and why.
+    pub(crate) fn failed_drives(&self) -> impl Iterator<Item = (usize, kampa_storage::Error)> {
+        let dirs = self.inspector.get().map(Inspector::dirs).unwrap_or_default();
+        dirs.into_iter().enumerate().filter_map(|(drive, dir)| Some((drive, dir.dir().check_healthy().err()?)))
     }
 
     pub(crate) fn is_serving(&self) -> bool {
@@ -104,6 +106,7 @@ impl Process {
 
     async fn serve(&self, broker: Broker, ledger: &Ledger) -> Result<(), BrokerError> {
         self.inspector.get_or_init(|| broker.inspector());
+        ledger.add(Event::StartOnFullDrive, self.drives.iter().any(is_full).into());
         for report in broker.recoveries() {
             ledger.add(Event::CleanOpen, report.was_clean.into());
             ledger.add(Event::JournalReplayed, (report.replayed_bytes > 0).into());
@@ -148,5 +151,5 @@ fn options(rng: &mut Rng) -> Options {
         checkpoint_interval_ms: rng.u64(500..10_000),
         ..Default::default()
     };
-    Options { storage, reserve_bytes: 0, ..Options::default() }
+    Options { storage, reserve_bytes: RESERVE_BYTES, ..Options::default() }
 }

@@ -20,6 +20,10 @@ pub(crate) struct Referee {
 }
 
 impl Referee {
+    pub(crate) fn image(&self) -> &ClusterImage {
+        &self.image
+    }
+
     pub(crate) fn check(&mut self, machines: &[Machine], ledger: &Ledger) {
         let images = machines.iter().filter_map(|machine| machine.process().inspector.get()?.image());
         let image = images.chain([self.image.clone()]).max_by_key(ClusterImage::version).unwrap_or_default();

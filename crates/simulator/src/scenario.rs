@@ -9,10 +9,10 @@ use std::thread;
 use std::time::{Duration, UNIX_EPOCH};
 
 use fastrand::Rng;
-use kampa_storage::disk::SimDisk;
 
 use crate::clients::Workload;
-use crate::faults::Driver;
+use crate::driver::Driver;
+use crate::drives::Drives;
 use crate::ledger::{Hazard, Ledger};
 use crate::machine::Machine;
 use crate::observer::Observer;
@@ -107,9 +107,10 @@ impl Scenario {
 
         ledger.add(Event::Second, driver.sim.elapsed().as_secs());
         for machine in &driver.machines {
-            ledger.add(Event::SegmentRolled, machine.rolled_logs());
-            ledger.add(Event::MetadataSnapshot, machine.has_metadata_snapshot().into());
-            ledger.trace(machine.process().disk.calls());
+            let drives = &machine.process().drives;
+            ledger.add(Event::SegmentRolled, drives.rolled_logs());
+            ledger.add(Event::MetadataSnapshot, drives.has_metadata_snapshot().into());
+            drives.iter().for_each(|drive| ledger.trace(drive.calls()));
         }
         let mut tally = ledger.tally();
         tally += &observer.tally();
@@ -128,14 +129,15 @@ impl Scenario {
             // Connections pile up at a node that is paused, and turmoil panics when its backlog is full.
             .tcp_capacity(1 << 16)
             .build();
-        let hazard = if rng.bool() { Hazard::Wipes } else { Hazard::Cancellations };
+        let hazard = if rng.u8(..4) > 0 { Hazard::Losses } else { Hazard::Cancellations };
         let ledger = Rc::new(Ledger::new(self.seed, self.topology, hazard));
         let machines = Vec::from_iter(self.topology.nodes().map(|node| {
-            let disk = SimDisk::new(rng.u64(..));
+            let count = if self.topology.brokers().contains(&node) { rng.usize(1..=2) } else { 1 };
+            let drives = Drives::new(count, &mut rng);
             if let Some(suffix) = self.unsynced_suffix {
-                disk.ignore_syncs_of(suffix);
+                drives.iter().for_each(|drive| drive.ignore_syncs_of(suffix));
             }
-            Machine::install(&mut sim, node, disk, ledger.clone(), rng.fork())
+            Machine::install(&mut sim, node, drives, ledger.clone(), rng.fork())
         }));
         (Driver::new(sim, machines, ledger.clone(), observer, 2 * tick, rng), ledger)
     }

@@ -29,10 +29,27 @@ events! {
     PowerCut: "power cuts",
     Kill: "kills",
     CleanStop: "clean stops",
-    IoError: "I/O errors",
+    IoError: "I/O errors at any call",
+    ReadError: "reads that failed",
+    WriteError: "writes that failed halfway",
+    SyncError: "syncs that failed",
+    DeadDrive: "drives that failed every call",
+    HungDrive: "drives that hung",
+    FullDrive: "drives filled by another program",
+    ClockJump: "jumps of a wall clock",
+    StalledConsumers: "crowds of consumers that stopped reading",
+    Flood: "floods of connections",
     FaultInFirstStart: "faults during a first start",
     FaultInRecovery: "faults during a recovery",
-    StoppedByIoError: "brokers that an I/O error stopped",
+    StoppedByDrive: "nodes that a drive stopped",
+    DirectoryGivenUp: "directories given up by a broker that went on",
+    HangNoticed: "directories taken offline while they hung",
+    HangOver: "directories taken back after a hang",
+    ReserveDrawn: "reserves drawn on",
+    ReserveRefilled: "reserves made whole again",
+    StartOnFullDrive: "starts completed on a full drive",
+    WriteRefused: "batches refused for their drive's sake, and sent again",
+    StalledFetchAnswered: "fetches answered whole after a stall",
     CleanOpen: "directories found new or closed",
     JournalReplayed: "directories whose journal was replayed",
     TornTailCut: "directories with a torn tail",
@@ -78,7 +95,10 @@ events! {
     OneWayPartition: "one-way partitions",
     SlowLink: "slow links",
     SlowDisk: "slow disks",
-    Wipe: "disks wiped",
+    Wipe: "nodes wiped",
+    DriveWipe: "drives wiped beside another",
+    DirectoryMissed: "directories found to have been emptied",
+    Rollback: "nodes rolled back to a copy",
     PromotionBegun: "promotions of wiped controllers begun",
     VoterPromoted: "promotions completed at once",
     PromotionResumed: "promotions completed after an interruption",
@@ -123,8 +143,8 @@ impl Tally {
     /// Faults of all kinds.
     pub fn faults(&self) -> u64 {
         use Event::*;
-        let faults = [PowerCut, Kill, CleanStop, IoError, Pause, Isolation, OneWayPartition, SlowLink, SlowDisk];
-        faults.map(|fault| self[fault]).iter().sum()
+        let of_any_node = &self.0[PowerCut as usize..=Flood as usize];
+        of_any_node.iter().chain(&self.0[Pause as usize..=SlowDisk as usize]).sum()
     }
 }
 

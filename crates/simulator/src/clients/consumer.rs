@@ -66,7 +66,7 @@ async fn read_to_end(client: &mut Client, id: PartitionId, mut position: i64) ->
 }
 
 /// Fetches and checks, and returns the next position if the fetch succeeded.
-async fn fetch(client: &mut Client, id: PartitionId, position: i64, max_wait_ms: i32) -> Option<i64> {
+pub(super) async fn fetch(client: &mut Client, id: PartitionId, position: i64, max_wait_ms: i32) -> Option<i64> {
     let before =
         client.ledger.with_log(id, |log| Before { start: log.start.acknowledged, end: log.end(), position })?;
     let mut request = requests::fetch("", &[(id.index, position)]);

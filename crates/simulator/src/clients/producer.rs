@@ -102,6 +102,7 @@ impl Producer {
         ledger.require(code != ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER, Breach::RecordLost, || {
             format!("the batch before {:?} was acknowledged, and has been forgotten", stamps[0])
         });
+        ledger.add(Event::WriteRefused, (code == ErrorCode::KAFKA_STORAGE_ERROR).into());
         if code != ErrorCode::NONE {
             return false;
         }
