@@ -3,19 +3,19 @@
 use std::sync::{Arc, Weak};
 
 use kampa_metadata::ClusterImage;
-use kampa_protocol::PartitionId;
 use kampa_replication::{LiveDir, Partition};
 
 use crate::node::Node;
-use crate::view::TopicRef;
 
 /// Reads a node's state without keeping the node alive. It finds nothing once that has gone.
 pub struct Inspector(pub(crate) Weak<Node>);
 
 impl Inspector {
-    /// The latest committed metadata that the node has heard, which it may not have carried out yet.
-    pub fn image(&self) -> Option<ClusterImage> {
-        Some(self.0.upgrade()?.quorum.images().borrow().clone())
+    /// The latest committed metadata that the node has heard, which it may not have carried out yet, if that is past `version`.
+    pub fn image_after(&self, version: u64) -> Option<ClusterImage> {
+        let images = self.0.upgrade()?.quorum.images();
+        let image = images.borrow();
+        (image.version() > version).then(|| image.clone())
     }
 
     /// The node's log directories.
@@ -23,8 +23,9 @@ impl Inspector {
         self.0.upgrade().map(|node| node.dirs.to_vec()).unwrap_or_default()
     }
 
-    /// The node's replica of a partition.
-    pub fn replica(&self, id: PartitionId) -> Option<Arc<Partition>> {
-        self.0.upgrade()?.view().topic(TopicRef::Id(id.topic)).ok()?.partition(id.index).ok().cloned()
+    /// Visits each replica that the node has taken up.
+    pub fn for_each_replica(&self, mut visit: impl FnMut(&Partition)) {
+        let Some(node) = self.0.upgrade() else { return };
+        node.view().topics.values().flat_map(|topic| &topic.partitions).flatten().for_each(|replica| visit(replica));
     }
 }

@@ -10,7 +10,7 @@ use turmoil::Sim;
 
 use crate::conditions::Ailment;
 use crate::drives::Drives;
-use crate::faults::LastLoss;
+use crate::faults::{LastLoss, Wound};
 use crate::ledger::Ledger;
 use crate::machine::{Machine, Process};
 use crate::observer::Observer;
@@ -23,6 +23,9 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 /// How long a node may stay ailing, or one of a cluster down. The next fault often comes sooner.
 pub(crate) const TROUBLE_MAX: Duration = Duration::from_secs(5);
 
+/// How often the nodes are asked for the drives that they have given up.
+const INSPECTION_MILLIS: u128 = 100;
+
 /// Machines are known by their place in `machines`, which is one less than their node's id.
 pub(crate) struct Driver {
     pub(crate) sim: Sim<'static>,
@@ -33,6 +36,7 @@ pub(crate) struct Driver {
     pub(crate) referee: Referee,
     pub(crate) latency_max: Duration,
     pub(crate) last_loss: LastLoss,
+    pub(crate) wounds: Vec<Wound>,
     /// What is to be put right, when, and on which machine.
     mends: Vec<(Duration, usize, Mend)>,
 }
@@ -56,8 +60,8 @@ impl Driver {
         latency_max: Duration,
         rng: Rng,
     ) -> Self {
-        let (referee, last_loss, mends) = Default::default();
-        Self { sim, machines, rng, ledger, observer, referee, latency_max, last_loss, mends }
+        let (referee, last_loss, wounds, mends) = Default::default();
+        Self { sim, machines, rng, ledger, observer, referee, latency_max, last_loss, wounds, mends }
     }
 
     pub(crate) fn process(&self, machine: usize) -> Rc<Process> {
@@ -79,6 +83,11 @@ impl Driver {
 
     pub(crate) fn awaits(&self, machine: usize, mend: Mend) -> bool {
         self.mends.iter().any(|&(_, whose, what)| (whose, what) == (machine, mend))
+    }
+
+    /// Whether every node is running, and has nothing wrong with it.
+    pub(crate) fn is_calm(&self) -> bool {
+        self.mends.is_empty() && self.machines.iter().all(|machine| machine.process().is_serving())
     }
 
     pub(crate) fn afflict(&mut self, machine: usize, ailment: Ailment, duration: Duration) {
@@ -181,15 +190,15 @@ impl Driver {
 
     /// A node may give up only a faulty drive, and exit only if it has one.
     fn supervise(&mut self) -> Result<(), Failure> {
+        let inspects = self.sim.elapsed().as_millis().is_multiple_of(INSPECTION_MILLIS);
         for machine in 0..self.machines.len() {
             let (process, name) = (self.process(machine), &self.machines[machine].name);
-            for (drive, error) in process.failed_drives() {
-                if !process.is_faulty[drive].get() {
-                    return Err(self.unavailable(format!("{name} gave up its healthy drive {drive}: {error}")));
-                }
+            let failed = if inspects { process.failed_drives() } else { Vec::new() };
+            if let Some((drive, error)) = failed.iter().find(|&&(drive, _)| !process.is_faulty[drive].get()) {
+                return Err(self.unavailable(format!("{name} gave up its healthy drive {drive}: {error}")));
             }
             match process.exit.take() {
-                None if process.failed_drives().next().is_some() && !self.awaits(machine, Mend::Replace) => {
+                None if !failed.is_empty() && !self.awaits(machine, Mend::Replace) => {
                     let delay = self.some_time(TROUBLE_MAX);
                     self.mend_after(delay, machine, Mend::Replace);
                 }

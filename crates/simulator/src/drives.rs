@@ -2,7 +2,7 @@
 
 use std::io;
 use std::ops::Deref;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use fastrand::Rng;
@@ -23,7 +23,7 @@ pub(crate) struct Drives(Arc<[SimDisk]>);
 
 impl Drives {
     pub(crate) fn new(count: usize, rng: &mut Rng) -> Self {
-        Self((0..count).map(|drive| empty(drive, rng)).collect())
+        Self((0..count).map(|drive| empty(drive, count, rng)).collect())
     }
 
     pub(crate) fn log_dirs(&self) -> &'static [&'static str] {
@@ -39,7 +39,7 @@ impl Drives {
         Self(
             (0..)
                 .zip(self.iter())
-                .map(|(drive, old)| if wiped(drive) { empty(drive, rng) } else { old.clone() })
+                .map(|(drive, old)| if wiped(drive) { empty(drive, self.len(), rng) } else { old.clone() })
                 .collect(),
         )
     }
@@ -61,20 +61,25 @@ impl Drives {
 
     /// How many logs have more than one segment.
     pub(crate) fn rolled_logs(&self) -> u64 {
-        let files = self.iter().flat_map(SimDisk::files).map(|(path, _)| path);
+        let files = self.files().map(|(path, _)| path);
         let segments = Vec::from_iter(files.filter(|path| path.extension().is_some_and(|it| it == "log")));
         segments.chunk_by(|one, next| one.parent() == next.parent()).filter(|log| log.len() > 1).count() as u64
     }
 
-    fn holding(&self, path: &Path) -> &SimDisk {
+    /// Every file on any of them, and its length.
+    pub(crate) fn files(&self) -> impl Iterator<Item = (PathBuf, u64)> {
+        self.iter().flat_map(SimDisk::files)
+    }
+
+    pub(crate) fn holding(&self, path: &Path) -> &SimDisk {
         &self[usize::from(path.starts_with(LOG_DIRS[1]))]
     }
 }
 
-/// The second drive's folder is its mount point, so it is always there.
-fn empty(drive: usize, rng: &mut Rng) -> SimDisk {
+/// Where there are two drives, each folder is a mount point, and so is always there.
+fn empty(drive: usize, count: usize, rng: &mut Rng) -> SimDisk {
     let disk = SimDisk::new(rng.u64(..));
-    if drive > 0 {
+    if count > 1 {
         kampa_storage::disk::create_dirs(&disk, Path::new(LOG_DIRS[drive])).expect("a new drive works");
     }
     disk

@@ -5,6 +5,8 @@
 pub enum Breach {
     /// A record that was acknowledged or read is gone, or another has its offset.
     RecordLost,
+    /// A consumer was sent damaged bytes that the broker should have caught, or damage was never repaired.
+    RecordDamaged,
     /// The log holds a record twice, out of order, or after its deletion.
     LogWrong,
     /// A replica that lacks committed records could have been elected, or was.

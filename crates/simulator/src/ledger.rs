@@ -4,6 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use kampa_protocol::batch::batches;
+use kampa_protocol::messages::fetch::PartitionData;
 use kampa_protocol::{PartitionId, ProducerId, Str, Uuid};
 
 use crate::history::{History, Violation};
@@ -26,6 +28,8 @@ pub(crate) struct Ledger {
     /// The latest that any client has heard of.
     pub(crate) leader_epochs: RefCell<BTreeMap<PartitionId, i32>>,
     pub(crate) deleted: RefCell<BTreeSet<Uuid>>,
+    /// The partitions whose bytes have changed under a running broker, which may have verified them already.
+    pub(crate) rotting: RefCell<BTreeSet<PartitionId>>,
     pub(crate) producer_ids: RefCell<BTreeSet<ProducerId>>,
     pub(crate) commits: RefCell<BTreeMap<&'static str, Progress>>,
     pub(crate) membership: RefCell<Option<Membership>>,
@@ -97,6 +101,17 @@ impl Ledger {
         self.require(before == stamp, Breach::RecordLost, || {
             format!("offset {offset} of {} held {before:?}, and now holds {stamp:?}", log.topic)
         });
+    }
+
+    /// Whether a consumer that checks checksums would take these batches.
+    pub(crate) fn accepts(&self, id: PartitionId, found: &PartitionData) -> bool {
+        let bytes = found.records.clone().into_bytes().unwrap_or_default();
+        let Some(error) = batches(&bytes).find_map(|batch| batch.and_then(|it| it.verify_checksum()).err()) else {
+            return true;
+        };
+        self.require(self.rotting.borrow().contains(&id), Breach::RecordDamaged, || format!("{id:?}: {error}"));
+        self.count(Event::RotRefused);
+        false
     }
 
     /// Adds to the history, and fails the seed if that contradicts it.

@@ -1,6 +1,7 @@
 //! A node's machine: its disk, its settings, and the process that runs on them.
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -95,9 +96,19 @@ impl Process {
     }
 
     /// The drives whose log directories it has given up, and why.
-    pub(crate) fn failed_drives(&self) -> impl Iterator<Item = (usize, kampa_storage::Error)> {
+    pub(crate) fn failed_drives(&self) -> Vec<(usize, String)> {
         let dirs = self.inspector.get().map(Inspector::dirs).unwrap_or_default();
-        dirs.into_iter().enumerate().filter_map(|(drive, dir)| Some((drive, dir.dir().check_healthy().err()?)))
+        let failure = |path| match dirs.iter().find(|live| live.dir().path() == Path::new(path)) {
+            Some(live) => live.dir().check_healthy().err().map(|error| error.to_string()),
+            None => (!dirs.is_empty()).then(|| "it would not open".to_owned()),
+        };
+        (0..).zip(self.drives.log_dirs()).filter_map(|(drive, path)| Some((drive, failure(path)?))).collect()
+    }
+
+    /// Whether it knows of damage that it has yet to repair.
+    pub(crate) fn has_damage(&self) -> bool {
+        let dirs = self.inspector.get().map(Inspector::dirs).unwrap_or_default();
+        dirs.iter().flat_map(|live| live.dir().logs()).any(|log| !log.damage().is_empty())
     }
 
     pub(crate) fn is_serving(&self) -> bool {
@@ -125,6 +136,7 @@ fn tuning(rng: &mut Rng) -> Vec<String> {
         format!("transaction.state.log.num.partitions={}", rng.u8(1..=2)),
         format!("group.consumer.assignment.interval.ms={}", rng.u32(0..2) * 500),
         format!("group.consumer.session.timeout.ms={SESSION_TIMEOUT_MS}"),
+        format!("log.scrub.interval.ms={}", rng.u32(3_000..30_000)),
         format!("log.cleaner.backoff.ms={}", rng.u32(100..500)),
         format!("log.cleaner.delete.retention.ms={}", rng.u32(..500)),
     ];

@@ -17,6 +17,17 @@ pub(crate) struct Referee {
     image: ClusterImage,
     /// The highest watermark that any leader has shown. Only with write caching may an unclean election start it anew.
     committed: BTreeMap<(PartitionId, Option<LeaderEpoch>), Offset>,
+    sightings: Vec<Sighting>,
+}
+
+/// One replica after a tick.
+#[derive(PartialEq, Eq)]
+struct Sighting {
+    id: PartitionId,
+    broker: BrokerId,
+    durable_end: Offset,
+    /// Its epoch and high watermark, if it leads.
+    shown: Option<(LeaderEpoch, Offset)>,
 }
 
 impl Referee {
@@ -24,40 +35,54 @@ impl Referee {
         &self.image
     }
 
-    pub(crate) fn check(&mut self, machines: &[Machine], ledger: &Ledger) {
-        let images = machines.iter().filter_map(|machine| machine.process().inspector.get()?.image());
-        let image = images.chain([self.image.clone()]).max_by_key(ClusterImage::version).unwrap_or_default();
-        for topic in image.topics() {
-            for (index, state) in topic.indexed_partitions() {
-                self.check_partition(topic, index, state, machines, ledger);
-            }
-        }
-        self.image = image;
+    /// Below which offset a partition's records have been promised a second copy on disk.
+    pub(crate) fn committed(&self, id: PartitionId) -> Offset {
+        self.committed.get(&(id, None)).copied().unwrap_or_default()
     }
 
-    fn check_partition(
-        &mut self,
-        topic: &Topic,
-        index: i32,
-        state: &PartitionState,
-        machines: &[Machine],
-        ledger: &Ledger,
-    ) {
-        let (id, name) = (PartitionId { topic: topic.id, index }, &topic.name);
-        let caches = topic.configs.get("write.caching").is_some_and(|value| value == "true");
-        let fresh_start = state.unclean_epoch.filter(|_| caches);
+    pub(crate) fn check(&mut self, machines: &[Machine], ledger: &Ledger) {
+        let (version, mut sightings) = (self.image.version(), Vec::with_capacity(self.sightings.len()));
+        for (broker, machine) in (1..).map(BrokerId).zip(machines) {
+            let process = machine.process();
+            let Some(inspector) = process.inspector.get() else { continue };
+            if let Some(later) = inspector.image_after(self.image.version()) {
+                self.image = later;
+            }
+            inspector.for_each_replica(|replica| {
+                let (log, shown) = (replica.log(), replica.bounds(None).ok().map(|it| (it.epoch, it.high_watermark)));
+                sightings.push(Sighting { id: log.id(), broker, durable_end: log.offsets().durable_end, shown });
+            });
+        }
+        // Most ticks change nothing.
+        if version == self.image.version() && sightings == self.sightings {
+            return;
+        }
+        self.sightings = sightings;
+        for topic in self.image.clone().topics() {
+            for (index, state) in topic.indexed_partitions() {
+                self.check_partition(topic, index, state, ledger);
+            }
+        }
+    }
 
-        let replica_on = |broker: BrokerId| machines[broker.0 as usize - 1].process().inspector.get()?.replica(id);
-        let leaders = ledger.topology.brokers().filter_map(|broker| replica_on(BrokerId(broker))?.bounds(None).ok());
-        let shown = leaders.filter(|bounds| Some(bounds.epoch) >= fresh_start).map(|it| it.high_watermark);
+    fn check_partition(&mut self, topic: &Topic, index: i32, state: &PartitionState, ledger: &Ledger) {
+        let (id, name) = (topic.partition_id(index), &topic.name);
+        let fresh_start = state.unclean_epoch.filter(|_| caches_writes(topic));
+        let replicas = || self.sightings.iter().filter(|it| it.id == id);
+
+        let shown = replicas().filter_map(|it| it.shown).filter(|&(epoch, _)| Some(epoch) >= fresh_start);
         let committed = self.committed.entry((id, fresh_start)).or_default();
-        *committed = shown.fold(*committed, Ord::max);
+        *committed = shown.map(|(_, high_watermark)| high_watermark).fold(*committed, Ord::max);
 
-        for &broker in state.isr.iter().chain(&state.elr) {
-            let Some(end) = replica_on(broker).map(|replica| replica.log().offsets().durable_end) else { continue };
-            ledger.require(end >= *committed, Breach::UnsafeReplica, || {
+        for Sighting { broker, durable_end: end, .. } in replicas() {
+            let is_electable = || state.isr.contains(broker) || state.elr.contains(broker);
+            ledger.require(end >= committed || !is_electable(), Breach::UnsafeReplica, || {
                 format!("{name}-{index} is committed up to {committed}, but electable broker {broker} ends at {end}")
             });
         }
     }
+}
+
+pub(crate) fn caches_writes(topic: &Topic) -> bool {
+    topic.configs.get("write.caching").is_some_and(|value| value == "true")
 }

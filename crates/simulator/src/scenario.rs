@@ -102,8 +102,11 @@ impl Scenario {
         driver.finish_clients()?;
 
         driver.black_out();
+        ledger.rotting.borrow_mut().clear();
         driver.sim.client("auditor", clients::audit(ledger.clone(), self.workload, driver.rng.fork()));
         driver.finish_clients()?;
+
+        driver.expect_wounds_to_heal()?;
 
         ledger.add(Event::Second, driver.sim.elapsed().as_secs());
         for machine in &driver.machines {

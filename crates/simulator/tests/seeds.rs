@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use kampa_simulator::{Breach, Event, Scenario, run_seeds};
+use kampa_simulator::{Breach, Event, Scenario, Tally, run_seeds};
 
 #[test]
 fn a_thousand_seeds_lose_nothing_and_reach_every_fault_and_recovery() {
@@ -20,12 +20,18 @@ fn clusters_lose_nothing_and_reach_every_fault_and_recovery_of_their_own() {
     pass_and_reach(0..32, scenario, |event| event.needs_cluster() || !event.is_plain());
 }
 
-fn pass_and_reach(seeds: Range<u64>, scenario: fn(u64) -> Scenario, is_expected: fn(Event) -> bool) {
-    let (tally, failures) = run_seeds(seeds, scenario);
-    println!("{tally}");
-    assert_eq!(failures, [], "replay one with `cargo run -p kampa-simulator -- [cluster] SEED`");
-    for &event in Event::ALL.iter().filter(|&&event| is_expected(event)) {
-        assert!(tally[event] > 0, "{event:?} never occurred");
+/// Any change to the broker deals the seeds new faults, so more seeds are run if a rare event has yet to occur.
+fn pass_and_reach(mut seeds: Range<u64>, scenario: fn(u64) -> Scenario, is_expected: fn(Event) -> bool) {
+    let (mut total, limit) = (Tally::default(), seeds.end + 200);
+    loop {
+        let (tally, failures) = run_seeds(seeds.clone(), scenario);
+        assert_eq!(failures, [], "replay one with `cargo run -p kampa-simulator -- [cluster] [plain] SEED`");
+        total += &tally;
+        let Some(lacking) = Event::ALL.iter().find(|&&event| is_expected(event) && total[event] == 0) else {
+            return println!("{} seeds:\n{total}", seeds.end);
+        };
+        assert!(seeds.end < limit, "{lacking:?} never occurred");
+        seeds = seeds.end..seeds.end + 2;
     }
 }
 

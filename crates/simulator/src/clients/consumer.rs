@@ -74,7 +74,7 @@ pub(super) async fn fetch(client: &mut Client, id: PartitionId, position: i64, m
     // A follower serves only consumers that name a rack.
     request.rack_id = "anywhere".into();
     let response = client.try_call(13, &request).await?;
-    let found = &response.responses[0].partitions[0];
+    let found = Some(&response.responses[0].partitions[0]).filter(|found| client.ledger.accepts(id, found))?;
     client.ledger.with_log(id, |log| client.can_rely_on(log).then(|| check(&client.ledger, log, &before, found))?)?
 }
 

@@ -153,7 +153,7 @@ async fn request(client: &mut Client, id: PartitionId, position: i64, max_bytes:
     // A follower serves only consumers that name a rack.
     (request.isolation_level, request.rack_id) = (1, "anywhere".into());
     let found = client.try_call(13, &request).await?.responses.pop()?.partitions.pop()?;
-    (found.error_code == ErrorCode::NONE).then_some(found)
+    (found.error_code == ErrorCode::NONE && client.ledger.accepts(id, &found)).then_some(found)
 }
 
 fn consume(ledger: &Ledger, id: PartitionId, position: i64, found: PartitionData) -> Fetched {
@@ -162,7 +162,6 @@ fn consume(ledger: &Ledger, id: PartitionId, position: i64, found: PartitionData
     let (mut fetched, mut seen) = (Fetched { records: Vec::new(), next: position }, BTreeSet::new());
     let (mut aborting, mut scratch) = (BTreeSet::new(), Scratch::new());
     for batch in batches(&bytes).map(|batch| batch.expect("a batch is well formed")) {
-        batch.verify_checksum().expect("a batch is whole");
         let header = &batch.header;
         let begun = aborts.extract_if(.., |abort| abort.first_offset <= header.last_offset().0);
         aborting.extend(begun.map(|abort| abort.producer_id));

@@ -1,11 +1,12 @@
 //! Faults that take from a node what it had synced. Nothing is promised if two nodes suffer them together.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use kampa_protocol::{BrokerId, Timestamp};
 use kampa_storage::{LogDir, Options, SimDisk};
 
-use crate::driver::{Driver, TROUBLE_MAX};
+use crate::driver::{Driver, PATIENCE, TROUBLE_MAX};
 use crate::drives::Drives;
 use crate::ledger::Hazard;
 use crate::{Event, Failure};
@@ -13,32 +14,63 @@ use crate::{Event, Failure};
 /// What recoveries that are cut short may add to a copy's progress before it gets to register.
 const PROGRESS_MARGIN: u64 = 8;
 
-/// The counts that show the last victim to have caught up, as a replica and as a voter.
+/// What shows the last victim to have caught up: as a replica, as a voter, and with the metadata.
 #[derive(Default)]
 pub(crate) struct LastLoss {
+    victim: usize,
     power_cuts: u64,
     promotions: u64,
+    version: u64,
 }
 
 impl Driver {
-    pub(super) fn may_lose(&self) -> bool {
+    pub(super) fn may_lose(&mut self) -> bool {
         self.ledger.hazard == Hazard::Losses
             && self.ledger.has_recovered_from(self.last_loss.power_cuts)
             && self.observer.tally()[Event::VoterPromoted] >= self.last_loss.promotions
+            && self.has_caught_up()
+            && self.has_healed()
     }
 
     pub(super) fn lose(&mut self, victim: usize) -> Result<(), Failure> {
         let restorable = (0..self.machines.len()).find(|&machine| self.may_roll_back(machine));
         match restorable {
             Some(machine) if self.rng.bool() => self.roll_back(machine),
-            _ => return self.wipe(victim),
+            _ if self.rng.u8(..3) == 0 => self.wipe(victim),
+            _ => self.damage(victim),
+        }
+    }
+
+    /// Holds off further losses until the cluster has got over this one.
+    pub(super) fn note_loss(&mut self, victim: usize, loses_vote: bool) {
+        self.last_loss = LastLoss {
+            victim,
+            power_cuts: self.ledger.tally()[Event::PowerCut],
+            promotions: self.observer.tally()[Event::VoterPromoted] + u64::from(loses_vote),
+            version: self.referee.image().version(),
+        };
+    }
+
+    /// Brings about what a voter cannot tell from its own files, which is safe only while all the others run.
+    pub(super) fn deceive_voter(&mut self, victim: usize, deceive: impl FnOnce(&mut Self)) -> Result<(), Failure> {
+        if self.run_until(TROUBLE_MAX, Self::is_calm)? {
+            deceive(self);
+            self.start_after(Duration::ZERO, victim);
+            if !self.run_until(PATIENCE, Self::has_caught_up)? {
+                return Err(self.unavailable(format!("{} never caught up", self.machines[victim].name)));
+            }
         }
         Ok(())
     }
 
+    fn has_caught_up(&self) -> bool {
+        let process = self.process(self.last_loss.victim);
+        process.inspector.get().and_then(|it| it.image_after(self.last_loss.version.saturating_sub(1))).is_some()
+    }
+
     /// Copies a node's drives, whether it is running, has crashed or has been stopped, unless there is a copy already.
     pub(super) fn back_up(&mut self, machine: usize) {
-        if self.ledger.topology.is_cluster() && self.machines[machine].backup.is_none() {
+        if self.ledger.topology.is_cluster() && self.wounds.is_empty() && self.machines[machine].backup.is_none() {
             tracing::info!("{} is copied", self.machines[machine].name);
             self.machines[machine].backup = Some(self.process(machine).drives.map(SimDisk::copy));
         }
@@ -52,30 +84,36 @@ impl Driver {
         if loses_vote && self.rng.u8(..3) == 0 { self.interrupt_promotion() } else { Ok(()) }
     }
 
-    /// A copy is promised to be noticed once the controller has recorded later progress.
+    /// A broker's copy is promised to be noticed once the controller has recorded later progress.
     fn may_roll_back(&self, machine: usize) -> bool {
-        let broker = self.referee.image().broker(BrokerId(machine as i32 + 1));
-        let Some((backup, broker)) = self.machines[machine].backup.as_ref().zip(broker) else { return false };
-        !self.votes(machine) && progress_of(backup) + PROGRESS_MARGIN < broker.registration.progress
+        let Some(backup) = &self.machines[machine].backup else { return false };
+        let node = machine as i32 + 1;
+        let recorded = self.referee.image().broker(BrokerId(node)).map_or(0, |it| it.registration.progress);
+        !self.ledger.topology.brokers().contains(&node) || progress_of(backup) + PROGRESS_MARGIN < recorded
     }
 
-    fn roll_back(&mut self, victim: usize) {
-        self.announce(Event::Rollback, victim);
-        let backup = self.machines[victim].backup.take().expect("it has been copied");
-        self.replace_drives(victim, false, |_| backup);
+    fn roll_back(&mut self, victim: usize) -> Result<(), Failure> {
+        let roll_back = |driver: &mut Self| {
+            driver.announce(Event::Rollback, victim);
+            driver.ledger.add(Event::VoterRollback, driver.votes(victim).into());
+            let backup = driver.machines[victim].backup.take().expect("it has been copied");
+            driver.replace_drives(victim, false, |_| backup);
+        };
+        if self.votes(victim) {
+            return self.deceive_voter(victim, roll_back);
+        }
+        roll_back(self);
+        Ok(())
     }
 
     fn replace_drives(&mut self, victim: usize, loses_vote: bool, replace: impl FnOnce(&Drives) -> Drives) {
         self.cut_power(victim);
         self.restart(victim, replace);
         self.machines[victim].backup = None;
-        self.last_loss = LastLoss {
-            power_cuts: self.ledger.tally()[Event::PowerCut],
-            promotions: self.observer.tally()[Event::VoterPromoted] + u64::from(loses_vote),
-        };
+        self.note_loss(victim, loses_vote);
     }
 
-    fn votes(&self, machine: usize) -> bool {
+    pub(super) fn votes(&self, machine: usize) -> bool {
         self.ledger.topology.controllers().contains(&(machine as i32 + 1))
     }
 

@@ -1,5 +1,6 @@
 //! Decides what goes wrong, and when.
 
+mod damage;
 mod drive;
 mod loss;
 mod network;
@@ -7,6 +8,7 @@ mod process;
 
 use std::time::Duration;
 
+pub(crate) use self::damage::Wound;
 pub(crate) use self::loss::LastLoss;
 use crate::conditions::Ailment;
 use crate::driver::{Driver, TROUBLE_MAX};
@@ -27,7 +29,7 @@ impl Driver {
         if is_cluster {
             let copied = self.rng.usize(..self.machines.len());
             self.back_up(copied);
-            if self.may_lose() && self.rng.bool() {
+            if self.may_lose() && self.rng.u8(..4) > 0 {
                 return self.lose(victim);
             }
             match self.rng.u8(..24) {

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind, IoSlice};
+use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, mem};
@@ -367,6 +368,12 @@ impl DiskFile for SimFile {
 
     fn set_len(&self, len: u64) -> io::Result<()> {
         self.change(Change::SetLen(len as usize))
+    }
+
+    fn allocate(&self, range: Range<u64>) -> io::Result<()> {
+        let reach = range.end.min(range.start + self.disk.room());
+        self.set_len(reach)?;
+        if reach < range.end { Err(ErrorKind::StorageFull.into()) } else { Ok(()) }
     }
 
     fn sync(&self) -> io::Result<()> {
