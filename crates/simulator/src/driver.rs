@@ -23,6 +23,10 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 /// How long a node may stay ailing, or one of a cluster down. The next fault often comes sooner.
 pub(crate) const TROUBLE_MAX: Duration = Duration::from_secs(5);
 
+/// In milliseconds. A node cannot tell a clock that is wrong at its start from a long stop, so a larger error ends with
+/// the process.
+pub(crate) const CLOCK_ERROR_AT_START_MAX: i64 = 3_000_000;
+
 /// How often the nodes are asked for the drives that they have given up.
 const INSPECTION_MILLIS: u128 = 100;
 
@@ -122,6 +126,11 @@ impl Driver {
     /// Ends a process. The next starts at once, or in a cluster perhaps after the others have moved on.
     pub(crate) fn restart(&mut self, victim: usize, end: impl FnOnce(&Drives) -> Drives) {
         self.machines[victim].crash(&mut self.sim, end);
+        for (due, _, mend) in self.mends.iter_mut().filter(|(_, machine, _)| *machine == victim) {
+            if matches!(mend, Mend::Cure(Ailment::ClockAhead(error)) if error.abs() > CLOCK_ERROR_AT_START_MAX) {
+                *due = Duration::ZERO;
+            }
+        }
         let stays_down = self.ledger.topology.is_cluster() && self.rng.bool();
         let delay = if stays_down { self.some_time(TROUBLE_MAX) } else { Duration::ZERO };
         self.start_after(delay, victim);

@@ -10,7 +10,7 @@ use kampa_storage::disk::{Access, DiskLock, Entry, SimDisk, Space};
 use kampa_storage::{Disk, DiskFile};
 
 /// Drives hold whole paths, so the second has a `/data` of its own.
-const LOG_DIRS: [&str; 2] = ["/data/a", "/data/b"];
+pub(crate) const LOG_DIRS: [&str; 2] = ["/data/a", "/data/b"];
 
 /// Every drive's size.
 const CAPACITY: u64 = 1 << 40;

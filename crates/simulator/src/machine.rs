@@ -137,6 +137,7 @@ fn tuning(rng: &mut Rng) -> Vec<String> {
         format!("group.consumer.assignment.interval.ms={}", rng.u32(0..2) * 500),
         format!("group.consumer.session.timeout.ms={SESSION_TIMEOUT_MS}"),
         format!("log.scrub.interval.ms={}", rng.u32(3_000..30_000)),
+        format!("max.connections={}", if rng.bool() { 64 } else { 1_000 }),
         format!("log.cleaner.backoff.ms={}", rng.u32(100..500)),
         format!("log.cleaner.delete.retention.ms={}", rng.u32(..500)),
     ];
@@ -146,6 +147,7 @@ fn tuning(rng: &mut Rng) -> Vec<String> {
         "group.consumer.min.session.timeout.ms=1000",
         "group.consumer.heartbeat.interval.ms=500",
         "group.consumer.min.heartbeat.interval.ms=500",
+        "memory.budget.bytes=33554432",
         "log.cleaner.min.cleanable.ratio=0.05",
     ];
     lines.extend(fixed.map(str::to_owned));

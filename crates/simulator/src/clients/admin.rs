@@ -15,7 +15,7 @@ use crate::{Breach, Event};
 
 /// Is never deleted, so offsets that are committed for it must stay.
 pub(super) const STEADY: &str = "steady";
-const CACHED: &str = "cached";
+pub(super) const CACHED: &str = "cached";
 const FLEETING: &str = "fleeting";
 
 /// Transactions write to it, and a group copies it to [`COPIES`].

@@ -18,8 +18,7 @@ use crate::Event;
 use crate::ledger::{Ledger, Log};
 use crate::topology::{PORT, name_of};
 
-/// Longer than a lone broker ever takes. In a cluster it is short enough to leave a deposed leader while that still
-/// believes that it leads.
+/// Short enough to leave a deposed leader while that still believes that it leads.
 const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Longer than a troubled cluster ever takes, so no request that was given up on can take effect later.
@@ -61,7 +60,7 @@ impl Client {
 
     /// Has it wait for every answer, as a client must whose requests would undo its later ones if they came late.
     pub(super) fn patient(self) -> Self {
-        Self { timeout: if self.ledger.topology.is_cluster() { PATIENT_TIMEOUT } else { TIMEOUT }, ..self }
+        Self { timeout: PATIENT_TIMEOUT, ..self }
     }
 
     /// Sends the requests that follow to `target`.

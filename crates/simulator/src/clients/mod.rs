@@ -49,6 +49,7 @@ pub(crate) async fn work(ledger: Rc<Ledger>, workload: Workload, mut rng: Rng) -
         spawn_local(group::work_alone(client().patient())),
         spawn_local(group::work_as_member(client().patient())),
         spawn_local(mover::work(client())),
+        spawn_local(mover::work_within_brokers(client())),
         spawn_local(health::work(client())),
     ];
     if workload == Workload::Full {

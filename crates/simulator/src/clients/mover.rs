@@ -1,12 +1,18 @@
-//! Moves partitions between brokers, and often changes its mind before they arrive.
+//! Moves partitions between brokers and between directories, and often changes its mind before they arrive.
 
 use kampa_protocol::messages::alter_partition_reassignments::{
     AlterPartitionReassignmentsRequest, ReassignablePartition, ReassignableTopic,
 };
-use kampa_protocol::{ErrorCode, PartitionId};
+use kampa_protocol::messages::alter_replica_log_dirs::{
+    AlterReplicaLogDir, AlterReplicaLogDirTopic, AlterReplicaLogDirsRequest,
+};
+use kampa_protocol::{ErrorCode, OFFSETS_TOPIC, PartitionId};
 
 use super::Client;
+use super::admin::CACHED;
+use super::route::Target;
 use crate::Event;
+use crate::drives::LOG_DIRS;
 use crate::ledger::{Hazard, Ledger};
 
 pub(super) async fn work(mut client: Client) {
@@ -27,6 +33,23 @@ pub(super) async fn work(mut client: Client) {
             let was_in_time = reassign(&mut client, topic, id.index, None).await;
             client.ledger.add(Event::ReassignmentCancelled, was_in_time.into());
         }
+    }
+}
+
+/// The answers promise nothing that the other clients do not check.
+pub(super) async fn work_within_brokers(mut client: Client) {
+    while client.ledger.is_working() {
+        let pause_max = if client.rng.u8(..4) == 0 { 50 } else { 6_000 };
+        client.pause(pause_max).await;
+        let mut choices = Vec::from_iter(movable(&client.ledger).into_iter().map(|(id, topic)| (topic, id.index)));
+        choices.extend([(CACHED, 0), (OFFSETS_TOPIC, 0)]);
+        let (name, index) = choices[client.rng.usize(..choices.len())];
+        let topics = vec![AlterReplicaLogDirTopic { name: name.into(), partitions: vec![index], ..Default::default() }];
+        let path = LOG_DIRS[client.rng.usize(..LOG_DIRS.len())].into();
+        let dirs = vec![AlterReplicaLogDir { path, topics, ..Default::default() }];
+        let broker = Target::Broker(client.rng.i32(client.ledger.topology.brokers()));
+        client.aim(broker);
+        client.try_call(2, &AlterReplicaLogDirsRequest { dirs, ..Default::default() }).await;
     }
 }
 

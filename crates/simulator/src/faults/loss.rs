@@ -33,10 +33,10 @@ impl Driver {
     }
 
     pub(super) fn lose(&mut self, victim: usize) -> Result<(), Failure> {
-        let restorable = (0..self.machines.len()).find(|&machine| self.may_roll_back(machine));
+        let restorable = (victim..self.machines.len()).chain(0..victim).find(|&machine| self.may_roll_back(machine));
         match restorable {
-            Some(machine) if self.rng.bool() => self.roll_back(machine),
-            _ if self.rng.u8(..3) == 0 => self.wipe(victim),
+            Some(machine) if self.rng.u8(..4) == 0 => self.roll_back(machine),
+            _ if self.rng.u8(..4) == 0 => self.wipe(victim),
             _ => self.damage(victim),
         }
     }

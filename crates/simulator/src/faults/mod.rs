@@ -11,7 +11,7 @@ use std::time::Duration;
 pub(crate) use self::damage::Wound;
 pub(crate) use self::loss::LastLoss;
 use crate::conditions::Ailment;
-use crate::driver::{Driver, TROUBLE_MAX};
+use crate::driver::{CLOCK_ERROR_AT_START_MAX, Driver, TROUBLE_MAX};
 use crate::{Event, Failure};
 
 /// The longest pause before a fault that ends no process.
@@ -49,14 +49,12 @@ impl Driver {
         Ok(())
     }
 
-    /// Sets the wall clock wrong, by anything from a moment to most of an hour, and later right again.
+    /// Sets the wall clock wrong, by anything from a moment to years, and later right again.
     fn jump_clock(&mut self, victim: usize) {
-        if std::env::var_os("CLOCK").is_none() {
-            return;
-        }
         self.announce(Event::ClockJump, victim);
-        let (reach, duration) = (3_000_000 >> self.rng.u8(..12), self.some_time(2 * TROUBLE_MAX));
-        let error = self.rng.i64(-reach..=reach);
+        let may_be_far = self.process(victim).is_serving() && self.rng.bool();
+        let reach = if may_be_far { 1 << self.rng.u8(22..38) } else { CLOCK_ERROR_AT_START_MAX >> self.rng.u8(..12) };
+        let (error, duration) = (self.rng.i64(-reach..=reach), self.some_time(2 * TROUBLE_MAX));
         self.afflict(victim, Ailment::ClockAhead(error), duration);
     }
 }
