@@ -1,12 +1,13 @@
 //! Moves partitions between brokers and between directories, and often changes its mind before they arrive.
 
+use kampa_metadata::OFFSETS_TOPIC;
 use kampa_protocol::messages::alter_partition_reassignments::{
     AlterPartitionReassignmentsRequest, ReassignablePartition, ReassignableTopic,
 };
 use kampa_protocol::messages::alter_replica_log_dirs::{
     AlterReplicaLogDir, AlterReplicaLogDirTopic, AlterReplicaLogDirsRequest,
 };
-use kampa_protocol::{ErrorCode, OFFSETS_TOPIC, PartitionId};
+use kampa_protocol::{ErrorCode, PartitionId};
 
 use super::Client;
 use super::admin::CACHED;
