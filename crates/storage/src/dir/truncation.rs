@@ -29,6 +29,7 @@ use crate::error::{At, Result};
 use crate::layout::{self, FileKind, Listing};
 use crate::log::state::LogState;
 use crate::producers::Producers;
+use crate::scanner::Scanner;
 use crate::segment::Segment;
 
 /// What to keep of a log.
@@ -156,7 +157,7 @@ impl Cut {
     fn to(log: Log, old: &Entry, offset: Offset) -> Result<Self> {
         let (disk, interval) = (&*log.shared().disk, log.config().index_interval_bytes);
         let position = log.lock().locate(offset);
-        let Segment { base, address, appended_at, .. } = old.segments[position];
+        let Segment { base, address, size, appended_at, .. } = old.segments[position];
         let (mut shortened, mut end) = (Segment { appended_at, ..Segment::new(base, address) }, base.max(old.start));
         let (producers, aborts) = replay_producers(disk, log.path(), &old.segments[..=position], offset, |header| {
             let is_kept = header.last_offset() < offset;
@@ -167,6 +168,14 @@ impl Cut {
                 end = end.max(header.next_offset());
             }
             is_kept
+        })
+        .and_then(|replayed| {
+            // A cut inside a batch or a gap is rare, and a damaged header looks the same.
+            if end != offset {
+                let ceiling = old.segments.get(position + 1).map_or(old.end, |next| next.base);
+                verify(Scanner::open_sized(disk, log.path(), base, size)?.below(ceiling), offset)?;
+            }
+            Ok(replayed)
         })
         .inspect_err(|error| log.follow_up(error))?;
         if end < old.start {
@@ -214,4 +223,20 @@ pub(super) fn cut_files(disk: &dyn Disk, folder: &Path, entry: &Entry, unsynced:
     unsynced.write(folder.join(layout::LEADER_EPOCHS), entry.epochs.to_text().as_bytes())?;
     unsynced.dirs.push(folder.to_owned());
     Ok(has_snapshot)
+}
+
+/// Checks the batches that begin below `offset`, and the first that claims not to if there is a gap before it.
+fn verify(mut scanner: Scanner, offset: Offset) -> Result<()> {
+    while scanner.floor() < offset
+        && let Some(header) = scanner.peek()?
+    {
+        let follows_gap = header.base_offset > scanner.floor();
+        scanner.body(header)?;
+        scanner.skip(&header);
+        // Only the next batch can belie a base offset.
+        if follows_gap {
+            scanner.peek()?;
+        }
+    }
+    Ok(())
 }

@@ -386,3 +386,22 @@ fn a_crash_while_the_catalog_is_made_again_forgets_no_doubt() {
         }
     }
 }
+
+#[test]
+fn a_damaged_header_never_makes_a_truncation_take_more_than_was_asked() {
+    // A high bit of the base offset, and one of the last offset's delta.
+    for byte in [5, 25] {
+        let twin = Fixture::new(LogConfig::default());
+        twin.commit((0..4).map(|_| sized(10)));
+        let (disk, cut) = (twin.disk.copy(), twin.log.offsets().end + -1);
+        let disk = Fixture::on(disk).close();
+        flip(&disk, &segment(0, "log"), (sized(10).header.size() + byte) * 8);
+
+        let fixture = Fixture::on(disk);
+        assert!(fixture.dir.truncate([(ID, Truncation::To(cut))]).is_err(), "byte {byte}");
+        while fixture.log.examine(100).unwrap() {}
+        repair(&fixture, Some(&twin.log));
+        fixture.dir.truncate([(ID, Truncation::To(cut))]).unwrap();
+        assert_eq!(read_all(&fixture.log).unwrap(), read_all(&twin.log).unwrap()[..3], "byte {byte}");
+    }
+}
