@@ -162,6 +162,10 @@ impl<S: Shard> Coordinator<S> {
     /// Loading is usually over in a moment, and not every client retries on hearing of it.
     pub(super) async fn loaded(&self) -> Result<(), CoordinatorError> {
         self.partition.resumed().await;
+        // The call would wait out the hang, and then be answered from before all that a successor has done.
+        if self.partition.has_hung() {
+            return Err(CoordinatorError::NotCoordinator);
+        }
         let settled = self.changed.notified();
         if matches!(*self.phase.lock(), Phase::Loading) {
             self.in_time(settled).await.ok_or(CoordinatorError::Loading)?;

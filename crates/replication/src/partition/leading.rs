@@ -96,6 +96,11 @@ impl Partition {
             || self.rounds.fitness.admit(self.log.id(), Room::Short).and(self.check_unpaused()).is_err()
     }
 
+    /// Whether its disk has hung, so that its broker has asked for another leader, and may not hear of one.
+    pub fn has_hung(&self) -> bool {
+        self.rounds.fitness.has_hung()
+    }
+
     /// Appends a validated batch that is to be [`committed`](Self::committed).
     pub fn append(
         self: &Arc<Self>,
