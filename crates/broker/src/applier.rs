@@ -185,7 +185,10 @@ impl Applier {
 
     /// Each new partition goes to the directory that has been chosen for it, or else to the one that has the fewest.
     async fn create_partitions(&self, topics: &[(&Arc<Topic>, TopicSettings)], placement: &mut Placement<'_>) {
-        let usable = self.node.dirs.iter().enumerate().filter(|(_, dir)| dir.is_usable());
+        // With nothing better, a hung disk is waited for, since no later image would create what this one has left out.
+        let must_wait = !self.node.dirs.iter().any(|dir| dir.is_usable());
+        let will_do = |dir: &LiveDir| dir.is_usable() || (must_wait && dir.dir().check_healthy().is_ok());
+        let usable = self.node.dirs.iter().enumerate().filter(|(_, dir)| will_do(dir));
         let mut plans = Vec::from_iter(usable.map(|(place, dir)| (place, dir.partition_count(), Vec::new())));
         for (topic, settings) in topics {
             let name: Arc<str> = topic.name.as_str().into();
