@@ -123,7 +123,9 @@ impl Session {
             self.cursors.insert(cursor)
         });
         let cursor = &mut self.cursors[slot];
-        if mem::replace(&mut cursor.position, position).epoch != position.epoch {
+        let before = mem::replace(&mut cursor.position, position);
+        // A follower that has not moved on has cut its log instead of taking in its last answer.
+        if before.epoch != position.epoch || (position.reader.is_follower() && position.offset <= before.offset) {
             cursor.told = None;
         }
         self.watcher.signal(slot);
