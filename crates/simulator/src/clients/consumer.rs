@@ -1,7 +1,10 @@
 //! Reads logs back, and compares them with what was acknowledged or read before.
 
+use std::rc::Rc;
+
+use fastrand::Rng;
 use kampa_harness::requests;
-use kampa_protocol::messages::fetch::PartitionData;
+use kampa_protocol::messages::fetch::{FetchRequest, PartitionData};
 use kampa_protocol::{ErrorCode, PartitionId};
 
 use super::Client;
@@ -55,6 +58,29 @@ pub(super) async fn audit(client: &mut Client) {
     }
 }
 
+/// Asks once for what a replica has from `position` on, of any topic, and checks only its checksums.
+pub(crate) async fn sample(
+    ledger: Rc<Ledger>,
+    broker: i32,
+    id: PartitionId,
+    position: i64,
+    rng: Rng,
+) -> turmoil::Result {
+    let mut client = Client::new(ledger, rng);
+    if let Some(response) = client.exchange(broker, 13, &[request(id, position, 0)]).await.pop() {
+        client.ledger.accepts(id, &response.responses[0].partitions[0]);
+    }
+    Ok(())
+}
+
+fn request(id: PartitionId, position: i64, max_wait_ms: i32) -> FetchRequest {
+    let mut request = requests::fetch("", &[(id.index, position)]);
+    (request.topics[0].topic_id, request.max_wait_ms) = (id.topic, max_wait_ms);
+    // A follower serves only consumers that name a rack.
+    request.rack_id = "anywhere".into();
+    request
+}
+
 async fn read_to_end(client: &mut Client, id: PartitionId, mut position: i64) -> i64 {
     loop {
         match fetch(client, id, position, 0).await {
@@ -69,11 +95,7 @@ async fn read_to_end(client: &mut Client, id: PartitionId, mut position: i64) ->
 pub(super) async fn fetch(client: &mut Client, id: PartitionId, position: i64, max_wait_ms: i32) -> Option<i64> {
     let before =
         client.ledger.with_log(id, |log| Before { start: log.start.acknowledged, end: log.end(), position })?;
-    let mut request = requests::fetch("", &[(id.index, position)]);
-    (request.topics[0].topic_id, request.max_wait_ms) = (id.topic, max_wait_ms);
-    // A follower serves only consumers that name a rack.
-    request.rack_id = "anywhere".into();
-    let response = client.try_call(13, &request).await?;
+    let response = client.try_call(13, &request(id, position, max_wait_ms)).await?;
     let found = Some(&response.responses[0].partitions[0]).filter(|found| client.ledger.accepts(id, found))?;
     client.ledger.with_log(id, |log| client.can_rely_on(log).then(|| check(&client.ledger, log, &before, found))?)?
 }

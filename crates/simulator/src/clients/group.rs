@@ -77,8 +77,8 @@ async fn rebalance(client: &mut Client) -> Membership {
         group_id: JOINED.into(),
         // Longer than a seed, so that a member can only be missed through a fault.
         session_timeout_ms: 1_800_000,
-        // In a cluster, the answer to a join can wait for a slow follower, and a sync for an election.
-        rebalance_timeout_ms: if client.ledger.topology.is_cluster() { 20_000 } else { 1_000 },
+        // The answer to a join can wait for a slow follower or a hung drive, and a sync for an election.
+        rebalance_timeout_ms: 20_000,
         member_id: before.as_ref().map(|it| it.member_id.clone()).unwrap_or_default(),
         protocol_type: "simulated".into(),
         protocols: vec![JoinGroupRequestProtocol { name: "only".into(), ..Default::default() }],

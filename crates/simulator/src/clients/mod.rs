@@ -23,6 +23,7 @@ use kampa_protocol::Timestamp;
 use tokio::task::spawn_local;
 
 use self::client::Client;
+pub(crate) use self::consumer::sample;
 pub(crate) use self::hogs::{flood, stall};
 pub(crate) use self::member::SESSION_TIMEOUT_MS;
 use crate::ledger::Ledger;

@@ -11,7 +11,7 @@ use kampa_storage::disk::{DIRECT_ALIGNMENT, Harm};
 
 use crate::driver::{Driver, PATIENCE};
 use crate::referee::caches_writes;
-use crate::{Breach, Event, Failure};
+use crate::{Breach, Event, Failure, clients};
 
 const SECTOR: u64 = 512;
 
@@ -131,9 +131,11 @@ impl Driver {
         let mut rng = self.rng.fork();
         let choose = |path: PathBuf| Some((self.choose_harm(victim, kind, &path, is_running, &mut rng)?, path));
         let Some((harm, path)) = files.into_iter().find_map(choose) else { return };
-        if is_running {
-            self.ledger.count(Event::RunningNodeHarmed);
-            self.ledger.rotting.borrow_mut().extend(self.partition_of(&path).filter(|_| kind == Kind::Segment));
+        self.ledger.add(Event::RunningNodeHarmed, is_running.into());
+        if let Some(id) = self.partition_of(&path).filter(|_| is_running && kind == Kind::Segment) {
+            self.ledger.rotting.borrow_mut().insert(id);
+            let (host, first) = (self.new_host(), self.committed_in(victim, &path)[0].offsets.start.0);
+            self.sim.client(host, clients::sample(self.ledger.clone(), victim as i32 + 1, id, first, rng));
         }
         self.inflict(victim, kind, &path, harm);
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::conditions::Ailment;
 use crate::driver::{Driver, Mend, TROUBLE_MAX};
-use crate::drives::RESERVE_BYTES;
+use crate::drives::{LOG_DIRS, RESERVE_BYTES};
 use crate::{Event, Failure};
 
 /// Longer than a broker waits for a drive.
@@ -40,11 +40,15 @@ impl Driver {
 
     /// Other faults wait for a long hang to end, since few processes would live to notice it.
     pub(super) fn hang_drive(&mut self, victim: usize) -> Result<(), Failure> {
+        // Hangs in a row would outlast the timeouts that the clients ask for.
+        if self.machines.iter().any(|machine| (0..LOG_DIRS.len()).any(|it| machine.conditions.has(Ailment::Hung(it)))) {
+            return Ok(());
+        }
         self.announce(Event::HungDrive, victim);
         let (drive, is_long) = (self.rng.usize(..self.process(victim).drives.len()), self.rng.bool());
         let duration =
             if is_long { Duration::from_millis(self.rng.u64(LONG_HANG_MILLIS)) } else { self.some_time(TROUBLE_MAX) };
         self.afflict(victim, Ailment::Hung(drive), duration);
-        self.run_for(if is_long { duration - Duration::from_secs(1) } else { Duration::ZERO })
+        self.run_for(if is_long { duration + Duration::from_millis(500) } else { Duration::ZERO })
     }
 }

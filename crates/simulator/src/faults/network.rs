@@ -49,7 +49,8 @@ impl Driver {
         self.sim.client(host, clients::flood(victim as i32 + 1, duration, self.rng.fork()));
     }
 
-    fn new_host(&self) -> String {
-        format!("hog{}", self.ledger.tally().faults())
+    /// A name for the host of one fault's clients.
+    pub(super) fn new_host(&mut self) -> String {
+        format!("client{}", self.rng.u64(..))
     }
 }
