@@ -25,7 +25,7 @@ use super::{Keeper, LogDir};
 use crate::Log;
 use crate::catalog::{Catalog, Entry, Phase};
 use crate::disk::Disk;
-use crate::error::{At, Result};
+use crate::error::{At, Error, Result};
 use crate::layout::{self, FileKind, Listing};
 use crate::log::state::LogState;
 use crate::producers::Producers;
@@ -178,6 +178,14 @@ impl Cut {
             Ok(replayed)
         })
         .inspect_err(|error| log.follow_up(error))?;
+        // Nothing has been read then, but a follower's first batch may begin below its segment.
+        if position == 0 && base >= offset {
+            match Scanner::open_sized(disk, log.path(), base, size).and_then(|mut scanner| scanner.peek()) {
+                Ok(first) => end = first.map_or(end, |first| end.min(first.base_offset)),
+                Err(Error::Damaged { .. }) => {}
+                Err(error) => return Err(error),
+            }
+        }
         if end < old.start {
             return Ok(Self::restart(log, old, end));
         }
