@@ -27,7 +27,7 @@ impl Driver {
     pub(super) fn may_lose(&mut self) -> bool {
         self.ledger.hazard == Hazard::Losses
             && self.ledger.has_recovered_from(self.last_loss.power_cuts)
-            && self.observer.tally()[Event::VoterPromoted] >= self.last_loss.promotions
+            && self.has_every_vote()
             && self.has_caught_up()
             && self.has_healed()
     }
@@ -43,6 +43,8 @@ impl Driver {
 
     /// Holds off further losses until the cluster has got over this one.
     pub(super) fn note_loss(&mut self, victim: usize, loses_vote: bool) {
+        // A controller whose image is of a former voter stops, and asks to be started again.
+        self.machines[victim].backup.take_if(|_| loses_vote);
         self.last_loss = LastLoss {
             victim,
             power_cuts: self.ledger.tally()[Event::PowerCut],
@@ -63,6 +65,10 @@ impl Driver {
         Ok(())
     }
 
+    fn has_every_vote(&self) -> bool {
+        self.observer.tally()[Event::VoterPromoted] >= self.last_loss.promotions
+    }
+
     fn has_caught_up(&self) -> bool {
         let process = self.process(self.last_loss.victim);
         process.inspector.get().and_then(|it| it.image_after(self.last_loss.version.saturating_sub(1))).is_some()
@@ -70,7 +76,11 @@ impl Driver {
 
     /// Copies a node's drives, whether it is running, has crashed or has been stopped, unless there is a copy already.
     pub(super) fn back_up(&mut self, machine: usize) {
-        if self.ledger.topology.is_cluster() && self.wounds.is_empty() && self.machines[machine].backup.is_none() {
+        if self.ledger.topology.is_cluster()
+            && self.has_every_vote()
+            && self.wounds.is_empty()
+            && self.machines[machine].backup.is_none()
+        {
             tracing::info!("{} is copied", self.machines[machine].name);
             self.machines[machine].backup = Some(self.process(machine).drives.map(SimDisk::copy));
         }
