@@ -154,8 +154,12 @@ impl<'a> Mender<'a> {
         for Range { start, end } in discarded {
             tracing::error!("discarded offsets {start} to {} of {name}, as unclean.repair.enable allows", end + -1);
         }
+        let source = match restored_records {
+            0 => String::new(),
+            count => format!(" with {count} records from other replicas"),
+        };
         tracing::warn!(
-            "repaired the segment of {name} at offset {segment} with {restored_records} records from other replicas; \
+            "repaired the segment of {name} at offset {segment}{source}; \
              its former file is kept with a name that ends in .damaged, and may be removed"
         );
         partition.on_cleaned();

@@ -136,8 +136,7 @@ impl<S: Shard> Coordinator<S> {
             Err(_) if self.partition.log().path() != folder => return,
             Err(error) => {
                 tracing::error!("cannot load the coordinator of {:?}: {error}", self.partition.log().path());
-                host.timeout_at(host.now() + RELOAD_PAUSE, self.rescheduled.notified()).await;
-                return;
+                return self.await_reload().await;
             }
         };
 
@@ -153,6 +152,22 @@ impl<S: Shard> Coordinator<S> {
         }
     }
 
+    /// Waits until a partition that could not be read is worth another try, as it is after a repair.
+    async fn await_reload(&self) {
+        let (host, damaged) = (&self.shared.host, || self.partition.log().damage().len());
+        let (until, before) = (host.now() + RELOAD_PAUSE, damaged());
+        while host.timeout_at(host.now() + UNWRITABLE_PAUSE, self.rescheduled.notified()).await.is_none()
+            && host.now() < until
+            && damaged() >= before
+        {}
+    }
+
+    /// Whether the controller has chosen another leader, which a slow disk may keep this broker from acting on.
+    fn is_deposed(&self) -> bool {
+        let image = self.shared.images.borrow();
+        image.partition(self.partition.log().id()).is_some_and(|(_, state)| state.leader_epoch > self.epoch)
+    }
+
     /// The end of the log, once all of it is committed.
     async fn log_end(&self) -> Result<CommitPoint, PartitionError> {
         let point = CommitPoint { epoch: self.epoch, end: self.partition.bounds(Some(self.epoch))?.end };
@@ -163,7 +178,7 @@ impl<S: Shard> Coordinator<S> {
     pub(super) async fn loaded(&self) -> Result<(), CoordinatorError> {
         self.partition.resumed().await;
         // The call would wait out the hang, and then be answered from before all that a successor has done.
-        if self.partition.has_hung() {
+        if self.partition.has_hung() || self.is_deposed() {
             return Err(CoordinatorError::NotCoordinator);
         }
         let settled = self.changed.notified();

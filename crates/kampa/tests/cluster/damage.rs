@@ -202,3 +202,22 @@ fn replicas_that_a_crash_has_left_damaged_in_different_places_lose_nothing() {
     router.await_isr(TOPIC, &[1, 2]);
     assert!(router.read(0, values.len()) == values);
 }
+
+#[test]
+fn a_coordinator_whose_log_is_damaged_loads_once_it_has_been_repaired() {
+    let mut cluster = combined(3);
+    // No replica can be spared, so whichever leads must wait for its repair.
+    cluster.iter().for_each(|node| node.configure("min.insync.replicas=3\noffsets.topic.num.partitions=1"));
+    cluster.start();
+    create(&cluster[0], TOPIC, &[&[1]], &[]);
+    let mut router = Router::new(&cluster);
+    router.commit("readers", 1);
+    router.await_isr("__consumer_offsets", &[1, 2, 3]);
+    (2..10).for_each(|offset| router.commit("readers", offset));
+    stop_all(&mut cluster);
+    for (node, position) in cluster.iter().zip([70, 400, 700]) {
+        flip(&node.data_dir().join(format!("__consumer_offsets-0/{:020}.log", 0)), position);
+    }
+    cluster.start();
+    assert_eq!(Router::new(&cluster).committed("readers"), 9);
+}

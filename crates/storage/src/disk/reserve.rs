@@ -55,7 +55,12 @@ impl Reserve {
         let size = size_max.min(total / SHARE);
         let held = length(&*disk, folder)?;
         let (spent, folder) = (size.saturating_sub(held.saturating_add(usable)).into(), folder.to_owned());
-        Ok(Self { disk, folder, size, may_preallocate: total >= PREALLOCATING_MIN, spent, held: Mutex::new(held) })
+        let may_preallocate = total >= PREALLOCATING_MIN;
+        let reserve = Self { disk, folder, size, may_preallocate, spent, held: Mutex::new(held) };
+        if reserve.room() != Room::Ample {
+            reserve.warn_of_fullness();
+        }
+        Ok(reserve)
     }
 
     /// Its size when it is whole. Whatever is accepted and not yet written must stay well below that.
@@ -93,8 +98,12 @@ impl Reserve {
             resized.or_else(|error| if is_full(&error) { Ok(()) } else { Err(error) })?;
         }
         self.spent.store(self.size.saturating_sub(*held), Relaxed);
-        if before != Room::Ample && self.room() == Room::Ample {
-            tracing::info!("the disk of {:?} has room again, so producers are served again", self.folder);
+        match (before == Room::Ample, self.room() == Room::Ample) {
+            (false, true) => {
+                tracing::info!("the disk of {:?} has room again, so producers are served again", self.folder)
+            }
+            (true, false) => self.warn_of_fullness(),
+            _ => {}
         }
         Ok(())
     }
@@ -109,16 +118,20 @@ impl Reserve {
         *held = held.saturating_sub((self.size / STEPS).max(super::DIRECT_ALIGNMENT as u64));
         self.spent.store(self.size.saturating_sub(*held).max(1), Relaxed);
         if before == Room::Ample {
-            tracing::warn!(
-                "the disk of {:?} is full, so producers are refused until it has {} MiB free; delete topics or \
-                 records, shorten their retention, or enlarge the disk",
-                self.folder,
-                (self.size / 4).div_ceil(1 << 20),
-            );
+            self.warn_of_fullness();
         }
         // Some filesystems reuse the blocks only once their release is durable.
         let file = self.disk.open(&self.folder.join(RESERVE), Access::Write)?;
         file.set_len(*held).and_then(|()| file.sync()).map(|()| true)
+    }
+
+    fn warn_of_fullness(&self) {
+        tracing::warn!(
+            "the disk of {:?} is full, so producers are refused until `df` shows {} MiB available; delete topics or \
+             records, shorten their retention, or enlarge the disk",
+            self.folder,
+            (self.size / 4).div_ceil(1 << 20),
+        );
     }
 
     /// `write` must be fit to be repeated. A sync is not: after one has failed, the next may only pretend.

@@ -8,7 +8,7 @@ use kampa_storage::{Checked, Finding, OsDisk, check_directory};
 use crate::tool::BlockingTool;
 use crate::{Call, Error, Result, failure, say};
 
-/// Verify a stopped node's files, and change nothing. Exits with 1 if any is damaged.
+/// Verify a stopped node's files, and change nothing. Exits with 1 unless all are sound.
 #[derive(clap::Args)]
 pub(crate) struct Check {
     /// Folders from log.dirs or metadata.log.dir
@@ -27,10 +27,16 @@ impl BlockingTool for Check {
 fn check(dir: &Path) -> Result<usize> {
     let mut findings = Vec::new();
     let checked = check_directory(&OsDisk, dir, &mut |finding| findings.push(finding));
-    let checked = checked.map_err(|error| failure!("cannot check {dir:?}: {error}"))?;
+    let checked = checked.map_err(|error| match error {
+        kampa_storage::Error::Locked { .. } => {
+            failure!("{dir:?} is locked, since its node is running; stop that first")
+        }
+        error => failure!("cannot check {dir:?}: {error}"),
+    })?;
     let has_metadata = Quorum::exists_in(&OsDisk, dir).unwrap_or(true);
     if checked.is_none() && !has_metadata {
-        return Err(failure!("{dir:?} holds no Kampa data; name a folder from log.dirs, such as kampa-data"));
+        let cause = if dir.exists() { "has no meta.properties" } else { "does not exist" };
+        return Err(failure!("{dir:?} {cause}; name a folder from log.dirs, which holds the partitions' folders"));
     }
     findings.iter().try_for_each(explain)?;
     let in_metadata = kampa_quorum::check(&OsDisk, dir);
