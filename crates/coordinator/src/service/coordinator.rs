@@ -177,8 +177,8 @@ impl<S: Shard> Coordinator<S> {
     /// Loading is usually over in a moment, and not every client retries on hearing of it.
     pub(super) async fn loaded(&self) -> Result<(), CoordinatorError> {
         self.partition.resumed().await;
-        // The call would wait out the hang, and then be answered from before all that a successor has done.
-        if self.partition.has_hung() || self.is_deposed() {
+        // The call could be answered from before all that a successor has done.
+        if self.partition.is_giving_way() || self.is_deposed() {
             return Err(CoordinatorError::NotCoordinator);
         }
         let settled = self.changed.notified();

@@ -106,6 +106,11 @@ impl Leadership {
         self.assignment.isr.len() >= self.assignment.min_isr
     }
 
+    /// Whether the followers that are in sync would be enough by themselves.
+    pub(crate) fn can_be_spared(&self) -> bool {
+        self.assignment.isr.len() > self.assignment.min_isr
+    }
+
     /// Takes in newer metadata of the same leader epoch.
     pub(crate) fn on_assignment(&mut self, assignment: Assignment, now: Instant) {
         if assignment.partition_epoch != self.assignment.partition_epoch {

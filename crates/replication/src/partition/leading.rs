@@ -96,9 +96,13 @@ impl Partition {
             || self.rounds.fitness.admit(self.log.id(), Room::Short).and(self.check_unpaused()).is_err()
     }
 
-    /// Whether its disk has hung, so that its broker has asked for another leader, and may not hear of one.
-    pub fn has_hung(&self) -> bool {
-        self.rounds.fitness.has_hung()
+    /// Whether its broker has asked for another leader and will get one, which its disk may keep it from hearing of.
+    pub fn is_giving_way(&self) -> bool {
+        match self.rounds.fitness.admit(self.log.id(), Room::Short) {
+            Ok(()) => false,
+            Err(PartitionError::NoRoom) => self.state.lock().role.leadership(None).is_ok_and(|it| it.can_be_spared()),
+            Err(_) => true,
+        }
     }
 
     /// Appends a validated batch that is to be [`committed`](Self::committed).
