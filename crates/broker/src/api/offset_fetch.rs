@@ -51,6 +51,13 @@ async fn fetch(
         }
         fetched
     });
+    // Whoever asks for stable offsets will go on from them, so they must not be a deposed coordinator's.
+    let fetched = async {
+        if require_stable {
+            call.node.groups.coordinator(&request.group_id)?.confirm().await?;
+        }
+        fetched.await
+    };
     let mut response = match fetched.await {
         Ok(response) => response,
         Err(error) => {

@@ -72,6 +72,24 @@ impl<S: Shard> Coordinator<S> {
         self.committed(point).await.map(|()| outcome)
     }
 
+    /// Holds back every later answer until the followers have shown that this broker still leads.
+    ///
+    /// One that is cut off cannot know of its successor's commits. A partition that takes no writes goes without.
+    pub async fn confirm(&self) -> Result<(), CoordinatorError> {
+        self.loaded().await?;
+        let mut empty = BatchBuilder::new().finish();
+        empty.header.last_offset_delta = 0;
+        empty.header.seal(&empty.body);
+        let confirmed = self.with_active(|active, now| {
+            if self.partition.has_followers_in_sync()
+                && let Ok((_, point)) = self.partition.append(empty, now.unix)
+            {
+                active.appended = point;
+            }
+        });
+        confirmed.map(drop)
+    }
+
     /// The partition that holds its records.
     pub fn partition(&self) -> &Arc<Partition> {
         &self.partition

@@ -3,8 +3,10 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::process::Command;
+use std::time::Duration;
 
-use kampa_harness::{Client, Cluster, Server, Signal, output_of, soon};
+use kampa_harness::{Client, Cluster, Server, Signal, output_of, requests, soon};
+use kampa_protocol::ErrorCode;
 use kampa_protocol::messages::metadata::MetadataRequest;
 
 use crate::fixture::{BINARY, SETTINGS, TOPIC, await_log, combined, create, default, separate, zookeeper};
@@ -187,4 +189,25 @@ fn a_broker_whose_disk_hangs_loses_its_leaderships() {
     cluster.start();
     create(&cluster[1], TOPIC, &[&[1, 2]], &[]);
     Router::new(&cluster).await_isr(TOPIC, &[2]);
+}
+
+#[test]
+fn a_coordinator_gives_stable_offsets_only_once_its_followers_have_confirmed_it() {
+    let cluster = combined(3).started();
+    create(&cluster[0], TOPIC, &[&[1]], &[]);
+    let mut router = Router::new(&cluster);
+    router.commit("readers", 7);
+    router.await_isr("__consumer_offsets", &[1, 2, 3]);
+    let mut request = requests::committed("readers", TOPIC, 0);
+    request.require_stable = true;
+    let answers = |node: &Server| node.client().call(7, &request).error_code == ErrorCode::NONE;
+    let coordinator = soon("a coordinator", || cluster.iter().position(answers));
+
+    let others = || cluster.iter().enumerate().filter(|&(index, _)| index != coordinator).map(|(_, node)| node);
+    others().for_each(|node| node.signal(Signal::STOP));
+    let mut client = cluster[coordinator].client();
+    client.stream().set_read_timeout(Some(Duration::from_millis(500))).unwrap();
+    assert!(!client.try_call(7, &request).is_ok_and(|response| response.error_code == ErrorCode::NONE));
+    others().for_each(|node| node.signal(Signal::CONT));
+    assert_eq!(router.committed("readers"), 7);
 }

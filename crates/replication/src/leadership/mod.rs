@@ -106,6 +106,10 @@ impl Leadership {
         self.assignment.isr.len() >= self.assignment.min_isr
     }
 
+    pub(crate) fn has_followers_in_sync(&self) -> bool {
+        self.assignment.isr.len() > 1
+    }
+
     /// Whether the followers that are in sync would be enough by themselves.
     pub(crate) fn can_be_spared(&self) -> bool {
         self.assignment.isr.len() > self.assignment.min_isr

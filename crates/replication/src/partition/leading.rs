@@ -96,6 +96,11 @@ impl Partition {
             || self.rounds.fitness.admit(self.log.id(), Room::Short).and(self.check_unpaused()).is_err()
     }
 
+    /// Whether this broker leads, and another replica could take over.
+    pub fn has_followers_in_sync(&self) -> bool {
+        self.state.lock().role.leadership(None).is_ok_and(|rules| rules.has_followers_in_sync())
+    }
+
     /// Whether its broker has asked for another leader and will get one, which its disk may keep it from hearing of.
     pub fn is_giving_way(&self) -> bool {
         match self.rounds.fitness.admit(self.log.id(), Room::Short) {

@@ -314,7 +314,14 @@ pub fn settle_transfers(dirs: &[LogDir], all: bool) -> Result<()> {
         if is_accounted_for(entry.id) {
             retract(disk, &folder)?;
         } else {
-            make_way(disk, &entry.folder(dir.path())?)?;
+            match make_way(disk, &entry.folder(dir.path())?) {
+                // Its topic has been deleted since, and created again.
+                Err(taken @ Error::FolderTaken { .. }) => {
+                    tracing::warn!("leaving {folder:?} as it is, since {taken}");
+                    continue;
+                }
+                outcome => outcome?,
+            }
             let (producers, _) = replay_producers(disk, &folder, &entry.segments, entry.end, |_| true)?;
             let state = LogState { producers, ..LogState::from_entry(&entry) };
             dir.admit(entry, state)?;

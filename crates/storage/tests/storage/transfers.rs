@@ -228,3 +228,16 @@ fn a_destination_that_fails_at_the_last_step_leaves_the_source_its_files() {
     assert!(departed.arrive().is_err());
     assert!(names(&fixture.disk, Path::new(ROOT)).iter().any(|name| name.ends_with("-stray")));
 }
+
+#[test]
+fn a_copy_whose_name_a_new_topic_has_taken_does_not_stop_the_start() {
+    let (fixture, other) = rich(0);
+    Transfer::new(&fixture.dir, ID, &other, 0).unwrap().finish().unwrap();
+    fixture.dir.delete_logs([ID]).unwrap();
+    let namesake = kampa_protocol::PartitionId { topic: kampa_protocol::Uuid(2), ..ID };
+    other.create_logs([spec("t", namesake, LogConfig::default())]).unwrap();
+    let disk = fixture.disk.reboot();
+    let dirs = [open(&disk).unwrap(), open_other(&disk)];
+    settle_transfers(&dirs, true).unwrap();
+    assert_eq!(Vec::from_iter(dirs.iter().flat_map(LogDir::logs).map(|log| log.id())), [namesake]);
+}
