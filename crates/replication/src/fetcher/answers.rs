@@ -125,7 +125,8 @@ impl Followed {
             }
             // The leader's start may lie inside a batch, which can only be copied whole.
             let offsets = self.partition.log().offsets();
-            if offsets.start == offsets.end && (Offset(0)..offsets.end).contains(&first.base_offset) {
+            let has_nothing_to_keep = offsets.end <= offsets.start.max(Offset(answer.log_start_offset));
+            if has_nothing_to_keep && (Offset(0)..offsets.end).contains(&first.base_offset) {
                 truncate(local, vec![(self.clone(), Truncation::RestartAt(first.base_offset))]).await?;
             }
             self.partition.room_to_follow().await?;

@@ -85,6 +85,21 @@ async fn a_follower_behind_the_leaders_start_begins_there_and_is_proposed_for_th
 }
 
 #[tokio::test]
+async fn a_follower_that_ends_at_the_leaders_start_inside_a_batch_begins_with_that_batch() {
+    let [a, b] = pair().await;
+    b.assign(led_by(1, 0, &[1])).await;
+    b.commit("astray").await;
+    a.assign(led_by(0, 1, &[0])).await;
+    a.commit("gone").await;
+    a.commit("straddles").await;
+    assert!(a.dir.delete_records(vec![(ID, Offset(6))]).await[0].is_ok());
+    b.assign(led_by(0, 1, &[0])).await;
+    let mut proposed = a.proposed.clone();
+    a.in_time(proposed.changed()).await.unwrap();
+    assert_eq!(a.bytes(6), b.bytes(6));
+}
+
+#[tokio::test]
 async fn a_follower_serves_committed_records_to_a_consumer_that_names_its_rack() {
     let [a, b] = pair().await;
     a.assign(led_by(0, 0, &[0, 1])).await;
